@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.22)
+project(provision VERSION 0.1.0 LANGUAGES CXX)
+
+option(PROVISION_TESTS "Build the tests" OFF)
+option(PROVISION_WERROR "Treat compiler warnings as errors" OFF)
+option(PROVISION_STATIC "Link statically, against the libraries that bootstrap/release.sh builds" OFF)
+option(PROVISION_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+set(PROVISION_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/DefaultIndex.cmake)
+include(cmake/Embed.cmake)
+
+configure_file(src/util/config.h.in generated/util/config.h)
+embed_files(src/*/*.py src/*/*.sh schema/*.json)
+
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
+add_library(provision_core STATIC ${core_sources})
+target_include_directories(provision_core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
+target_link_libraries(provision_core PUBLIC provision_dependencies)
+target_precompile_headers(provision_core PRIVATE
+  <algorithm> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional> <map>
+  <memory> <mutex> <optional> <set> <string> <thread> <unordered_map> <unordered_set> <vector>
+  <fmt/format.h> <nlohmann/json.hpp>)
+
+add_executable(provision src/main.cpp)
+target_link_libraries(provision PRIVATE provision_core)
+
+install(TARGETS provision)
+install(DIRECTORY schema/ DESTINATION ${CMAKE_INSTALL_DATADIR}/provision/schema)
+include(cmake/Completions.cmake)
+
+if(PROVISION_TESTS OR PROVISION_FUZZ)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

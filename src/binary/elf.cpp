@@ -1,0 +1,224 @@
+#include "binary/elf.h"
+
+#include <elf.h>
+
+#include "binary/symbols.h"
+#include "spec/version.h"
+#include "util/encoding.h"
+
+namespace provision {
+namespace {
+
+constexpr size_t most_entries = 4096;
+constexpr size_t most_name_bytes = 1U << 16U;
+
+Error malformed(std::string_view what) {
+  return {Code::integrity, fmt::format("it is a truncated or malformed ELF file ({})", what)};
+}
+
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes)
+      : bytes_(bytes),
+        header_(load<Elf64_Ehdr>(bytes, 0)),
+        name_budget_(8 * bytes.size() + most_name_bytes) {
+    if (header_.e_phentsize != sizeof(Elf64_Phdr) || header_.e_phnum > 256)
+      throw malformed("program headers");
+    std::string_view dynamic;
+    for (const auto& segment :
+         table<Elf64_Phdr>(header_.e_phoff, header_.e_phnum, "program headers")) {
+      if (segment.p_type != PT_LOAD && segment.p_type != PT_DYNAMIC) continue;
+      const std::string_view contents =
+          part(segment.p_offset, segment.p_filesz, "a segment ends past the file");
+      if (segment.p_type == PT_LOAD) loads_.emplace_back(segment.p_vaddr, contents);
+      if (segment.p_type == PT_DYNAMIC) dynamic = contents;
+    }
+    for (size_t at = 0; at + sizeof(Elf64_Dyn) <= dynamic.size(); at += sizeof(Elf64_Dyn)) {
+      const auto entry = load<Elf64_Dyn>(dynamic, at);
+      if (entry.d_tag == DT_NULL) break;
+      if (dynamic_.size() == most_entries) throw malformed("dynamic section");
+      dynamic_.emplace_back(entry.d_tag, entry.d_un.d_val);
+    }
+    strings_ = pointed_to(DT_STRTAB);
+  }
+
+  void read_linking(Elf& elf) {
+    for (const auto& [tag, value] : dynamic_) {
+      if (tag == DT_NEEDED) elf.needed.emplace_back(name_at(value));
+      if (tag == DT_SONAME) elf.soname = name_at(value);
+      if (tag == DT_RPATH) elf.rpath = words(name_at(value), ":");
+      if (tag == DT_RUNPATH) elf.runpath = words(name_at(value), ":");
+    }
+    const std::string_view needs = pointed_to(DT_VERNEED);
+    chain(needs, 0, &Elf64_Verneed::vn_next, [&](const Elf64_Verneed& need, uint64_t at) {
+      Strings& versions = elf.version_needs[std::string(name_at(need.vn_file))];
+      chain(needs, at + need.vn_aux, &Elf64_Vernaux::vna_next,
+            [&](const Elf64_Vernaux& version, uint64_t /*at*/) {
+              if ((version.vna_flags & VER_FLG_WEAK) == 0)
+                versions.emplace_back(name_at(version.vna_name));
+            });
+    });
+    const std::string_view definitions = pointed_to(DT_VERDEF);
+    chain(definitions, 0, &Elf64_Verdef::vd_next, [&](const Elf64_Verdef& definition, uint64_t at) {
+      elf.version_definitions.emplace_back(
+          name_at(load<Elf64_Verdaux>(definitions, at + definition.vd_aux).vda_name));
+    });
+  }
+
+  void read_symbols(Elf& elf) {
+    const std::string_view symbols = pointed_to(DT_SYMTAB);
+    const uint64_t count = symbols.empty() ? 0 : symbol_count();
+    if (count > symbols.size() / sizeof(Elf64_Sym)) throw malformed("symbol table");
+    for (uint64_t i = 1; i < count; ++i) {
+      const auto symbol = load<Elf64_Sym>(symbols, i * sizeof(Elf64_Sym));
+      const unsigned binding = ELF64_ST_BIND(symbol.st_info);
+      if (binding == STB_LOCAL) continue;
+      const std::string_view name = name_at(symbol.st_name);
+      const bool defined = symbol.st_shndx != SHN_UNDEF;
+      if (defined && (name.starts_with("PyInit_") || name.starts_with("PyModExport_")))
+        elf.python_module = true;
+      if (!is_torch_symbol(name)) continue;
+      if (!defined && binding != STB_WEAK) elf.torch_imports.emplace_back(name);
+      if (!defined) continue;
+      elf.torch_exports.push_back(symbol_hash(name));
+      if (elf.exports_cxx11abi != true && mentions_cxx11_string(name)) elf.exports_cxx11abi = true;
+      if (!elf.exports_cxx11abi && mentions_old_string(std::string(name)))
+        elf.exports_cxx11abi = false;
+    }
+    sort_unique(elf.torch_exports);
+  }
+
+  void read_gpu_code(Elf& elf) const {
+    const std::vector<Elf64_Shdr> all = sections();
+    if (header_.e_shstrndx >= all.size()) return;
+    const std::string_view names =
+        part(all[header_.e_shstrndx].sh_offset, all[header_.e_shstrndx].sh_size, "section names");
+    for (const Elf64_Shdr& section : all) {
+      constexpr std::string_view wanted(".nv_fatbin\0", 11);
+      if (section.sh_type == SHT_NOBITS || section.sh_name >= names.size() ||
+          !names.substr(section.sh_name).starts_with(wanted))
+        continue;
+      elf.fatbin = Fatbin::parse(
+          part(section.sh_offset, section.sh_size, "its GPU code ends past the file"));
+      return;
+    }
+  }
+
+ private:
+  std::string_view part(uint64_t offset, uint64_t size, std::string_view what) const {
+    if (offset > bytes_.size() || size > bytes_.size() - offset) throw malformed(what);
+    return bytes_.substr(offset, size);
+  }
+
+  template <class T>
+  std::vector<T> table(uint64_t offset, size_t count, std::string_view what) const {
+    const std::string_view raw = part(offset, count * sizeof(T), what);
+    std::vector<T> items(count);
+    raw.copy(reinterpret_cast<char*>(items.data()), raw.size());
+    return items;
+  }
+
+  std::vector<Elf64_Shdr> sections() const {
+    return table<Elf64_Shdr>(header_.e_shoff, header_.e_shnum, "section headers");
+  }
+
+  /// From the address in a dynamic entry to the end of its segment. Empty if there is no entry.
+  std::string_view pointed_to(int64_t wanted) const {
+    for (const auto& [tag, address] : dynamic_) {
+      if (tag != wanted) continue;
+      for (const auto& [start, contents] : loads_) {
+        if (address >= start && address - start < contents.size())
+          return contents.substr(address - start);
+      }
+      throw malformed("an address lies in no segment");
+    }
+    return {};
+  }
+
+  /// Names may overlap, so their total length has a budget.
+  std::string_view name_at(uint64_t offset) {
+    const size_t length = offset < strings_.size()
+                              ? strings_.substr(offset, most_name_bytes).find('\0')
+                              : std::string::npos;
+    if (length > name_budget_) throw malformed("string table");
+    name_budget_ -= length;
+    return strings_.substr(offset, length);
+  }
+
+  template <class T, class Visit>
+  void chain(std::string_view bytes, uint64_t at, Elf64_Word T::*next, Visit visit) {
+    while (!bytes.empty()) {
+      if (++chained_ > most_entries) throw malformed("symbol versions");
+      const T item = load<T>(bytes, at);
+      visit(item, at);
+      if (item.*next == 0) return;
+      at += item.*next;
+    }
+  }
+
+  /// The loader needs no section headers, so without them the hash tables give the count.
+  uint64_t symbol_count() const {
+    for (const Elf64_Shdr& section : sections()) {
+      if (section.sh_type == SHT_DYNSYM) return section.sh_size / sizeof(Elf64_Sym);
+    }
+    if (const std::string_view hash = pointed_to(DT_HASH); !hash.empty())
+      return load<uint32_t>(hash, 4);
+    const std::string_view hash = pointed_to(DT_GNU_HASH);
+    if (hash.empty()) return 0;
+    const uint64_t bucket_count = load<uint32_t>(hash, 0);
+    const uint64_t first = load<uint32_t>(hash, 4);
+    const uint64_t buckets = 16 + uint64_t{8} * load<uint32_t>(hash, 8);
+    uint64_t last = 0;
+    for (uint64_t i = 0; i < bucket_count; ++i)
+      last = std::max<uint64_t>(last, load<uint32_t>(hash, buckets + 4 * i));
+    if (last < first) return first;
+    while ((load<uint32_t>(hash, buckets + 4 * (bucket_count + last - first)) & 1U) == 0) ++last;
+    return last + 1;
+  }
+
+  std::string_view bytes_;
+  Elf64_Ehdr header_;
+  uint64_t name_budget_;
+  size_t chained_ = 0;
+  std::vector<std::pair<uint64_t, std::string_view>> loads_;
+  std::vector<std::pair<int64_t, uint64_t>> dynamic_;
+  std::string_view strings_;
+};
+
+}  // namespace
+
+std::optional<Elf> Elf::parse(std::string_view bytes, Depth depth) {
+  if (!bytes.starts_with(ELFMAG)) return std::nullopt;
+  if (bytes.size() < sizeof(Elf64_Ehdr)) throw malformed("header");
+  if (bytes[EI_CLASS] != ELFCLASS64 || bytes[EI_DATA] != ELFDATA2LSB)
+    return Elf{.machine = "a 32-bit or big-endian machine"};
+  const auto header = load<Elf64_Ehdr>(bytes, 0);
+  const bool for_gpu = header.e_machine == EM_CUDA || header.e_machine == EM_AMDGPU;
+  if (for_gpu || (header.e_type != ET_DYN && header.e_type != ET_EXEC)) return std::nullopt;
+  Elf elf{.machine = fmt::format("ELF machine {}", header.e_machine)};
+  if (header.e_machine == EM_X86_64) elf.machine = "x86_64";
+  if (header.e_machine == EM_AARCH64) elf.machine = "aarch64";
+  Reader reader(bytes);
+  reader.read_linking(elf);
+  if (depth >= Depth::symbols) reader.read_symbols(elf);
+  if (depth == Depth::everything) reader.read_gpu_code(elf);
+  return elf;
+}
+
+std::string Elf::newest_need(std::string_view prefix) const {
+  std::string newest;
+  for (const auto& [library, versions] : version_needs) {
+    for (const std::string& version : versions) {
+      if (!version.starts_with(prefix)) continue;
+      newest =
+          newer_of(newest, version == "GLIBC_ABI_DT_RELR" ? "2.36" : version.substr(prefix.size()));
+    }
+  }
+  return newest;
+}
+
+bool Elf::links_torch() const {
+  return !torch_imports.empty() || any_of(needed, is_torch_library);
+}
+
+}  // namespace provision

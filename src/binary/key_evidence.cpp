@@ -1,0 +1,122 @@
+#include "binary/key_evidence.h"
+
+#include "spec/cuda.h"
+#include "spec/key_scanner.h"
+#include "spec/torch.h"
+#include "util/error.h"
+
+namespace provision {
+namespace {
+
+void drop_what_does_not_apply(SettledKey& settled, const KeyGuess& claim,
+                              const Findings& findings) {
+  Key& key = settled.key;
+  const Key before = key;
+  key.torch.clear();
+  key.torch_or_higher = false;
+  key.cxx11abi.reset();
+  const bool uses_cuda = !findings.all_targets().empty() ||
+                         any_of(findings.outside_needs(), [](const std::string& name) {
+                           return is_cuda_library(name) || is_driver_library(name);
+                         });
+  // A package that loads CUDA on demand shows it only in its own name, as "nvshmem4py-cu12" does.
+  const std::string own =
+      claim.wheel ? scan_key(claim.wheel->name + "-" + claim.wheel->version, Scan::search).key.cuda
+                  : "";
+  if (!uses_cuda && (own.empty() || !before.torch.empty()) &&
+      (findings.libraries.empty() || !key.cuda.starts_with("rocm")))
+    key.cuda = own.empty() || findings.libraries.empty() ? "" : own;
+  if (key != before)
+    settled.notes.push_back(
+        fmt::format("nothing in it links to torch{}, so its key leaves that out",
+                    key.cuda == before.cuda ? "" : " or CUDA"));
+}
+
+void settle_cuda(SettledKey& settled, const Findings& findings) {
+  Key& key = settled.key;
+  const std::string major = findings.cuda_major();
+  const GpuCode targets = findings.limiting_targets();
+  if (!major.empty() && !cuda_agrees(key.cuda, major))
+    settled.notes.push_back(fmt::format("it is labelled {}, and its binaries link CUDA {}",
+                                        variant_name(key.cuda), major));
+  if (!major.empty() && (key.cuda.empty() || !cuda_agrees(key.cuda, major))) key.cuda = major;
+  if (!targets.empty() && !key.is_cuda()) key.cuda.clear();
+  const auto served = [&](const Arch& arch) { return targets.runs_on(arch.number); };
+  if (!targets.empty() && !all_of(key.gpu.cubin, served)) {
+    settled.notes.push_back(fmt::format("it is labelled {}, and its binaries have kernels for {}",
+                                        key.gpu.describe(), targets.describe()));
+  }
+}
+
+void settle_torch(SettledKey& settled, const KeyGuess& claim, const Metadata& metadata) {
+  Key& key = settled.key;
+  Key required;
+  for (const Requirement& requirement : metadata.requirements) {
+    if (requirement.name != "torch" || !requirement.marker.empty()) continue;
+    const std::string text = requirement.specifier.str();
+    if (const auto exact = requirement.specifier.exact()) required = key_of_torch(exact->str());
+    if (glob_matches("==*.*.\\*", text) && !has(text, ","))
+      required.torch = text.substr(2, text.size() - 4);
+  }
+  if (!torch_agrees(key, required))
+    settled.notes.push_back(fmt::format("it is labelled torch {}, and it requires torch {}",
+                                        key.torch, required.torch));
+  if (!required.torch.empty() &&
+      (refines(required.torch, key.torch) || !torch_agrees(key, required)))
+    key.torch = required.torch;
+  if (key.torch.empty() && !claim.ambiguous_torch.empty()) {
+    Strings readings = plausible_torches(claim.ambiguous_torch, key);
+    // Official builds before 2.6 all lack the C++11 ABI, but containers' have it, so only its
+    // absence proves anything.
+    if (key.cxx11abi == false)
+      std::erase_if(readings, [](const std::string& reading) {
+        return Version::of(reading) >= Version::of("2.7");
+      });
+    if (readings.size() != 1) {
+      throw Error(
+          Code::usage,
+          fmt::format("the name of {} may mean torch {}, and its binaries do not settle which",
+                      metadata.name, join(claim.ambiguous_torch, " or ")),
+          fmt::format("say which with --key, as in --key torch{}", claim.ambiguous_torch.back()));
+    }
+    key.torch = readings[0];
+    settled.notes.push_back(
+        fmt::format("its name may mean torch {}; its binaries show that it is {}",
+                    join(claim.ambiguous_torch, " or "), key.torch));
+  }
+  if (key.torch.empty())
+    settled.notes.emplace_back(
+        "it links to torch, and nothing says which version; state it with --key, or `apply` will "
+        "try the newest and check the symbols");
+}
+
+}  // namespace
+
+SettledKey settle_key(const KeyGuess& claim, bool stated, const Findings& findings,
+                      const Metadata& metadata) {
+  SettledKey settled{claim.key};
+  Key& key = settled.key;
+  const bool about_torch = findings.links_torch() || metadata.name == "torch";
+  if (!about_torch && !stated) drop_what_does_not_apply(settled, claim, findings);
+  settle_cuda(settled, findings);
+  if (const GpuCode targets = findings.limiting_targets(); !targets.empty() || !stated)
+    key.gpu = targets;
+  if (const auto abi = findings.cxx11abi()) {
+    if (key.cxx11abi && key.cxx11abi != abi)
+      settled.notes.push_back(
+          fmt::format("it is labelled cxx11abi{}, and its binaries are cxx11abi{}",
+                      *abi ? "False" : "True", *abi ? "True" : "False"));
+    key.cxx11abi = abi;
+  }
+  if (about_torch && metadata.name != "torch") settle_torch(settled, claim, metadata);
+  const std::string machine = normalize_platform(findings.machine());
+  if (!machine.empty() && !key.platform.empty() && machine != key.platform) {
+    throw Error(Code::incompatible,
+                fmt::format("{} is tagged {}, and its binaries are for {}", metadata.name,
+                            key.platform, machine),
+                "ask its publisher for a correct wheel");
+  }
+  return settled;
+}
+
+}  // namespace provision

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+
+#include "util/files.h"
+#include "util/text.h"
+
+namespace provision {
+
+/// Where the dynamic loader looks, apart from a library's own run paths.
+struct SearchPaths {
+  Strings library_path;
+  /// ld.so.cache: the paths of each library name, for all machines.
+  std::map<std::string, Strings> cache;
+  Strings defaults;
+
+  static SearchPaths of_this_machine(const std::string& machine);
+  /// The candidates that come after the run paths, in order.
+  Strings system_candidates(const std::string& name) const;
+  /// Whether a file of this name is on any of the paths.
+  bool has_library(const std::string& name) const;
+};
+
+/// Reads the format that glibc has written since 2.2. What cannot be read counts as empty.
+std::map<std::string, Strings> parse_ld_cache(std::string_view bytes);
+
+}  // namespace provision

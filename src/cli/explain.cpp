@@ -1,0 +1,75 @@
+#include "cli/options.h"
+#include "cli/output.h"
+#include "workflow/apply.h"
+
+namespace provision {
+namespace {
+
+Result run_explain(const Arguments& arguments, Session& session) {
+  Workspace workspace(session, arguments.text("manifest"));
+  const Manifest& manifest = workspace.project.manifest;
+  const Destination destination(session, workspace.project.location.folder,
+                                Destination::Access::read);
+  const Survey survey =
+      Survey::of(workspace, manifest, destination, workspace.project.is_sealed_bundle());
+  Result result{{{"host", survey.host.to_json()},
+                 {"rows", Json::array()},
+                 {"row", nullptr},
+                 {"nearest", nullptr}},
+                fmt::format("Host: {}\n\n", survey.host.describe())};
+  std::string chosen;
+  std::string verdict;
+  try {
+    chosen = survey.choose(arguments.text("row"), {}, manifest.name)[0].row.name;
+    verdict = fmt::format("`provision apply` would use {}\n", chosen);
+    result.json["row"] = chosen;
+  } catch (const Error& error) {
+    if (error.code() == Code::incompatible || arguments.flag("row"))
+      result.failure = Error(error.code(), before(error.what(), "\n"), error.hint());
+    const Candidate* nearest = nearest_miss(survey.candidates, survey.host);
+    if (result.failure && nearest != nullptr) result.json["nearest"] = nearest->row.name;
+    verdict =
+        result.failure
+            ? fmt::format("The nearest miss is {}\n", text_of(result.json, "nearest"))
+            : fmt::format("`provision apply` would stop: {}; {}\n", error.what(), error.hint());
+  }
+  std::vector<Row> rows;
+  for (const Candidate& candidate : survey.candidates) {
+    const Row& row = rows.emplace_back(candidate.row);
+    const std::vector<Obstacle> found = obstacles(candidate, survey.host);
+    Json entry{{"name", row.name},         {"key", candidate.key().str()},
+               {"fits", found.empty()},    {"locked", candidate.locked != nullptr},
+               {"reasons", Json::array()}, {"builds", Json::object()}};
+    result.text += fmt::format("{}: {}\n", row.name, found.empty() ? "fits" : "does not fit");
+    for (const Obstacle& obstacle : found) {
+      entry["reasons"].push_back(
+          {{"field", obstacle.field}, {"message", obstacle.text}, {"hint", obstacle.fix}});
+      result.text +=
+          fmt::format("  {}: {}\n    fix: {}\n", obstacle.field, obstacle.text, obstacle.fix);
+    }
+    for (const Pin& pin : row.pins) {
+      entry["builds"][pin.name] = {{"key", pin.key.str()}, {"sha256", pin.sha256}};
+      if (row.name == chosen) result.text += fmt::format("  {} {}\n", pin.name, pin.key.str());
+    }
+    if (found.empty() && !includes(survey.host.pythons, row.key.python))
+      result.text += fmt::format("  Python {} would be downloaded\n", row.key.python);
+    result.json["rows"].push_back(entry);
+  }
+  for (const std::string& warning :
+       workspace.project.is_sealed_bundle() ? Strings{} : unused_pins(manifest, rows))
+    session.reporter.warn(warning);
+  result.text += "\n" + verdict;
+  return result;
+}
+
+}  // namespace
+
+CommandSpec explain_command() {
+  return {"explain",
+          "Say why each row does or does not fit this host",
+          {manifest_argument(), row_option()},
+          {"provision explain", "provision explain --gpu b200 --driver 580.65"},
+          run_explain};
+}
+
+}  // namespace provision

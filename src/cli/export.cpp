@@ -1,0 +1,66 @@
+#include "cli/options.h"
+#include "workflow/apply.h"
+#include "workflow/handover.h"
+
+namespace provision {
+namespace {
+
+LockedRow row_to_export(Workspace& workspace, const std::string& name) {
+  const Manifest& manifest = workspace.project.manifest;
+  std::string chosen = name;
+  if (name.empty() && all_candidates(workspace, manifest).size() > 1) {
+    const Destination destination(workspace.session, workspace.project.location.folder,
+                                  Destination::Access::read);
+    chosen = Survey::of(workspace, manifest, destination, false)
+                 .choose("", {}, manifest.name)[0]
+                 .row.name;
+  }
+  const std::vector<LockedRow> rows =
+      locked_rows(workspace, chosen.empty() ? Strings{} : Strings{chosen},
+                  workspace.project.lock_bytes.empty());
+  if (rows.size() > 1)
+    throw Error(Code::usage, fmt::format("`{}` names {} rows", name, rows.size()),
+                fmt::format("give one in full, such as {}", rows[0].name));
+  return rows.at(0);
+}
+
+Result run_export(const Arguments& arguments, Session& session) {
+  const std::map<std::string, ExportFormat> formats{{"pylock", ExportFormat::pylock},
+                                                    {"requirements", ExportFormat::requirements},
+                                                    {"constraints", ExportFormat::constraints},
+                                                    {"pixi", ExportFormat::pixi}};
+  Workspace workspace(session, arguments.text("manifest"));
+  const ExportFormat format = formats.at(arguments.text("format"));
+  const fs::path output = expand_home(arguments.text("output"));
+  const std::string file = output.filename();
+  if (format == ExportFormat::pylock && !file.empty() &&
+      (!glob_matches("pylock.*toml", file) || split(file, '.').size() > 3)) {
+    session.reporter.warn(
+        "pip and uv read this only as pylock.toml or pylock.NAME.toml, with no dot in NAME");
+  }
+  const LockedRow row = row_to_export(workspace, arguments.text("row"));
+  const std::string text = export_lock(workspace, row, format, output.parent_path());
+  if (output.empty()) return {{{"row", row.name}, {"text", text}}, text};
+  write_atomically(output, text);
+  return {{{"row", row.name}, {"output", output.string()}},
+          fmt::format("Wrote {} to {}\n", row.name, output.string()),
+          {},
+          true};
+}
+
+}  // namespace
+
+CommandSpec export_command() {
+  return {
+      "export",
+      "Write one row for pip, uv or pixi",
+      {manifest_argument(),
+       {"format", Option::Kind::value, "pylock|requirements|constraints|pixi", "The format", true},
+       row_option(),
+       value("output", "FILE", "Write here, not to stdout")},
+      {"provision export --format pylock -o pylock.toml",
+       "provision export --format constraints --row hopper > constraints.txt"},
+      run_export};
+}
+
+}  // namespace provision

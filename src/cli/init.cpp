@@ -1,0 +1,36 @@
+#include "cli/options.h"
+#include "cli/output.h"
+
+namespace provision {
+namespace {
+
+Result run_init(const Arguments& arguments, Session& session) {
+  const Location location = Location::of(arguments.text("manifest"));
+  if (path_exists(location.path()))
+    throw Error(Code::usage, fmt::format("{} already exists", location.name),
+                "add to it with `provision add`, or name another file");
+  Draft draft(session, location);
+  if (arguments.flag("from-env")) {
+    const Destination destination(session, location.folder, Destination::Access::read);
+    const auto python = destination.environment() || !session.settings.env.empty()
+                            ? std::nullopt
+                            : session.pythons.find(requested_python(session));
+    draft.capture(python ? Environment::of_interpreter(*python) : destination.require(Code::usage));
+  }
+  Result result = save_draft(draft);
+  result.json["manifest"] = location.name;
+  result.text += fmt::format("Wrote {}\n", location.name);
+  return result;
+}
+
+}  // namespace
+
+CommandSpec init_command() {
+  return {"init",
+          "Start a manifest",
+          {manifest_argument(), flag("from-env", "Capture the packages of a working environment")},
+          {"provision init", "provision init --from-env --env /venv/main"},
+          run_init};
+}
+
+}  // namespace provision

@@ -1,0 +1,55 @@
+#include "cli/options.h"
+#include "workflow/locking.h"
+
+namespace provision {
+namespace {
+
+Result run_lock(const Arguments& arguments, Session& session) {
+  arguments.exclusive("check", "upgrade");
+  Workspace workspace(session, arguments.text("manifest"));
+  const std::string name = workspace.project.location.lock_name();
+  if (arguments.flag("check")) {
+    require_fresh_lock(workspace);
+    return {{{"changed", false}}, fmt::format("{} is up to date\n", name), {}, true};
+  }
+  const bool dry_run = arguments.flag("dry-run");
+  const LockOutcome outcome =
+      lock_all(workspace, lock_options_from(arguments), arguments.text("row"));
+  if (!dry_run) save_lock(workspace, outcome.lock);
+  const Strings differences = describe_differences(outcome.lock);
+  Result result{{{"changed", outcome.differs},
+                 {"rows", Json::array()},
+                 {"changes", Json::object()},
+                 {"removed_rows", outcome.removed_rows},
+                 {"differences", differences}}};
+  for (const LockedRow& row : outcome.lock.rows) result.json["rows"].push_back(row.name);
+  for (const auto& [row, changes] : outcome.changes) {
+    result.json["changes"][row] = changes;
+    result.text +=
+        fmt::format("{}\n{}\n", row, indent(changes.empty() ? "no packages" : join(changes, "\n")));
+  }
+  for (const std::string& row : outcome.removed_rows)
+    result.text += fmt::format("{}\n  removed\n", row);
+  if (!differences.empty())
+    result.text += fmt::format("Rows differ in:\n{}\n", indent(join(differences, "\n")));
+  const char* verb = dry_run ? "would be written" : "was written";
+  result.text += fmt::format("{} {} ({})\n", name, outcome.differs ? verb : "is up to date",
+                             counted(outcome.lock.rows.size(), "row"));
+  result.is_summary = !dry_run;
+  return result;
+}
+
+}  // namespace
+
+CommandSpec lock_command() {
+  return {"lock",
+          "Lock every row, from any host",
+          Options{manifest_argument(), row_option(),
+                  flag("check", "Exit 6 if the lock is stale; write nothing"),
+                  flag("dry-run", "Say what would change")} +
+              lock_options(),
+          {"provision lock", "provision lock --check", "provision lock --upgrade transformers"},
+          run_lock};
+}
+
+}  // namespace provision

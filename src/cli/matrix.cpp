@@ -1,0 +1,54 @@
+#include "cli/options.h"
+#include "cli/output.h"
+#include "spec/cuda.h"
+#include "workflow/locking.h"
+
+namespace provision {
+namespace {
+
+Result run_matrix(const Arguments& arguments, Session& session) {
+  Workspace workspace(session, arguments.text("manifest"));
+  Host named;
+  named.override_gpus(session.settings.gpus);
+  const std::vector<GpuModel>& gpus = named.gpu.gpus.empty() ? common_gpus() : named.gpu.gpus;
+  const auto label = [](const GpuModel& gpu) {
+    return gpu.name.empty() ? fmt::format("sm{}", gpu.capability) : gpu.name;
+  };
+  std::vector<Strings> table{{"Row", "Driver"}};
+  for (const GpuModel& gpu : gpus) table[0].push_back(label(gpu));
+  Result result{{{"rows", Json::array()}}};
+  for (const Candidate& candidate : all_candidates(workspace, workspace.project.manifest)) {
+    if (!candidate.row.problems.empty() && !candidate.row.declared) continue;
+    if (candidate.locked == nullptr)
+      session.reporter.warn(
+          "rows that are not locked are judged by their keys alone; after `provision lock` their "
+          "binaries count too");
+    const std::string driver =
+        candidate.key().is_cuda() ? minimum_driver(candidate.key().cuda) : "";
+    Strings& cells = table.emplace_back(
+        Strings{candidate.row.name, driver.empty() ? "-" : before(driver, ".") + "+"});
+    Json entry{{"name", candidate.row.name}, {"driver", text_or_null(driver)}};
+    for (const GpuModel& gpu : gpus) {
+      const Host host{.platform = candidate.key().platform, .gpu = {{gpu}}};
+      const bool runs = all_of(obstacles(candidate, host),
+                               [](const Obstacle& obstacle) { return obstacle.field == "torch"; });
+      cells.emplace_back(runs ? "yes" : "-");
+      entry["gpus"][label(gpu)] = runs;
+    }
+    result.json["rows"].push_back(entry);
+  }
+  result.text = arguments.flag("markdown") ? format_markdown(table) : format_columns(table);
+  return result;
+}
+
+}  // namespace
+
+CommandSpec matrix_command() {
+  return {"matrix",
+          "Show which rows run on which GPUs",
+          {manifest_argument(), flag("markdown", "Print a Markdown table")},
+          {"provision matrix", "provision matrix --markdown --gpu a100 --gpu h100"},
+          run_matrix};
+}
+
+}  // namespace provision

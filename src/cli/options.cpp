@@ -1,0 +1,178 @@
+#include "cli/options.h"
+
+#include <ctime>
+
+namespace provision {
+namespace {
+
+/// "2026-03-01" or a full time, as "2026-03-01T23:59:59" in UTC.
+std::string utc_time(const std::string& text) {
+  std::tm time{};
+  const std::string full =
+      text.size() == 10 ? text + "T23:59:59Z" : text + (text.size() == 19 ? "Z" : "");
+  const char* end = strptime(full.c_str(), "%Y-%m-%dT%H:%M:%S%z", &time);
+  if (end == nullptr || *end != '\0' || text.size() < 10)
+    throw Error(Code::usage, fmt::format("--exclude-newer `{}` is not a date", text),
+                "write it like 2026-03-01 or 2026-03-01T12:00:00Z");
+  const long offset = time.tm_gmtoff;
+  const std::time_t moment = timegm(&time) - offset;
+  std::string result(20, '\0');
+  result.resize(
+      std::strftime(result.data(), result.size(), "%Y-%m-%dT%H:%M:%S", gmtime_r(&moment, &time)));
+  return result;
+}
+
+}  // namespace
+
+Strings Arguments::names(const std::string& name) const {
+  Strings result;
+  for (const std::string& word : words(join(list(name), ","), ", "))
+    result.push_back(normalize_name(word));
+  return result;
+}
+
+unsigned Arguments::number(const std::string& name, unsigned fallback, unsigned least,
+                           unsigned most) const {
+  if (!flag(name)) return fallback;
+  const auto given = to_number(text(name));
+  if (!given || *given < least || *given > most)
+    throw Error(Code::usage, fmt::format("--{} cannot be `{}`", name, text(name)),
+                fmt::format("give a whole number from {} to {}", least, most));
+  return static_cast<unsigned>(*given);
+}
+
+void Arguments::exclusive(const std::string& first, const std::string& second) const {
+  if (flag(first) && flag(second))
+    throw Error(Code::usage, fmt::format("--{} and --{} cannot be used together", first, second),
+                "give only one; a PROVISION_… variable may be setting the other");
+}
+
+Option flag(std::string name, std::string help) {
+  return {std::move(name), Option::Kind::flag, "", std::move(help)};
+}
+
+Option value(std::string name, std::string value_name, std::string help) {
+  return {std::move(name), Option::Kind::value, std::move(value_name), std::move(help)};
+}
+
+Option list(std::string name, std::string value_name, std::string help) {
+  return {std::move(name), Option::Kind::list, std::move(value_name), std::move(help)};
+}
+
+Options operator+(Options first, const Options& second) {
+  append(first, second);
+  return first;
+}
+
+const Options& global_options() {
+  static const Options options{
+      flag("json", "Print the result, or the error, as JSON"),
+      flag("verbose", "Log requests and phases"),
+      flag("quiet", "Print only errors and results that were asked for"),
+      value("env", "DIR", "The environment; a venv is created if it is absent"),
+      flag("system", "Use the Python on PATH itself, with no venv"),
+      value("python", "PYTHON", "A version such as 3.12, or an interpreter's path"),
+      list("gpu", "GPU", "Assume this GPU: a model, sm90, or none"),
+      value("driver", "VERSION", "Assume this NVIDIA driver"),
+      value("host", "FILE", "Assume the host that this output of `probe --json` describes"),
+      value("cache-dir", "DIR", "The cache"),
+      value("index-url", "URL", "A mirror of PyPI"),
+      list("index", "NAME=URL", "A mirror of a named index, such as pytorch"),
+      list("mirror", "URL", "A bundle, served or on disk, to fetch from first"),
+      flag("offline", "Use no network"),
+      flag("no-build", "Build nothing from source"),
+      value("connections", "N", "Connections in all (32)"),
+      value("connections-per-file", "N", "Connections for one file (8)"),
+      value("retries", "N", "Retries of a request that makes no progress (6)"),
+      value("timeout", "SECONDS", "Silence after which a connection is dropped (30)"),
+      value("python-mirror", "URL", "A mirror of the managed Pythons"),
+      value("python-downloads-json", "URL", "Your own list of managed Pythons, in uv's format"),
+      flag("no-python-downloads", "Never install a Python")};
+  return options;
+}
+
+Settings settings_from(const Arguments& arguments) {
+  arguments.exclusive("env", "system");
+  const NetworkOptions usual;
+  return {.python = arguments.text("python"),
+          .gpus = arguments.list("gpu"),
+          .driver = arguments.text("driver"),
+          .host_file = arguments.text("host"),
+          .cache_dir = arguments.flag("cache-dir") ? expand_home(arguments.text("cache-dir"))
+                                                   : Cache::default_root(),
+          .index_url = arguments.text("index-url"),
+          .indexes = arguments.list("index"),
+          .mirrors = arguments.list("mirror"),
+          .network = {arguments.flag("offline"),
+                      arguments.number("connections", usual.connections, 1, 256),
+                      arguments.number("connections-per-file", usual.connections_per_file, 1, 64),
+                      arguments.number("retries", usual.retries, 0, 100),
+                      arguments.number("timeout", usual.timeout, 1, 86400)},
+          .env = arguments.text("env"),
+          .system = arguments.flag("system"),
+          .python_mirror = arguments.text("python-mirror"),
+          .python_downloads_json = arguments.text("python-downloads-json"),
+          .no_python_downloads = arguments.flag("no-python-downloads"),
+          .no_build = arguments.flag("no-build")};
+}
+
+Option manifest_argument() {
+  return {"manifest", Option::Kind::positional, "MANIFEST", "A path or URL (wheels.toml)"};
+}
+
+Option manifest_option() {
+  return value("manifest", "MANIFEST", "The manifest (wheels.toml)");
+}
+
+Location manifest_among(Strings& items, const Arguments& arguments) {
+  const auto found = std::find_if(items.begin(), items.end(),
+                                  [](const std::string& item) { return item.ends_with(".toml"); });
+  if (found == items.end()) return Location::of(arguments.text("manifest"));
+  Location location = Location::of(*found);
+  items.erase(found);
+  return location;
+}
+
+Option row_option() {
+  return value("row", "ROW", "A row, by its name or by parts of its key");
+}
+
+Option skip_check_option() {
+  return list("skip-check", "NAME", "Take this package's binaries on trust");
+}
+
+Options install_options() {
+  return {value("link-mode", "clone|hardlink|copy",
+                "How files get from the cache; each falls back to the next (clone)"),
+          skip_check_option()};
+}
+
+InstallOptions install_options_from(const Arguments& arguments) {
+  InstallOptions options{.exact = arguments.flag("exact"),
+                         .reinstall = arguments.flag("reinstall"),
+                         .skip_check = arguments.names("skip-check")};
+  if (arguments.text("link-mode") == "hardlink") options.link_mode = LinkMode::hardlink;
+  if (arguments.text("link-mode") == "copy") options.link_mode = LinkMode::copy;
+  return options;
+}
+
+Options lock_options() {
+  return {list("upgrade", "[NAME]", "Let locked versions move: all, or this package's"),
+          value("exclude-newer", "DATE", "Ignore files uploaded after this date, in UTC")};
+}
+
+LockOptions lock_options_from(const Arguments& arguments) {
+  LockOptions options{.upgrade = arguments.names("upgrade")};
+  options.upgrade_all = std::erase_if(options.upgrade, [](const std::string& name) {
+                          return name == "*" || name == "1" || name == "true";
+                        }) > 0;
+  if (arguments.flag("exclude-newer"))
+    options.exclude_newer = utc_time(arguments.text("exclude-newer"));
+  return options;
+}
+
+std::optional<Key> key_from(const Arguments& arguments) {
+  return arguments.flag("key") ? std::optional(Key::parse(arguments.text("key"))) : std::nullopt;
+}
+
+}  // namespace provision

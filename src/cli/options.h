@@ -1,0 +1,35 @@
+#pragma once
+
+// The options that several commands share, and their values.
+
+#include "cli/command.h"
+#include "workflow/installation.h"
+
+namespace provision {
+
+Option flag(std::string name, std::string help);
+Option value(std::string name, std::string value_name, std::string help);
+Option list(std::string name, std::string value_name, std::string help);
+Options operator+(Options first, const Options& second);
+
+/// Those of every command.
+const Options& global_options();
+Settings settings_from(const Arguments& arguments);
+
+Option manifest_argument();
+/// For commands whose arguments are something else.
+Option manifest_option();
+/// The manifest of such a command. An argument that ends in ".toml" is taken out of `items` for it.
+Location manifest_among(Strings& items, const Arguments& arguments);
+Option row_option();
+Option skip_check_option();
+
+Options install_options();
+InstallOptions install_options_from(const Arguments& arguments);
+
+Options lock_options();
+LockOptions lock_options_from(const Arguments& arguments);
+
+std::optional<Key> key_from(const Arguments& arguments);
+
+}  // namespace provision

@@ -1,0 +1,59 @@
+#include "cli/output.h"
+
+namespace provision {
+
+std::string format_columns(const std::vector<Strings>& rows) {
+  std::vector<size_t> widths;
+  for (const Strings& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Strings& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i)
+      text += i + 1 < row.size() ? fmt::format("{:{}}  ", row[i], widths[i]) : row[i];
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
+}
+
+std::string format_markdown(const std::vector<Strings>& rows) {
+  std::string text;
+  for (Strings row : rows) {
+    for (std::string& cell : row) cell = replace_all(cell, "|", "\\|");
+    const bool heading = text.empty();
+    text += fmt::format("| {} |\n", join(row, " | "));
+    if (heading) text += fmt::format("|{}|\n", join(Strings(row.size(), "---"), "|"));
+  }
+  return text;
+}
+
+Json key_json(const Key& key) {
+  return {{"key", key.str()},
+          {"python", text_or_null(key.python)},
+          {"torch", text_or_null(key.torch)},
+          {"cuda", text_or_null(key.cuda)},
+          {"cxx11abi", key.cxx11abi ? Json(*key.cxx11abi) : Json()},
+          {"sm", to_strings(key.gpu.cubin)},
+          {"platform", text_or_null(key.platform)}};
+}
+
+Result save_draft(Draft& draft) {
+  draft.save();
+  Result result{{{"changes", Json::array()}, {"skipped", draft.skipped()}}};
+  std::vector<Strings> rows;
+  for (const Draft::Entry& entry : draft.entries()) {
+    result.json["changes"].push_back({{"action", entry.action},
+                                      {"name", entry.name},
+                                      {entry.sha256.empty() ? "detail" : "key", entry.detail},
+                                      {"sha256", text_or_null(entry.sha256)}});
+    rows.push_back({entry.action, entry.name, entry.detail == entry.name ? "" : entry.detail});
+  }
+  result.text = format_columns(rows);
+  if (!draft.skipped().empty())
+    result.text += fmt::format("\nNot carried over:\n{}\n", indent(join(draft.skipped(), "\n")));
+  result.is_summary = draft.skipped().empty();
+  return result;
+}
+
+}  // namespace provision

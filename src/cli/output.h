@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cli/command.h"
+#include "workflow/authoring.h"
+
+namespace provision {
+
+/// Columns padded to line up.
+std::string format_columns(const std::vector<Strings>& rows);
+std::string format_markdown(const std::vector<Strings>& rows);
+
+/// `key`, `python`, `torch`, `cuda`, `cxx11abi`, `sm` and `platform`.
+Json key_json(const Key& key);
+
+/// Saves a draft, and says what changed in it.
+Result save_draft(Draft& draft);
+
+}  // namespace provision

@@ -1,0 +1,84 @@
+#include <csignal>
+#include <cstdio>
+
+#include "cli/options.h"
+#include "cli/parser.h"
+#include "util/encoding.h"
+#include "util/interrupt.h"
+
+namespace provision {
+namespace {
+
+Verbosity verbosity_of(const Arguments& arguments) {
+  if (arguments.flag("quiet")) return Verbosity::quiet;
+  return arguments.flag("verbose") ? Verbosity::verbose : Verbosity::normal;
+}
+
+template <class Work>
+Result catching(const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    return {.failure = error};
+  } catch (const fs::filesystem_error& error) {
+    return {.failure = system_failure("use", error.path1().string(), error.code().value())};
+  } catch (const std::exception& error) {
+    return {.failure =
+                Error(Code::failure, error.what(), "run it again with --verbose to see where")};
+  }
+}
+
+/// The one place where results and errors become output.
+int report(Result result, Reporter& reporter, bool json, bool quiet) {
+  std::string text = quiet && result.is_summary ? "" : printable(result.text);
+  if (json) {
+    if (const auto& error = result.failure)
+      result.json["error"] = {{"code", static_cast<int>(error->code())},
+                              {"message", error->what()},
+                              {"hint", error->hint()}};
+    result.json["warnings"] = reporter.warnings();
+    text = dump_json(result.json) + "\n";
+  }
+  if ((std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) && errno != EPIPE &&
+      !result.failure)
+    result.failure = system_failure("write to", "standard output", errno);
+  if (!result.failure) return 0;
+  reporter.error(result.failure->what(), result.failure->hint());
+  return interrupt_signal() != 0 ? 128 + interrupt_signal()
+                                 : static_cast<int>(result.failure->code());
+}
+
+}  // namespace
+
+const std::vector<CommandSpec>& all_commands() {
+  static const std::vector<CommandSpec> commands{
+      apply_command(),      lock_command(),    init_command(),     add_command(),
+      remove_command(),     import_command(),  export_command(),   probe_command(),
+      key_command(),        explain_command(), matrix_command(),   inspect_command(),
+      check_command(),      verify_command(),  rollback_command(), run_command(),
+      bundle_command(),     cache_command(),   build_command(),    publish_command(),
+      completions_command()};
+  return commands;
+}
+
+int run_program(const Strings& words) {
+  catch_interrupts();
+  Invocation invocation;
+  const Result parsed = catching([&] {
+    invocation = parse_command_line(words);
+    return Result{.text = invocation.text};
+  });
+  const Arguments& arguments = invocation.arguments;
+  Reporter reporter(verbosity_of(arguments));
+  if (invocation.command == nullptr)
+    return report(
+        parsed, reporter,
+        parsed.failure && (includes(words, "--json") || variable("PROVISION_JSON") == "1"), false);
+  const Result result = catching([&] {
+    Session session(settings_from(arguments), reporter);
+    return invocation.command->run(arguments, session);
+  });
+  return report(result, reporter, arguments.flag("json"), arguments.flag("quiet"));
+}
+
+}  // namespace provision

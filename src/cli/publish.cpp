@@ -1,0 +1,43 @@
+#include "cli/options.h"
+#include "workflow/publishing.h"
+
+namespace provision {
+namespace {
+
+Result run_publish(const Arguments& arguments, Session& session) {
+  Strings names = arguments.list("names");
+  Workspace workspace(session, Project::load(manifest_among(names, arguments), session.http));
+  Result result{{{"published", Json::array()}}};
+  for (const std::string& name : names.empty() ? Strings{""} : names) {
+    for (const auto& [pin, uploaded] : publish(workspace, normalize_name(name),
+                                               arguments.text("to"), arguments.text("base-url"))) {
+      result.json["published"].push_back({{"package", pin.name},
+                                          {"key", pin.key.str()},
+                                          {"url", text_or_null(pin.url)},
+                                          {"path", text_or_null(pin.path)},
+                                          {"sha256", pin.sha256},
+                                          {"uploaded", uploaded}});
+      result.text += fmt::format("{} {}{}\n",
+                                 uploaded ? "Published" : "Already published:", pin.url, pin.path);
+    }
+  }
+  if (result.text.empty()) result.text = "Nothing to publish: no such wheel is pinned by path\n";
+  return result;
+}
+
+}  // namespace
+
+CommandSpec publish_command() {
+  return {"publish",
+          "Upload the wheels that are pinned by path, and pin their URLs",
+          {{"names", Option::Kind::positionals, "NAME", "Only these packages"},
+           {"to", Option::Kind::value, "TARGET",
+            "hf://datasets/OWNER/REPO, github://OWNER/REPO, or a folder", true},
+           manifest_option(),
+           value("base-url", "URL", "Where a target folder is served")},
+          {"provision publish --to hf://datasets/OWNER/REPO",
+           "provision publish flash-attn --to github://OWNER/REPO"},
+          run_publish};
+}
+
+}  // namespace provision

@@ -1,0 +1,46 @@
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "cli/options.h"
+
+namespace provision {
+namespace {
+
+Result run_inside(const Arguments& arguments, Session& session) {
+  const Environment environment =
+      Destination(session, Location::of(arguments.text("manifest")).folder,
+                  Destination::Access::read)
+          .require(Code::usage);
+  setenv("PATH",
+         fmt::format("{}:{}:{}", environment.scripts.string(),
+                     environment.executable.parent_path().string(), variable("PATH"))
+             .c_str(),
+         1);
+  if (environment.kind != Environment::Kind::system)
+    setenv(environment.kind == Environment::Kind::venv ? "VIRTUAL_ENV" : "CONDA_PREFIX",
+           environment.prefix.c_str(), 1);
+  unsetenv("PYTHONHOME");
+  Strings words = arguments.list("command");
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  // The command takes this process's place, and so its signals and exit status.
+  execvp(pointers[0], pointers.data());
+  throw Error(Code::failure, system_failure("run", words[0], errno).what(),
+              "check its name, or add the package that has it to `requires`");
+}
+
+}  // namespace
+
+CommandSpec run_command() {
+  return {"run",
+          "Run a command in the environment",
+          {{"command", Option::Kind::positionals, "COMMAND",
+            "After --, the command and its arguments", true},
+           manifest_option()},
+          {"provision run -- python train.py --steps 100"},
+          run_inside};
+}
+
+}  // namespace provision

@@ -1,0 +1,52 @@
+#include "cli/options.h"
+#include "workflow/upkeep.h"
+
+namespace provision {
+namespace {
+
+Result run_verify(const Arguments& arguments, Session& session) {
+  Workspace workspace(session, arguments.text("manifest"));
+  const Verified verified =
+      verify(workspace, {arguments.text("row"), arguments.flag("repair"), arguments.flag("import"),
+                         install_options_from(arguments)});
+  Result result{{{"row", verified.row},
+                 {"differences", Json::array()},
+                 {"repaired", verified.repaired},
+                 {"tried", verified.tried}}};
+  Strings shown;
+  for (const Difference& difference : verified.differences) {
+    result.json["differences"].push_back({{"package", difference.package},
+                                          {"path", text_or_null(difference.path)},
+                                          {"kind", difference.kind}});
+    shown.push_back(fmt::format("{}: {}{}{}", difference.package, difference.path,
+                                difference.path.empty() ? "" : " is ", difference.kind));
+  }
+  if (!shown.empty() && !verified.repaired) {
+    result.failure =
+        Error(Code::stale,
+              fmt::format("the environment differs from the lock\n\n{}", indent(join(shown, "\n"))),
+              "mend it with `provision verify --repair`");
+    return result;
+  }
+  for (const std::string& line : shown) result.text += fmt::format("repaired {}\n", line);
+  for (const std::string& line : verified.tried) result.text += fmt::format("ok: {}\n", line);
+  result.text += fmt::format("The environment matches {} ({})\n", verified.row,
+                             counted(verified.packages, "package"));
+  result.is_summary = true;
+  return result;
+}
+
+}  // namespace
+
+CommandSpec verify_command() {
+  return {"verify",
+          "Hash every installed file against the lock",
+          Options{manifest_argument(), row_option(), flag("repair", "Mend what differs"),
+                  flag("import",
+                       "Also import torch and the pins, and run a kernel if there is a GPU")} +
+              install_options(),
+          {"provision verify", "provision verify --repair --import"},
+          run_verify};
+}
+
+}  // namespace provision

@@ -1,0 +1,173 @@
+#include "host/gpu_probe.h"
+
+#include <sys/utsname.h>
+
+#include "binary/ld_cache.h"
+#include "embedded/ask_driver.py.h"
+#include "spec/cuda.h"
+#include "util/cursor.h"
+#include "util/error.h"
+#include "util/json.h"
+#include "util/process.h"
+
+namespace provision {
+namespace {
+
+constexpr std::chrono::seconds patience(30);
+
+Error broken_driver(const std::string& why) {
+  return {Code::failure, fmt::format("an NVIDIA driver is installed but does not work: {}", why),
+          "repair the driver or restart the machine or container; to go on regardless, describe "
+          "the host with --gpu MODEL (or --gpu none) and --driver"};
+}
+
+std::optional<GpuHost> ask_libcuda(const std::function<fs::path()>& python) {
+  constexpr int stub_library = 34;
+  constexpr int no_device = 100;
+  utsname system{};
+  uname(&system);
+  if (!SearchPaths::of_this_machine(system.machine).has_library("libcuda.so.1"))
+    return std::nullopt;
+  const fs::path executable = python();
+  if (executable.empty()) return std::nullopt;
+  const Outcome outcome = run(
+      {.arguments = {executable, "-I", "-S", "-c", embedded::ask_driver_py}, .timeout = patience});
+  if (outcome.timed_out) throw broken_driver("libcuda did not answer");
+  const Json answer = parse_json(outcome.out);
+  const uint64_t status = number_of(answer, "status");
+  if (answer.is_null() || status == stub_library) return std::nullopt;
+  if (status != 0 && status != no_device)
+    throw broken_driver(fmt::format("cuInit failed with error {}", status));
+  const uint64_t version = number_of(answer, "version");
+  GpuHost host{.cuda = fmt::format("{}.{}", version / 1000, version % 1000 / 10)};
+  for (const Json& gpu : member(answer, "gpus"))
+    host.gpus.push_back({text_of(gpu, "name"), static_cast<int>(number_of(gpu, "capability"))});
+  return host;
+}
+
+class NvidiaSmi {
+ public:
+  explicit NvidiaSmi(fs::path program) : program_(std::move(program)) {}
+
+  Outcome ask(Strings arguments) const {
+    arguments.insert(arguments.begin(), program_);
+    return run({.arguments = arguments, .timeout = patience});
+  }
+
+  std::vector<ListedGpu> list(std::string& driver) const {
+    const std::string format = "--format=csv,noheader,nounits";
+    Outcome outcome = ask({"--query-gpu=index,uuid,name,compute_cap,driver_version", format});
+    const bool old = has(outcome.out + outcome.err, "not a valid field");
+    if (old) outcome = ask({"--query-gpu=index,uuid,name,driver_version", format});
+    if (outcome.timed_out) throw broken_driver("nvidia-smi did not answer");
+    std::vector<ListedGpu> gpus;
+    for (const std::string& line : lines(outcome.ok() ? outcome.out : "")) {
+      Strings cells = split(line, ',');
+      for (std::string& cell : cells) cell = trim(cell);
+      if (cells.size() < (old ? 4 : 5) || !all_digits(cells[0])) continue;
+      driver = Cursor{cells[old ? 3 : 4]}.take_dotted();
+      const auto arch = old ? std::nullopt : Arch::parse(cells[3]);
+      gpus.push_back(
+          {{cells[2], arch ? arch->number : capability_of_model(cells[2]).value_or(0)}, cells[1]});
+    }
+    if (gpus.empty())
+      throw broken_driver(
+          fmt::format("nvidia-smi says: {}", before(trim(outcome.out + outcome.err), "\n")));
+    return gpus;
+  }
+
+  void add_instances(std::vector<ListedGpu>& gpus) const {
+    size_t parent = 0;
+    for (const std::string& line : lines(ask({"-L"}).out)) {
+      if (line.starts_with("GPU ")) parent = to_number(before(line.substr(4), ":")).value_or(0);
+      if (trim(line).starts_with("MIG") && parent < gpus.size())
+        gpus[parent].instances.push_back(before(after(line, "UUID: "), ")"));
+    }
+  }
+
+  /// The banner asks the libcuda in use, so it also knows of a compatibility package.
+  std::string cuda() const {
+    const std::string banner = replace_all(ask({}).out, "CUDA UMD Version", "CUDA Version");
+    return Cursor{trim(after(after(banner, "CUDA Version"), ":"))}.take_dotted();
+  }
+
+ private:
+  fs::path program_;
+};
+
+GpuHost ask_nvidia_smi(const NvidiaSmi& smi, const std::function<fs::path()>& python) {
+  GpuHost host;
+  std::vector<ListedGpu> all = smi.list(host.driver);
+  host.cuda = smi.cuda();
+  const Variables variables = all_variables();
+  const auto setting = variables.find("CUDA_VISIBLE_DEVICES");
+  if (setting == variables.end()) {
+    for (const ListedGpu& gpu : all) host.gpus.push_back(gpu.model);
+  } else {
+    if (has(setting->second, "MIG-")) smi.add_instances(all);
+    host.gpus = visible_gpus(all, setting->second);
+  }
+  // CUDA numbers unlike GPUs fastest first, and nvidia-smi by bus, so only libcuda can tell.
+  const bool mixed = any_of(
+      all, [&](const ListedGpu& gpu) { return gpu.model.capability != all[0].model.capability; });
+  const bool unknown = any_of(host.gpus, [](const GpuModel& gpu) { return gpu.capability == 0; });
+  if (unknown || host.cuda.empty() || (mixed && setting != variables.end())) {
+    if (const auto direct = ask_libcuda(python)) return {direct->gpus, host.driver, direct->cuda};
+  }
+  if (unknown)
+    throw Error(Code::failure,
+                fmt::format("cannot tell the compute capability of {}", host.gpus[0].name),
+                "give it with --gpu smNN");
+  // Jetson numbers its drivers differently.
+  if (host.cuda.empty() &&
+      !any_of(all, [](const ListedGpu& gpu) { return has(gpu.model.name, "nvgpu"); }))
+    host.cuda = cuda_of_driver(host.driver);
+  return host;
+}
+
+}  // namespace
+
+std::vector<GpuModel> visible_gpus(const std::vector<ListedGpu>& all, std::string_view setting) {
+  std::vector<GpuModel> visible;
+  for (const std::string& raw : split(setting, ',')) {
+    const std::string entry = trim(raw);
+    std::vector<GpuModel> matches;
+    for (size_t i = 0; i < all.size(); ++i) {
+      const auto starts = [&](const std::string& uuid) {
+        return entry.size() > 4 && uuid.starts_with(entry);
+      };
+      const bool old_mig =
+          entry.starts_with("MIG-GPU-") && all[i].uuid.starts_with(before(entry.substr(4), "/"));
+      if (to_number(entry) == i || starts(all[i].uuid) || starts("GPU-" + all[i].uuid) || old_mig ||
+          any_of(all[i].instances, starts))
+        matches.push_back(all[i].model);
+    }
+    // CUDA stops at the first entry that is not exactly one device.
+    if (matches.size() != 1) break;
+    visible.push_back(matches[0]);
+  }
+  return visible;
+}
+
+std::string driver_in_proc(std::string_view text) {
+  for (const std::string& word : words(before(text, "\n"))) {
+    if (has(word, ".") && Cursor{word}.take_dotted() == word) return word;
+  }
+  return "";
+}
+
+GpuHost probe_gpus(const std::function<fs::path()>& python) {
+  fs::path program = find_program("nvidia-smi");
+  if (program.empty()) program = find_program("/usr/lib/wsl/lib/nvidia-smi");
+  if (!program.empty()) return ask_nvidia_smi(NvidiaSmi(program), python);
+  if (auto host = ask_libcuda(python)) {
+    host->driver = driver_in_proc(try_read_file("/proc/driver/nvidia/version").value_or(""));
+    return *host;
+  }
+  // A container with no GPU still sees the host's kernel module, but not its device.
+  if (path_exists("/dev/nvidiactl") || path_exists("/etc/nv_tegra_release"))
+    throw broken_driver("its device exists, but neither nvidia-smi nor libcuda can be used");
+  return {};
+}
+
+}  // namespace provision

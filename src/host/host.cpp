@@ -1,0 +1,180 @@
+#include "host/host.h"
+
+#include <sys/utsname.h>
+
+#include "spec/cuda.h"
+#include "spec/tags.h"
+#include "spec/torch.h"
+#include "util/error.h"
+
+namespace provision {
+namespace {
+
+/// The text of `NAME = '…'` or `NAME: TYPE = '…'`; empty for None.
+std::string assigned(const std::string& source, std::string_view name) {
+  for (const std::string& line : lines(source)) {
+    if (trim(before(before(line, "="), ":")) != name) continue;
+    const Strings quoted = split(replace_all(after(line, "="), "\"", "'"), '\'');
+    return quoted.size() >= 3 ? quoted[1] : "";
+  }
+  return "";
+}
+
+std::optional<bool> abi_of(const fs::path& libc10) {
+  if (!is_file(libc10)) return std::nullopt;
+  const MappedFile file(libc10);
+  constexpr std::string_view constructor = "_ZN3c105ErrorC2ENS_14SourceLocationE";
+  const size_t at = file.bytes().find(constructor);
+  if (at != std::string_view::npos)
+    return file.bytes().substr(at + constructor.size()).starts_with("NSt7__cxx11");
+  return Findings::read(libc10.parent_path(), {{"libc10.so"}}).cxx11abi();
+}
+
+Json torch_json(const std::optional<InstalledTorch>& torch) {
+  if (!torch) return nullptr;
+  return {{"version", torch->version},
+          {"cuda", text_or_null(torch->key.cuda)},
+          {"cxx11abi", torch->key.cxx11abi ? Json(*torch->key.cxx11abi) : Json()},
+          {"location", torch->site.string()}};
+}
+
+GpuModel parse_gpu(const std::string& value) {
+  if (const auto capability = capability_of_model(value)) return {value, *capability};
+  if (const auto arch = Arch::parse(value); arch && arch->number < 200) return {"", arch->number};
+  Strings models;
+  for (const GpuModel& gpu : common_gpus()) models.push_back(lower(replace_all(gpu.name, " ", "")));
+  throw Error(
+      Code::usage,
+      fmt::format("`{}` is not a GPU that provision knows{}", value, did_you_mean(value, models)),
+      fmt::format("give a model ({}), a compute capability such as sm90, or none",
+                  join(models, ", ")));
+}
+
+}  // namespace
+
+std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites) {
+  for (const fs::path& site : sites) {
+    const std::string source = try_read_file(site / "torch/version.py").value_or("");
+    InstalledTorch torch{assigned(source, "__version__"), {}, site};
+    torch.key = key_of_torch(torch.version);
+    if (torch.key.torch.empty()) continue;
+    if (torch.key.cuda.empty()) {
+      const std::string cuda = assigned(source, "cuda");
+      const std::string hip = assigned(source, "hip");
+      torch.key.cuda = hip.empty() ? "cpu" : "rocm" + Version::of(before(hip, "-")).prefix(2).str();
+      if (!cuda.empty()) torch.key.cuda = Version::of(cuda).prefix(2).str();
+    }
+    torch.key.cxx11abi = abi_of(site / "torch/lib/libc10.so");
+    if (!torch.key.cxx11abi)
+      torch.key.cxx11abi =
+          torch_cxx11abi(Version::of(torch.key.torch), torch.key.cuda, this_machine());
+    return torch;
+  }
+  return std::nullopt;
+}
+
+std::string Host::describe() const {
+  Strings parts;
+  for (const GpuModel& model : gpu.gpus)
+    add_unique(parts, fmt::format("{}{}sm_{}", model.name, model.name.empty() ? "" : ", ",
+                                  model.capability));
+  if (parts.empty()) parts.emplace_back("no GPU");
+  if (!gpu.driver.empty()) parts.push_back("driver " + gpu.driver);
+  if (platform != "x86_64") parts.push_back(platform);
+  if (!fixed_python.empty() || !pythons.empty())
+    parts.push_back("Python " + (fixed_python.empty() ? pythons[0] : fixed_python));
+  return join(parts, ", ");
+}
+
+Json Host::to_json() const {
+  Json gpus = Json::array();
+  for (const GpuModel& model : gpu.gpus) {
+    gpus.push_back({{"name", text_or_null(model.name)},
+                    {"sm", std::to_string(model.capability)},
+                    {"compute_capability", Arch{model.capability}.dotted()}});
+  }
+  Json interpreters = Json::array();
+  for (const std::string& version : pythons) interpreters.push_back({{"version", version}});
+  return {{"format", 1},
+          {"platform", platform},
+          {"glibc", text_or_null(glibc)},
+          {"driver", text_or_null(gpu.driver)},
+          {"cuda", text_or_null(gpu.cuda)},
+          {"gpus", gpus},
+          {"pythons", interpreters},
+          {"torch", torch_json(torch ? torch : image_torch)}};
+}
+
+void Host::override_with(const Json& facts, const std::string& file) {
+  const auto bad = [&](std::string_view why) {
+    return Error(Code::usage, fmt::format("{}: {}", file, why),
+                 "write it with `provision probe --json` on that host");
+  };
+  const Strings fields{"format", "platform", "glibc", "driver", "cuda", "gpus", "pythons", "torch"};
+  if (!any_of(fields, [&](const std::string& field) { return facts.contains(field); }))
+    throw bad("it is not JSON that describes a host");
+  if (number_of(facts, "format") > 1)
+    throw Error(Code::usage, fmt::format("{} was written by a newer provision", file),
+                "upgrade provision");
+  const auto version = [&](const char* field) {
+    std::string text = text_of(facts, field);
+    if (!member(facts, field).is_null() && !Version::parse(text))
+      throw bad(fmt::format("`{}` must be a version in quotes", field));
+    return text;
+  };
+  if (facts.contains("platform")) platform = normalize_platform(text_of(facts, "platform"));
+  if (platform.empty()) throw bad("`platform` must be x86_64 or aarch64");
+  if (facts.contains("glibc")) glibc = version("glibc");
+  gpu = {{}, version("driver"), version("cuda")};
+  if (gpu.cuda.empty()) gpu.cuda = cuda_of_driver(gpu.driver);
+  if (!member(facts, "gpus").is_array() && !member(facts, "gpus").is_null())
+    throw bad("`gpus` must be a list");
+  for (const Json& entry : member(facts, "gpus")) {
+    const auto arch =
+        Arch::parse(text_of(entry, entry.contains("sm") ? "sm" : "compute_capability"));
+    if (!arch) throw bad("each GPU needs `sm`, such as \"90\"");
+    gpu.gpus.push_back({text_of(entry, "name"), arch->number});
+  }
+  if (facts.contains("pythons")) pythons.clear();
+  for (const Json& entry : member(facts, "pythons")) {
+    pythons.push_back(normalize_python(text_of(entry, "version")));
+    if (pythons.back().empty()) throw bad("each Python needs a `version`");
+  }
+  if (const Json& stated = member(facts, "torch"); stated.is_object() && !torch && !image_torch) {
+    torch = InstalledTorch{text_of(stated, "version"), key_of_torch(text_of(stated, "version"))};
+    torch->key.cuda = text_of(stated, "cuda");
+    if (member(stated, "cxx11abi").is_boolean()) torch->key.cxx11abi = flag_of(stated, "cxx11abi");
+    image_torch = torch;
+    image_python = pythons.empty() ? "" : pythons[0];
+  }
+}
+
+void Host::override_gpus(const Strings& values) {
+  gpu.gpus.clear();
+  for (const std::string& value : words(join(values, ","), ",")) {
+    if (lower(value) == "none") {
+      wants_cpu = true;
+    } else {
+      gpu.gpus.push_back(parse_gpu(trim(value)));
+    }
+  }
+  if (wants_cpu && !gpu.gpus.empty())
+    throw Error(Code::usage, "--gpu none cannot go with another --gpu", "give one or the other");
+}
+
+void Host::override_driver(const std::string& version) {
+  if (Version::of(version).part(0) < 100) {
+    throw Error(Code::usage, fmt::format("`{}` is not a driver version", version),
+                "give the driver's own version, such as 580.65, not CUDA's");
+  }
+  gpu.driver = version;
+  gpu.cuda = cuda_of_driver(version);
+}
+
+std::string this_machine() {
+  utsname system{};
+  uname(&system);
+  return system.machine;
+}
+
+}  // namespace provision

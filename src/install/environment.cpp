@@ -1,0 +1,152 @@
+#include "install/environment.h"
+
+#include "embedded/activate.sh.h"
+#include "util/error.h"
+#include "util/ini.h"
+#include "util/toml.h"
+
+namespace provision {
+namespace {
+
+Strings skeleton() {
+  return {"pyvenv.cfg", "bin", "lib", "lib64", ".gitignore", ".provision"};
+}
+
+void make_link(const fs::path& target, const fs::path& link) {
+  std::error_code problem;
+  fs::remove(link, problem);
+  fs::create_symlink(target, link, problem);
+  if (problem) throw system_failure("create", link.string(), problem.value());
+}
+
+}  // namespace
+
+Environment Environment::venv(const fs::path& prefix, const Python& python) {
+  const std::string folder = "python" + python.version;
+  const fs::path site = prefix / "lib" / folder / "site-packages";
+  Environment venv{Kind::venv, prefix, python,         prefix / "bin/python",
+                   site,       site,   prefix / "bin", prefix};
+  venv.headers = prefix / "include/site" / ("python" + before(python.version, "t"));
+  if (lower(venv_setting(prefix, "include-system-site-packages")) == "true")
+    venv.inherited = python.sites;
+  for (const std::string& line : lines(try_read_file(venv.inheritance_file()).value_or(""))) {
+    if (line.starts_with("# /")) add_unique(venv.inherited, line.substr(2));
+  }
+  return venv;
+}
+
+Environment Environment::of_interpreter(const Python& python) {
+  const auto& paths = python.paths;
+  const Kind kind = is_folder(python.prefix / "conda-meta") ? Kind::conda : Kind::system;
+  Environment environment{kind,
+                          paths.at("data"),
+                          python,
+                          python.executable,
+                          paths.at("purelib"),
+                          paths.at("platlib"),
+                          paths.at("scripts"),
+                          paths.at("data"),
+                          paths.at("data") / "include" / paths.at("include").filename()};
+  for (const fs::path& site : python.sites) {
+    if (!includes(environment.sites(), site)) environment.inherited.push_back(site);
+  }
+  return environment;
+}
+
+std::optional<Environment> Environment::open(const fs::path& prefix, Pythons& pythons) {
+  const bool is_venv = is_file(prefix / "pyvenv.cfg");
+  Strings contents = list_folder(prefix);
+  std::erase_if(contents, [](const std::string& name) {
+    return name == "lost+found" || name == ".provision-lock";
+  });
+  if (!is_venv && (includes(contents, ".provision") || contents.empty()) &&
+      !includes(contents, "conda-meta") && !is_file(prefix))
+    return std::nullopt;
+  auto python = pythons.describe(prefix / "bin/python");
+  if (!python) python = pythons.describe(prefix / "bin/python3");
+  if (!python && is_venv) {
+    throw Error(Code::failure,
+                fmt::format("the Python of {} does not run; it was made from one in {}",
+                            prefix.string(), venv_setting(prefix, "home")),
+                "reinstall that Python, or delete the environment and run the command again");
+  }
+  if (!python)
+    throw Error(Code::usage,
+                fmt::format("{} exists and is not a Python environment", prefix.string()),
+                "give --env a venv, a conda prefix, or a folder that is new or empty");
+  return is_venv ? venv(prefix, *python) : of_interpreter(*python);
+}
+
+std::string Environment::inheritance_text(const std::vector<fs::path>& sites) {
+  std::string text;
+  for (const fs::path& site : sites)
+    text += fmt::format("# {}\nimport site; site.addsitedir({})\n", site.string(),
+                        toml_string(site.string()));
+  return text;
+}
+
+std::vector<fs::path> Environment::sites() const {
+  return purelib == platlib ? std::vector{purelib} : std::vector{purelib, platlib};
+}
+
+std::vector<fs::path> Environment::visible_sites() const {
+  std::vector<fs::path> all = sites();
+  append(all, inherited);
+  return all;
+}
+
+bool Environment::owns(std::string_view path) const {
+  const auto inside = [&](const fs::path& root) {
+    return path.size() > root.native().size() && path.starts_with(root.native()) &&
+           (path[root.native().size()] == '/' || root == "/");
+  };
+  return inside(purelib) || inside(prefix) || inside(platlib) || inside(scripts);
+}
+
+std::optional<std::string> Environment::externally_managed() const {
+  const auto text = kind == Kind::venv
+                        ? std::nullopt
+                        : try_read_file(python.paths.at("stdlib") / "EXTERNALLY-MANAGED");
+  if (!text) return std::nullopt;
+  for (const IniEntry& entry : parse_ini(*text)) {
+    if (entry.section == "externally-managed" && entry.key == "Error") return entry.value;
+  }
+  return "";
+}
+
+std::string Environment::activation() const {
+  if (kind == Kind::system) return "";
+  return kind == Kind::conda ? "conda activate " + shell_quote(prefix.string())
+                             : ". " + shell_quote((scripts / "activate").string());
+}
+
+void create_venv(const Environment& venv) {
+  for (const fs::path& folder : {venv.state(), venv.scripts, venv.purelib}) make_folders(folder);
+  make_link(venv.python.executable, venv.executable);
+  for (const std::string& name : {std::string("python3"), "python" + venv.python.version})
+    make_link("python", venv.scripts / name);
+  make_link("lib", venv.prefix / "lib64");
+  std::string name = venv.prefix.filename();
+  std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
+  const std::string quoted = shell_quote(venv.prefix.string());
+  write_atomically(
+      venv.scripts / "activate",
+      replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted),
+      Durable::no);
+  write_atomically(
+      venv.scripts / "activate.fish",
+      fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted),
+      Durable::no);
+  write_atomically(venv.prefix / ".gitignore", "*\n", Durable::no);
+  write_atomically(
+      venv.prefix / "pyvenv.cfg",
+      fmt::format("home = {}\ninclude-system-site-packages = false\nversion = {}\n",
+                  venv.python.executable.parent_path().string(), venv.python.full_version),
+      Durable::no);
+}
+
+void remove_venv(const Environment& venv) {
+  for (const std::string& name : skeleton()) remove_tree(venv.prefix / name);
+}
+
+}  // namespace provision

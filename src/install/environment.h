@@ -1,0 +1,53 @@
+#pragma once
+
+#include "host/python.h"
+
+namespace provision {
+
+/// A place to install into. It may not exist yet.
+struct Environment {
+  enum class Kind { venv, conda, system };
+
+  Kind kind = Kind::venv;
+  fs::path prefix;
+  Python python;
+  /// What scripts start: the venv's own link, or the interpreter.
+  fs::path executable;
+  fs::path purelib;
+  fs::path platlib;
+  fs::path scripts;
+  fs::path data;
+  fs::path headers;
+  /// site-packages folders that it sees and does not own.
+  std::vector<fs::path> inherited;
+
+  /// Nothing if `prefix` is absent, empty, or a venv whose making was cut short. Throws if it is
+  /// something else than an environment.
+  static std::optional<Environment> open(const fs::path& prefix, Pythons& pythons);
+  /// The layout of a venv, whether or not it has been created.
+  static Environment venv(const fs::path& prefix, const Python& python);
+  /// The interpreter's own site-packages.
+  static Environment of_interpreter(const Python& python);
+
+  /// Where provision keeps receipts, the journal and what `rollback` needs.
+  fs::path state() const { return (kind == Kind::system ? purelib : prefix) / ".provision"; }
+  /// The file through which a venv inherits an image's packages, and its text for these folders.
+  fs::path inheritance_file() const { return purelib / "provision-host.pth"; }
+  static std::string inheritance_text(const std::vector<fs::path>& sites);
+  std::vector<fs::path> sites() const;
+  /// Its own, then the inherited ones.
+  std::vector<fs::path> visible_sites() const;
+  /// Whether an absolute path is one that installs may touch.
+  bool owns(std::string_view path) const;
+  /// The distribution's message, if it forbids installing here (PEP 668).
+  std::optional<std::string> externally_managed() const;
+  /// The shell command that activates it; empty if none is needed.
+  std::string activation() const;
+};
+
+/// Writes a venv's skeleton. pyvenv.cfg comes last, so a venv either exists or does not.
+void create_venv(const Environment& venv);
+/// Removes what create_venv wrote, and provision's state.
+void remove_venv(const Environment& venv);
+
+}  // namespace provision

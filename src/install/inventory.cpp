@@ -1,0 +1,146 @@
+#include "install/inventory.h"
+
+#include "util/error.h"
+#include "util/hash.h"
+#include "util/json.h"
+#include "util/parallel.h"
+
+namespace provision {
+namespace {
+
+void refuse_newer(const Json& header, int supported, const Environment& environment) {
+  if (number_of(header, "format") <= static_cast<uint64_t>(supported)) return;
+  throw Error(Code::usage,
+              fmt::format("{} was last changed by a newer provision", environment.prefix.string()),
+              "upgrade provision");
+}
+
+std::optional<Receipt> read_receipt(const Environment& environment, const std::string& name) {
+  const std::string text = try_read_file(Receipt::path(environment, name)).value_or("");
+  const Json header = parse_json(before(text, "\n"));
+  refuse_newer(header, Receipt::format, environment);
+  auto table = FileTable::parse(text);
+  if (!table) return std::nullopt;
+  return Receipt{name, text_of(header, "dist-info"), text_of(header, "identity"),
+                 flag_of(header, "adopted"), std::move(table->files)};
+}
+
+}  // namespace
+
+std::string Receipt::str() const {
+  return format_table(dump_json({{"format", format},
+                                 {"dist-info", dist_info},
+                                 {"identity", identity},
+                                 {"adopted", adopted}},
+                                -1),
+                      files);
+}
+
+std::string Distribution::info_file(std::string_view file) const {
+  return try_read_file(site / info / file).value_or("");
+}
+
+Metadata Distribution::metadata() const {
+  try {
+    return Metadata::parse(info_file(info.ends_with(".egg-info") ? "PKG-INFO" : "METADATA"));
+  } catch (const Error&) {
+    return {name, version};
+  }
+}
+
+FileEntries Distribution::recorded_files() const {
+  FileEntries files = parse_record(info_file("RECORD"));
+  for (const std::string& line : lines(info_file("installed-files.txt")))
+    files.push_back({(fs::path(info) / line).lexically_normal()});
+  return files;
+}
+
+std::string Distribution::locate(const std::string& path) const {
+  if (has(path, "./") || has(path, "//") || path.starts_with('/') || path.ends_with('.'))
+    return (site / path).lexically_normal();
+  return fmt::format("{}/{}", site.native(), path);
+}
+
+std::vector<Distribution> list_distributions(const std::vector<fs::path>& sites) {
+  std::vector<Distribution> distributions;
+  for (const fs::path& site : sites) {
+    for (const std::string& info : list_folder(site)) {
+      if (!info.ends_with(".dist-info") && !info.ends_with(".egg-info")) continue;
+      const std::string stem = info.substr(0, info.rfind('.'));
+      size_t dash = stem.find('-');
+      while (dash != std::string::npos && !is_digit(stem[dash + 1]))
+        dash = stem.find('-', dash + 1);
+      const std::string version =
+          dash == std::string::npos ? "" : before(stem.substr(dash + 1), "-py");
+      // pip renames a package to "~ame" while it removes it.
+      if (is_valid_name(stem.substr(0, dash)))
+        distributions.push_back({normalize_name(stem.substr(0, dash)), version, site, info});
+    }
+  }
+  return distributions;
+}
+
+Inventory Inventory::of(const Environment& environment) {
+  Inventory inventory{list_distributions(environment.sites())};
+  for (const std::string& name : list_folder(environment.state() / "packages")) {
+    auto receipt = read_receipt(environment, name);
+    const auto owner = std::find_if(inventory.distributions.begin(), inventory.distributions.end(),
+                                    [&](const Distribution& distribution) {
+                                      return receipt && distribution.info == receipt->dist_info;
+                                    });
+    if (owner == inventory.distributions.end()) {
+      inventory.orphaned_receipts.push_back(name);
+    } else {
+      owner->name = name;
+      owner->receipt = std::move(receipt);
+    }
+  }
+  return inventory;
+}
+
+State State::of(const Environment& environment) {
+  const Json state = parse_json(try_read_file(path(environment)).value_or(""));
+  refuse_newer(state, format, environment);
+  return {text_of(state, "row"), text_of(state, "checked"), strings_of(state, "warnings")};
+}
+
+std::string State::str() const {
+  return dump_json(
+             {{"format", format}, {"row", row}, {"checked", checked}, {"warnings", warnings}}) +
+         "\n";
+}
+
+bool is_bytecode(std::string_view path) {
+  return path.ends_with(".pyc") && has(path, "__pycache__/");
+}
+
+std::vector<Damage> find_damage(const fs::path& site, Receipt& receipt, Scrutiny scrutiny,
+                                unsigned threads, bool& restamped) {
+  const File folder = File::open_read(site);
+  std::vector<Damage> damage;
+  std::mutex mutex;
+  const auto examine = [&](size_t i) {
+    FileEntry& file = receipt.files[i];
+    if (is_bytecode(file.path)) return;
+    const auto stamp = stamp_of(file.path.c_str(), folder.fd());
+    const bool same_stamp = stamp && stamp->matches(file.stamp);
+    if (same_stamp && scrutiny == Scrutiny::stamps) return;
+    const bool intact = stamp && stamp->size == file.stamp.size &&
+                        (stamp->executable || !file.stamp.executable) &&
+                        sha256_of_file(site / file.path) == file.sha256;
+    const std::lock_guard guard(mutex);
+    if (!intact) {
+      damage.push_back({file.path, !stamp});
+    } else if (!same_stamp) {
+      file.stamp = *stamp;
+      restamped = true;
+    }
+  };
+  (scrutiny == Scrutiny::hashes ? parallel_for : parallel_for_many)(receipt.files.size(), threads,
+                                                                    examine);
+  std::sort(damage.begin(), damage.end(),
+            [](const Damage& a, const Damage& b) { return a.path < b.path; });
+  return damage;
+}
+
+}  // namespace provision

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "install/environment.h"
+#include "wheel/metadata.h"
+#include "wheel/record.h"
+
+namespace provision {
+
+/// What provision knows about a package that it installed or adopted. One FileTable for each
+/// package, in STATE/packages/NAME, with these fields as a JSON header.
+struct Receipt {
+  static constexpr int format = 1;
+
+  std::string name;
+  /// The dist-info folder's name. Paths in `files` are relative to its parent, as in RECORD.
+  std::string dist_info;
+  /// The wheel's SHA256, or for a source package, a digest of what it was built from.
+  std::string identity;
+  /// Somebody else installed it, so it stays when the lock no longer has it.
+  bool adopted = false;
+  FileEntries files;
+
+  static fs::path path(const Environment& environment, const std::string& name) {
+    return environment.state() / "packages" / name;
+  }
+  std::string str() const;
+};
+
+/// An installed package, whoever installed it.
+struct Distribution {
+  std::string name;
+  std::string version;
+  fs::path site;
+  /// The dist-info or egg-info's name.
+  std::string info;
+  std::optional<Receipt> receipt;
+
+  std::string info_file(std::string_view file) const;
+  /// With just name and version if METADATA cannot be read.
+  Metadata metadata() const;
+  /// What its RECORD, or an egg's installed-files.txt, lists.
+  FileEntries recorded_files() const;
+  /// The absolute form of a path in RECORD.
+  std::string locate(const std::string& path) const;
+};
+
+std::vector<Distribution> list_distributions(const std::vector<fs::path>& sites);
+
+struct Inventory {
+  std::vector<Distribution> distributions;
+  /// Receipts of packages that another tool has since removed or replaced.
+  Strings orphaned_receipts;
+
+  static Inventory of(const Environment& environment);
+};
+
+/// STATE/state.json: the last apply.
+struct State {
+  static constexpr int format = 1;
+
+  std::string row;
+  /// A digest of the packages and host that last passed the binary check, and its warnings.
+  std::string checked;
+  Strings warnings;
+
+  static fs::path path(const Environment& environment) {
+    return environment.state() / "state.json";
+  }
+  /// Throws if a newer provision wrote it.
+  static State of(const Environment& environment);
+  std::string str() const;
+};
+
+struct Damage {
+  std::string path;
+  bool missing = false;
+};
+
+enum class Scrutiny { stamps, hashes };
+
+/// The files of a package that differ from its receipt. A file whose time alone has changed gets
+/// a new stamp in the receipt, and `restamped` is set.
+std::vector<Damage> find_damage(const fs::path& site, Receipt& receipt, Scrutiny scrutiny,
+                                unsigned threads, bool& restamped);
+
+/// Python rewrites these at will.
+bool is_bytecode(std::string_view path);
+
+}  // namespace provision

@@ -1,0 +1,52 @@
+#pragma once
+
+// A transaction's steps, written to disk before the first is taken. Every step can be undone
+// from what is on disk alone, whether or not it was taken, and any number of times.
+//
+//   FOLDER/journal   "provision-journal 1", then a letter and a path for each step, then "end";
+//                    each ends in a NUL, and paths are relative to the environment
+//   FOLDER/new/N     the file or folder that step N puts in place
+//   FOLDER/old/N     the file that step N took away
+
+#include "util/files.h"
+
+namespace provision {
+
+struct Step {
+  enum class Kind : char {
+    /// Moves a file to old/N. Folders are never moved: one from an image layer cannot be.
+    take = 't',
+    /// Removes a folder that the steps before have emptied.
+    remove_folder = 'r',
+    /// Moves new/N to a path that is free.
+    place = 'p'
+  };
+
+  Kind kind;
+  std::string path;
+};
+
+class Journal {
+ public:
+  Journal(fs::path folder, std::vector<Step> steps)
+      : folder_(std::move(folder)), steps_(std::move(steps)) {}
+
+  /// Nothing if it was never written whole, in which case no step was taken.
+  static std::optional<Journal> read(const fs::path& folder, const fs::path& prefix);
+  void write(const fs::path& prefix) const;
+
+  const std::vector<Step>& steps() const { return steps_; }
+  std::string staged(size_t step) const;
+  std::string taken(size_t step) const;
+
+  void perform(size_t step) const;
+  void undo_all() const;
+
+ private:
+  void undo(size_t step) const;
+
+  fs::path folder_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace provision

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "install/inventory.h"
+#include "install/transaction.h"
+#include "store/store.h"
+
+namespace provision {
+
+/// Where each file of one wheel goes, with the scripts and metadata that installing adds.
+struct Layout {
+  std::string name;
+  fs::path site;
+  std::string dist_info;
+  /// The dist-info's files come last.
+  std::vector<NewFile> files;
+  /// In step with `files`, and as the receipt has them.
+  FileEntries entries;
+
+  /// `direct_url` is the text of direct_url.json, or empty. Throws an integrity error if a file
+  /// would replace the interpreter or provision's state.
+  static Layout of(const CachedWheel& wheel, const std::string& name, const std::string& direct_url,
+                   const Environment& environment);
+
+  /// Adds RECORD. Call it once `entries` say what will be on disk.
+  void add_record();
+};
+
+/// A file made from text. Its time is fixed here, so that a receipt can state it.
+NewFile text_file(const fs::path& target, std::string contents, bool executable = false);
+
+/// The first lines of a script that runs with this interpreter, whatever its path holds.
+std::string shebang(const fs::path& python, std::string_view options = "");
+
+}  // namespace provision

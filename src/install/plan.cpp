@@ -1,0 +1,109 @@
+#include "install/plan.h"
+
+#include <fmt/format.h>
+
+#include "spec/cuda.h"
+#include "spec/torch.h"
+
+namespace provision {
+
+Plan Plan::make(const LockedRow& row, const Strings& identities, Inventory& inventory,
+                const Options& options) {
+  std::map<std::string, std::vector<Distribution*>> installed;
+  for (Distribution& distribution : inventory.distributions)
+    installed[distribution.name].push_back(&distribution);
+  Plan plan;
+  for (size_t i = 0; i < row.packages.size(); ++i) {
+    Item item{&row.packages[i], identities[i]};
+    const std::vector<Distribution*> same = std::move(installed[item.package->name]);
+    installed.erase(item.package->name);
+    if (same.size() == 1) item.present = same[0];
+    if (options.hosts_own.contains(item.package->name) && !item.package->pinned()) {
+      item.action = Action::leave_to_host;
+    } else if (!options.reinstall && item.present != nullptr && item.present->receipt &&
+               item.present->receipt->identity == item.identity) {
+      item.action = Action::keep;
+    }
+    plan.items.push_back(item);
+  }
+  for (const auto& [name, distributions] : installed) {
+    for (const Distribution* distribution : distributions) {
+      const bool ours = distribution->receipt && !distribution->receipt->adopted;
+      if ((ours || (options.exact && name != "pip")) && !options.hosts_own.contains(name))
+        plan.surplus.push_back(distribution);
+    }
+  }
+  return plan;
+}
+
+Strings Plan::names(Action action) const {
+  Strings result;
+  for (const Item& item : items) {
+    if (item.action == action) result.push_back(item.package->name);
+  }
+  return result;
+}
+
+Strings Plan::arriving() const {
+  Strings result;
+  for (const Item& item : items) {
+    if (item.arrives()) result.push_back(item.package->name);
+  }
+  return result;
+}
+
+bool Plan::removes(const Distribution& distribution) const {
+  return includes(surplus, &distribution) || any_of(items, [&](const Item& item) {
+           return item.arrives() && item.package->name == distribution.name;
+         });
+}
+
+std::set<std::string> torch_family(const std::vector<Distribution>& installed,
+                                   const MarkerValues& markers) {
+  std::set<std::string> family{"torch"};
+  const Distribution* torch = find_named(installed, "torch");
+  for (const Distribution& distribution : installed) {
+    if (is_cuda_package(distribution.name) || follows_torch(distribution.name))
+      family.insert(distribution.name);
+  }
+  for (const Requirement& requirement :
+       torch == nullptr ? Requirements{} : torch->metadata().requirements) {
+    if (requirement.applies(markers) && requirement.name.starts_with("cuda-"))
+      family.insert(requirement.name);
+  }
+  return family;
+}
+
+Strings broken_requirements(const Plan& plan, const Inventory& inventory,
+                            const MarkerValues& markers) {
+  std::map<std::string, const LockedPackage*> changed;
+  std::set<std::string> managed;
+  for (const Distribution* distribution : plan.surplus) changed[distribution->name] = nullptr;
+  for (const Plan::Item& item : plan.items) {
+    if (item.action == Plan::Action::install) changed[item.package->name] = item.package;
+    if (item.action != Plan::Action::leave_to_host) managed.insert(item.package->name);
+  }
+  Strings warnings;
+  for (const Distribution& distribution : inventory.distributions) {
+    if (changed.empty() || managed.contains(distribution.name) ||
+        changed.contains(distribution.name))
+      continue;
+    for (const Requirement& requirement : distribution.metadata().requirements) {
+      const auto found = changed.find(requirement.name);
+      if (found == changed.end() || !requirement.applies(markers)) continue;
+      const LockedPackage* package = found->second;
+      if (package != nullptr && requirement.specifier.allows(lenient_version(package->version)))
+        continue;
+      warnings.push_back(fmt::format(
+          "{} {}, which provision does not manage, requires {}{}, and {}; add {} to `requires` to "
+          "keep it working",
+          distribution.name, distribution.version, requirement.name, requirement.specifier.str(),
+          package == nullptr ? "that is being removed"
+                             : fmt::format("{} is being installed", package->version),
+          distribution.name));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace provision

@@ -1,0 +1,5 @@
+#include "cli/command.h"
+
+int main(int count, char** words) {
+  return provision::run_program({words + 1, words + count});
+}

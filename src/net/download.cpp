@@ -1,0 +1,312 @@
+#include "net/download.h"
+
+#include "util/interrupt.h"
+#include "util/volume.h"
+
+namespace provision {
+namespace {
+
+constexpr size_t write_size = 512U << 10U;
+constexpr std::chrono::milliseconds poll_interval(50);
+
+}  // namespace
+
+/// One request for one piece. Constructed and settled under the downloader's lock.
+class Download::Fetch {
+ public:
+  explicit Fetch(Download& download) : download_(download), request_(download.job_.request) {
+    ++download.connections_;
+    probe_ = download.mode_ == Mode::probing;
+    if (Pieces::Piece* piece = download.pieces_.next_idle(!probe_)) {
+      piece->busy = true;
+      first_ = piece->next;
+      end_ = piece->end;
+    }
+    const uint64_t expected = download.job_.expected_size;
+    const bool small = first_ == 0 && expected > 0 && expected <= 4 * Pieces::first_size;
+    if (!small && !download.without_range_) request_.range = fmt::format("{}-{}", first_, end_ - 1);
+    if (download.shortcut_) {
+      request_.url = *download.shortcut_;
+      request_.verbatim = true;
+    }
+  }
+
+  void run(std::unique_lock<std::mutex>& guard) {
+    const Receiver receiver{[this](const Response& response) { return start(response); },
+                            [this](std::string_view bytes) { return take(bytes); },
+                            [this] { return download_.cancelled_.load(); }};
+    try {
+      guard.unlock();
+      Response response = download_.downloader_.http_.attempt(request_, &receiver);
+      flush();
+      guard.lock();
+      if (!download_.cancelled_) settle(response);
+    } catch (...) {
+      if (!guard) guard.lock();
+      if (!download_.failure_) download_.failure_ = std::current_exception();
+      download_.cancelled_ = true;
+    }
+    if (Pieces::Piece* piece = download_.pieces_.containing(first_)) piece->busy = false;
+    --download_.connections_;
+    download_.changed_.notify_all();
+  }
+
+ private:
+  bool start(const Response& response) {
+    Download& download = download_;
+    const std::lock_guard guard(download.downloader_.mutex_);
+    uint64_t total = 0;
+    if (response.status == 206) {
+      const auto range = response.content_range();
+      if (!range || range->first != first_ || request_.range.empty()) {
+        problem_ = fmt::format("the server sent a wrong Content-Range (`{}` for bytes {})",
+                               response.header("content-range"), request_.range);
+        return false;
+      }
+      total = range->total;
+    } else {
+      superfluous_ = download.mode_ == Mode::whole;
+      if (superfluous_) return false;
+      total = to_number(response.header("content-length")).value_or(0);
+    }
+    learn_size(total);
+    const std::string etag = response.header("etag");
+    download.etag_changed_ = download.etag_changed_ ||
+                             (!etag.empty() && !download.etag_.empty() && etag != download.etag_);
+    download.etag_ = etag;
+    if (response.redirected && download.stale_shortcuts_ < 2 * download.most_connections_)
+      download.shortcut_ = response.url;
+    whole_ = response.status != 206;
+    if (whole_ || download.mode_ == Mode::probing)
+      download.mode_ = whole_ ? Mode::whole : Mode::ranges;
+    at_ = whole_ ? 0 : first_;
+    limit_ = whole_ ? download.pieces_.total() : std::min(end_, total);
+    if (Pieces::Piece* piece = download.pieces_.containing(first_)) piece->busy = true;
+    accepted_ = true;
+    download.changed_.notify_all();
+    download.downloader_.offer_work();
+    return true;
+  }
+
+  void learn_size(uint64_t total) {
+    Download& download = download_;
+    if (download.size_known_ && total != 0 && total != download.pieces_.total()) {
+      throw Error(Code::integrity,
+                  fmt::format("{} changed on the server during the download (from {} to {} bytes)",
+                              download.job_.request.url.shown(), download.pieces_.total(), total),
+                  "run the command again once the upload there has finished");
+    }
+    if (download.size_known_) return;
+    if (total != download.pieces_.total() || total == 0) {
+      require_space(download.job_.path, total, download.job_.label);
+      download.pieces_.reset(total);
+      download.file_.resize(total);
+      download.resumed_ = false;
+    }
+    download.size_known_ = total != 0;
+    download.progress_.reset(download.pieces_.done(), total);
+  }
+
+  bool take(std::string_view bytes) {
+    const size_t offered = bytes.size();
+    if (limit_ != 0) bytes = bytes.substr(0, limit_ - at_ - buffer_.size());
+    buffer_ += bytes;
+    if (buffer_.size() >= write_size || Clock::now() - last_write_ > 4 * poll_interval) flush();
+    return bytes.size() == offered;
+  }
+
+  void flush() {
+    if (buffer_.empty()) return;
+    download_.file_.write_at(at_, buffer_);
+    download_.downloader_.received_ += buffer_.size();
+    download_.progress_.advance(buffer_.size());
+    const std::lock_guard guard(download_.downloader_.mutex_);
+    download_.pieces_.record(at_, at_ + buffer_.size());
+    at_ += buffer_.size();
+    buffer_.clear();
+    last_write_ = Clock::now();
+    download_.changed_.notify_all();
+  }
+
+  void settle(Response& response) {
+    Download& download = download_;
+    const Http& http = download.downloader_.http_;
+    if (superfluous_) return;
+    if (whole_) download.mode_ = Mode::probing;
+    if (accepted_ && response.ok() && limit_ == 0 &&
+        (at_ >= download.job_.expected_size || !resends())) {
+      // A body of no stated length ends where it ends.
+      download.pieces_.reset(at_);
+      download.pieces_.record(0, at_);
+      download.size_known_ = true;
+      return;
+    }
+    if (accepted_ && limit_ != 0 && at_ == limit_) return;
+    if (request_.verbatim && response.status >= 400 && response.status != 429) {
+      // The signature has expired, or was for another range. The original address makes a new one.
+      download.shortcut_.reset();
+      ++download.stale_shortcuts_;
+      return;
+    }
+    if (!accepted_ && (response.status == 416 || !problem_.empty()) && probe_ &&
+        !download.without_range_ && ++download.probe_failures_ > 1) {
+      download.without_range_ = true;
+      return;
+    }
+    if (response.fault == Response::Fault::none &&
+        (response.ok() || response.status == 416 || response.status == 618)) {
+      response.fault = Response::Fault::broken;
+      response.fault_text = problem_.empty() ? "the transfer was truncated" : problem_;
+      if (!response.ok() && response.status / 100 != 2)
+        response.fault_text = fmt::format("the server answered HTTP {}", response.status);
+    }
+    if (accepted_)
+      response.fault_text +=
+          fmt::format(" (after {} of {} bytes)", download.pieces_.done(), download.pieces_.total());
+    Pieces::Piece* piece = probe_ && !accepted_ ? nullptr : download.pieces_.containing(first_);
+    unsigned& failures = piece == nullptr || whole_ ? download.probe_failures_ : piece->failures;
+    // Progress earns a fresh start; a server that only ever restarts from zero does not.
+    const bool progressed = accepted_ && !whole_ && at_ > first_;
+    failures = progressed ? 0 : failures + 1;
+    const auto delay = response.retry_delay(failures, http.options().retries);
+    if (!delay) throw response.failure(download.job_.request.url, http.credentials());
+    if (response.status == 429 || response.status == 503)
+      download.most_connections_ = std::max(download.most_connections_ / 2, 1U);
+    if (!accepted_) download.shortcut_.reset();
+    if (!progressed) download.not_before_ = std::max(download.not_before_, Clock::now() + *delay);
+    if (*delay > std::chrono::seconds(5))
+      http.reporter().info(
+          fmt::format("Waiting {} s for {}", delay->count() / 1000, request_.url.host));
+  }
+
+  /// Whether a short body of no stated length is still taken for a broken transfer.
+  bool resends() const { return download_.probe_failures_ < 2; }
+
+  Download& download_;
+  Request request_;
+  uint64_t first_ = 0;
+  uint64_t end_ = Pieces::first_size;
+  uint64_t at_ = 0;
+  uint64_t limit_ = 0;
+  bool probe_ = false;
+  bool accepted_ = false;
+  bool whole_ = false;
+  bool superfluous_ = false;
+  std::string problem_;
+  std::string buffer_;
+  Clock::time_point last_write_ = Clock::now();
+};
+
+Downloader::~Downloader() {
+  {
+    const std::lock_guard guard(mutex_);
+    stopping_ = true;
+  }
+  work_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Downloader::offer_work() {
+  if (idle_ > 0) {
+    work_.notify_one();
+  } else if (threads_.size() < http_.options().connections) {
+    try {
+      threads_.emplace_back([this] { serve(); });
+    } catch (const std::system_error&) {
+      if (threads_.empty()) throw;
+    }
+  }
+}
+
+void Downloader::serve() {
+  std::unique_lock guard(mutex_);
+  while (!stopping_) {
+    Download* best = nullptr;
+    const auto priority = [](const Download* download) {
+      // An unknown size may be the largest, and one small request tells.
+      const uint64_t size = std::max(download->pieces_.total(), download->job_.expected_size);
+      return size == 0 ? UINT64_MAX : size;
+    };
+    for (Download* download : downloads_) {
+      if (download->wants_connection() && (best == nullptr || priority(download) > priority(best)))
+        best = download;
+    }
+    if (best == nullptr) {
+      ++idle_;
+      work_.wait_for(guard, downloads_.empty() ? std::chrono::milliseconds(60000) : poll_interval);
+      --idle_;
+      continue;
+    }
+    Download::Fetch fetch(*best);
+    if (any_of(downloads_, [](Download* download) { return download->wants_connection(); }))
+      offer_work();
+    fetch.run(guard);
+  }
+}
+
+Download::Download(Downloader& downloader, Job job)
+    : downloader_(downloader),
+      job_(std::move(job)),
+      file_(job_.path, O_RDWR | O_CREAT),
+      pieces_(job_.path.string() + ".pieces"),
+      progress_(downloader.http_.reporter(), job_.label),
+      most_connections_(downloader.http_.options().connections_per_file) {
+  if (file_.size() != pieces_.total()) pieces_.reset(0);
+  resumed_ = pieces_.done() > 0;
+  size_known_ = resumed_ && pieces_.done() == pieces_.total();
+  const std::lock_guard guard(downloader_.mutex_);
+  downloader_.offer_work();
+  downloader_.downloads_.push_back(this);
+}
+
+Download::~Download() {
+  std::unique_lock guard(downloader_.mutex_);
+  cancelled_ = true;
+  changed_.wait(guard, [this] { return connections_ == 0; });
+  std::erase(downloader_.downloads_, this);
+}
+
+bool Download::wants_connection() {
+  if (cancelled_ || mode_ == Mode::whole || Clock::now() < not_before_) return false;
+  if (connections_ >= (mode_ == Mode::probing ? 1 : most_connections_)) return false;
+  return !size_known_ || pieces_.next_idle(false) != nullptr;
+}
+
+template <class Ready>
+void Download::wait_until(Ready ready) const {
+  std::unique_lock guard(downloader_.mutex_);
+  while (!ready()) {
+    if (failure_) std::rethrow_exception(failure_);
+    throw_if_interrupted();
+    changed_.wait_for(guard, poll_interval);
+  }
+}
+
+uint64_t Download::size() const {
+  uint64_t total = 0;
+  wait_until([&] {
+    total = pieces_.total();
+    return size_known_;
+  });
+  return total;
+}
+
+void Download::read_at(uint64_t offset, char* buffer, size_t length) const {
+  wait_until([&] {
+    return size_known_ &&
+           (offset + length > pieces_.total() || pieces_.covers(offset, offset + length));
+  });
+  file_.read_at(offset, buffer, length);
+}
+
+bool Download::resumed() const {
+  const std::lock_guard guard(downloader_.mutex_);
+  return resumed_;
+}
+
+bool Download::etag_changed() const {
+  const std::lock_guard guard(downloader_.mutex_);
+  return etag_changed_;
+}
+
+}  // namespace provision

@@ -1,0 +1,148 @@
+#include "net/message.h"
+
+#include <ctime>
+
+#include "util/hash.h"
+#include "util/json.h"
+
+namespace provision {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr seconds longest_pause(600);
+
+seconds until(int64_t epoch) {
+  return seconds(std::max<int64_t>(epoch - std::time(nullptr), 0) + 1);
+}
+
+std::string access_hint(const Response& response, const Url& asked,
+                        const Credentials& credentials) {
+  const bool sent = !credentials.authorization(asked).empty();
+  if (credentials.is_github_api(asked) || asked.host == credentials.github_host) {
+    return credentials.github_token.empty() ? "if the repository is private, set GH_TOKEN or "
+                                              "GITHUB_TOKEN; otherwise check the tag and file name"
+                                            : "check the tag and file name, and that GH_TOKEN is "
+                                              "valid and may use this repository";
+  }
+  if (credentials.is_hugging_face(asked)) {
+    const std::string code = response.header("x-error-code");
+    if (code == "GatedRepo")
+      return "the repository is gated: accept its terms on its page, and set HF_TOKEN to that "
+             "account's token";
+    if (code == "RevisionNotFound")
+      return "the repository has no such branch or commit; check the link";
+    if (code == "EntryNotFound") return "the repository has no such file; check the path";
+    return sent ? "check the repository's name, and that HF_TOKEN is valid and may read it"
+                : "the repository is private or does not exist: set HF_TOKEN or run `hf auth "
+                  "login`, and check its name";
+  }
+  if (response.status == 404 || response.status == 410)
+    return "check the address; if the file was deleted, add `mirrors` to the pin or use a bundle "
+           "(--mirror)";
+  if (response.status == 403)
+    return "the server knows no such file, or these credentials may not read it; a signed link may "
+           "have expired";
+  return sent ? "the credentials were refused; check them"
+              : fmt::format(
+                    "put credentials for {} in ~/.netrc, or for an index in "
+                    "PROVISION_INDEX_<NAME>_USERNAME and _PASSWORD",
+                    asked.hostname());
+}
+
+}  // namespace
+
+std::string Response::header(const std::string& name) const {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
+std::optional<ContentRange> Response::content_range() const {
+  const Strings fields = words(header("content-range"), " -/");
+  if (fields.size() != 4 || fields[0] != "bytes") return std::nullopt;
+  const auto first = to_number(fields[1]);
+  const auto last = to_number(fields[2]);
+  const auto total = to_number(fields[3]);
+  if (!first || !last || !total || *first > *last || *last >= *total) return std::nullopt;
+  return ContentRange{*first, *last, *total};
+}
+
+std::optional<Url> Response::next_page() const {
+  for (const std::string& link : words(header("link"), "<")) {
+    if (has(after(link, ">"), "next")) return url.resolve(before(link, ">"));
+  }
+  return std::nullopt;
+}
+
+std::optional<seconds> Response::requested_pause() const {
+  const auto bounded = [](uint64_t value) {
+    return static_cast<int64_t>(std::min<uint64_t>(value, UINT32_MAX));
+  };
+  if (const std::string value = header("retry-after"); !value.empty()) {
+    if (const auto count = to_number(value)) return seconds(bounded(*count));
+    std::tm date{};
+    if (strptime(value.c_str(), "%a, %d %b %Y %H:%M:%S", &date) != nullptr)
+      return until(timegm(&date));
+  }
+  const auto reset = to_number(header("x-ratelimit-reset"));
+  if (reset && (header("x-ratelimit-remaining") == "0" || status == 429))
+    return until(bounded(*reset));
+  for (const std::string& field : words(status == 429 ? header("ratelimit") : "", "; ,")) {
+    if (field.starts_with("t=")) return seconds(bounded(to_number(field.substr(2)).value_or(1)));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::chrono::milliseconds> Response::retry_delay(unsigned failures,
+                                                               unsigned retries) const {
+  const auto pause = requested_pause();
+  const bool passing = status == 408 || status == 429 || (status / 100 == 5 && status != 501) ||
+                       (status == 403 && pause);
+  if (fault == Fault::permanent || (fault == Fault::none && !passing) || pause > longest_pause)
+    return std::nullopt;
+  // A host that cannot be reached at all is given up sooner, so that a mirror gets its turn.
+  if (failures > (fault == Fault::unreachable ? std::min(retries, 3U) : retries))
+    return std::nullopt;
+  const uint64_t backoff = uint64_t{100} << std::min(failures, 8U);
+  const uint64_t jitter = to_number(random_hex(4), 16).value_or(0) % backoff;
+  return pause ? *pause + std::chrono::milliseconds(jitter % 250)
+               : std::chrono::milliseconds(backoff / 2 + jitter);
+}
+
+Error Response::failure(const Url& asked, const Credentials& credentials) const {
+  const std::string subject = fmt::format("{}{}", asked.shown(),
+                                          redirected && url.origin() != asked.origin()
+                                              ? fmt::format(" (redirected to {})", url.host)
+                                              : "");
+  if (fault != Fault::none) {
+    std::string hint =
+        "check the address, the network and any proxy (HTTPS_PROXY), then run the command again; "
+        "downloads resume";
+    if (has(lower(fault_text), "certificate"))
+      hint = "if the server uses a private CA, set SSL_CERT_FILE to a bundle that has it";
+    return {Code::network, fmt::format("cannot fetch {}: {}", subject, fault_text), hint};
+  }
+  std::string detail = header("x-error-message");
+  if (detail.empty()) detail = text_of(parse_json(body), "message");
+  // A server may quote the request.
+  if (const std::string secret = after(credentials.authorization(asked), " "); !secret.empty())
+    detail = replace_all(detail, secret, "***");
+  const std::string text =
+      fmt::format("{} answered HTTP {}{}", subject, status,
+                  detail.empty() ? "" : fmt::format(" ({})", detail.substr(0, 300)));
+  if (const auto pause = requested_pause(); status == 429 || (status == 403 && pause)) {
+    return {Code::network, text + ": the rate limit is used up",
+            fmt::format("try again {}; a token (HF_TOKEN, GH_TOKEN) raises the limit",
+                        pause ? fmt::format("in {} seconds", pause->count()) : "later")};
+  }
+  if (status == 401)
+    return {Code::network, text + ": authentication is needed",
+            access_hint(*this, asked, credentials)};
+  if (status == 403)
+    return {Code::network, text + ": access is forbidden", access_hint(*this, asked, credentials)};
+  if (status == 404 || status == 410)
+    return {Code::network, text + ": not found", access_hint(*this, asked, credentials)};
+  return {Code::network, text, "try again later, or use a mirror"};
+}
+
+}  // namespace provision

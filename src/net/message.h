@@ -1,0 +1,62 @@
+#pragma once
+
+// The values of an HTTP exchange, and what a failed one means for the user.
+
+#include <chrono>
+
+#include "net/credentials.h"
+#include "util/error.h"
+#include "util/text.h"
+
+namespace provision {
+
+struct Request {
+  Url url;
+  std::string method = "GET";
+  Strings headers;
+  /// "FIRST-LAST", or empty for the whole body.
+  std::string range;
+  /// `url` came from a redirect, and may be signed: it is sent exactly as it is.
+  bool verbatim = false;
+  bool follow_redirects = true;
+  bool compressed = false;
+  std::string body;
+  /// Sent in place of `body`.
+  const ByteSource* upload = nullptr;
+};
+
+struct ContentRange {
+  uint64_t first = 0;
+  uint64_t last = 0;
+  uint64_t total = 0;
+};
+
+struct Response {
+  int status = 0;
+  /// Where it came from, after redirects.
+  Url url;
+  bool redirected = false;
+  /// Names are in lower case.
+  std::map<std::string, std::string> headers;
+  std::string body;
+
+  enum class Fault { none, unreachable, broken, permanent };
+  /// What went wrong below HTTP. It can follow a status, when the body breaks off.
+  Fault fault = Fault::none;
+  std::string fault_text;
+
+  bool ok() const { return fault == Fault::none && status / 100 == 2; }
+  std::string header(const std::string& name) const;
+  std::optional<ContentRange> content_range() const;
+  /// The `rel="next"` link of a paged answer.
+  std::optional<Url> next_page() const;
+
+  /// How long the server asks to be left alone, if it says.
+  std::optional<std::chrono::seconds> requested_pause() const;
+  /// The pause before trying again after `failures` failures, or nothing if it is no use.
+  std::optional<std::chrono::milliseconds> retry_delay(unsigned failures, unsigned retries) const;
+  /// The error for a failed response to a request for `asked`.
+  Error failure(const Url& asked, const Credentials& credentials) const;
+};
+
+}  // namespace provision

@@ -1,0 +1,229 @@
+#include "project/lock.h"
+
+#include "project/pin_parser.h"
+#include "util/encoding.h"
+
+namespace provision {
+namespace {
+
+using Kind = LockedPackage::Kind;
+
+const Strings& kind_names() {
+  static const Strings names{"wheel", "sdist", "git", "editable"};
+  return names;
+}
+
+void put(std::string& out, std::string_view key, const std::string& value) {
+  if (!value.empty()) out += fmt::format("{} = {}\n", key, toml_string(value));
+}
+
+void put(std::string& out, std::string_view key, const Strings& values) {
+  if (!values.empty()) out += fmt::format("{} = {}\n", key, toml_array(values));
+}
+
+std::string format_package(const LockedPackage& package) {
+  std::string out = "\n[[row.package]]\n";
+  put(out, "name", package.name);
+  put(out, "version", package.version);
+  put(out, "kind", package.kind_name());
+  put(out, "index", package.index);
+  put(out, "url", package.url);
+  put(out, "path", package.path);
+  put(out, "revision", package.revision);
+  put(out, "commit", package.commit);
+  put(out, "subdirectory", package.subdirectory);
+  put(out, "file", package.file);
+  if (!package.sha256.empty()) out += fmt::format("size = {}\n", package.size);
+  put(out, "sha256", package.sha256);
+  if (package.key) put(out, "key", package.key->str());
+  put(out, "mirrors", package.mirrors);
+  put(out, "cubin", to_strings(package.gpu.cubin));
+  put(out, "ptx", to_strings(package.gpu.ptx));
+  put(out, "ptx-cuda", package.ptx_cuda);
+  put(out, "glibc", package.glibc);
+  if (package.contains)
+    out += fmt::format("contains = {{ file = {}, text = {} }}\n",
+                       toml_string(package.contains->file), toml_string(package.contains->text));
+  return out;
+}
+
+std::string format_row(const LockedRow& row) {
+  std::string out = "[[row]]\n";
+  put(out, "name", row.name);
+  put(out, "key", row.key.str());
+  put(out, "torch", row.host_torch ? "host" : "");
+  put(out, "glibc", row.glibc);
+  put(out, "digest", row.digest);
+  for (const LockedPackage& package : row.packages) out += format_package(package);
+  return out;
+}
+
+/// A lock's values become paths and program arguments, so each is checked for its shape.
+void validate(const LockedPackage& package, const Toml& table, Fields& fields) {
+  const auto need = [&](bool holds, std::string_view what) {
+    if (!holds) fields.problem(table, fmt::format("the package `{}` needs {}", package.name, what));
+  };
+  need(is_valid_name(package.name) && is_word(package.version, ".+!-_"),
+       "a valid `name` and `version`");
+  need(static_cast<int>(!package.index.empty()) + static_cast<int>(!package.url.empty()) +
+               static_cast<int>(!package.path.empty()) ==
+           1,
+       "exactly one of `index`, `url` and `path`");
+  need(package.url.empty() || Url::parse(package.url), "a valid `url`");
+  need(all_of(package.mirrors, [](const std::string& url) { return Url::parse(url).has_value(); }),
+       "valid `mirrors`");
+  if (package.kind == Kind::git)
+    need(is_hex(package.commit, 40) || is_hex(package.commit, 64), "a full `commit`");
+  if (package.kind == Kind::git) need(!package.url.empty(), "a `url`");
+  if (package.kind == Kind::editable) need(!package.path.empty(), "a `path`");
+  if (package.kind == Kind::wheel || package.kind == Kind::sdist) {
+    need(!package.sha256.empty() && !package.file.empty() && !has(package.file, "/") &&
+             !package.file.starts_with('.'),
+         "a `sha256` and a plain `file` name");
+  }
+}
+
+LockedPackage parse_package(const Toml& table, Fields& fields) {
+  LockedPackage package{normalize_name(fields.text(table["name"])), fields.text(table["version"])};
+  const auto kind = std::find(kind_names().begin(), kind_names().end(), table["kind"].text);
+  if (kind == kind_names().end()) {
+    fields.problem(table, fmt::format("`kind` must be one of {}", join(kind_names(), ", ")));
+  } else {
+    package.kind = static_cast<Kind>(kind - kind_names().begin());
+  }
+  for (const auto& [name, value] : {std::pair{"index", &package.index},
+                                    {"url", &package.url},
+                                    {"path", &package.path},
+                                    {"file", &package.file},
+                                    {"revision", &package.revision},
+                                    {"commit", &package.commit},
+                                    {"subdirectory", &package.subdirectory},
+                                    {"ptx-cuda", &package.ptx_cuda},
+                                    {"glibc", &package.glibc}}) {
+    *value = fields.text(table[name]);
+  }
+  package.size = static_cast<uint64_t>(std::max<int64_t>(table["size"].number, 0));
+  package.sha256 = fields.sha256(table["sha256"]);
+  if (table["key"]) package.key = parse_key_field(table["key"], fields);
+  package.mirrors = fields.texts(table["mirrors"]);
+  package.gpu = {to_archs(fields.texts(table["cubin"])), to_archs(fields.texts(table["ptx"]))};
+  package.contains = parse_fingerprint(table["contains"], fields);
+  validate(package, table, fields);
+  return package;
+}
+
+LockedRow parse_row(const Toml& table, Fields& fields) {
+  LockedRow row{fields.text(table["name"]), parse_key_field(table["key"], fields),
+                fields.text(table["digest"]), table["torch"].text == "host",
+                fields.text(table["glibc"])};
+  if (row.name.empty() || row.key.python.empty() || row.digest.empty())
+    fields.problem(table, "a row needs a `name`, a `digest`, and a `key` with a Python");
+  row.key.fill_from({.platform = "x86_64"});
+  for (const Toml& package : table["package"].items) {
+    LockedPackage parsed = parse_package(package, fields);
+    if (find_named(row.packages, parsed.name) != nullptr)
+      fields.problem(package, fmt::format("{} is in this row twice", parsed.name));
+    row.packages.push_back(std::move(parsed));
+  }
+  return row;
+}
+
+}  // namespace
+
+std::string LockedPackage::kind_name() const {
+  return kind_names()[static_cast<size_t>(kind)];
+}
+
+Lock Lock::parse(std::string_view bytes, const std::string& name) {
+  const std::string hint =
+      fmt::format("restore {} from version control, or delete it and run `provision lock`", name);
+  const std::string text = decode_text(bytes, name);
+  Toml root;
+  try {
+    root = parse_toml(text, name);
+  } catch (const Error& error) {
+    throw Error(Code::usage, error.what(), hint);
+  }
+  Fields fields(name);
+  fields.check_format(root["format"], format);
+  if (!root["format"]) fields.problem(root, "this is not a provision lock: it has no `format`");
+  Lock lock;
+  for (const Toml& table : root["dropped"].items)
+    lock.dropped.push_back({fields.text(table["name"]), fields.text(table["digest"])});
+  const std::vector<Toml>& tables = root["row"].items;
+  const bool crlf = has(bytes, "\r\n");
+  for (size_t i = 0; i < tables.size(); ++i) {
+    LockedRow& row = lock.rows.emplace_back(parse_row(tables[i], fields));
+    const std::string_view own = std::string_view(text).substr(
+        tables[i].begin,
+        (i + 1 < tables.size() ? tables[i + 1].begin : text.size()) - tables[i].begin);
+    if (own.starts_with("[[row]]") && !has(own, "[[dropped]]"))
+      row.text = replace_all(trim(own) + "\n", "\n", crlf ? "\r\n" : "\n");
+  }
+  fields.finish(hint);
+  return lock;
+}
+
+std::string Lock::str() const {
+  // A checkout with CRLF stays that way.
+  const bool crlf = any_of(rows, [](const LockedRow& row) { return has(row.text, "\r\n"); });
+  const auto convert = [&](const std::string& text) {
+    return crlf ? replace_all(text, "\n", "\r\n") : text;
+  };
+  std::string out = convert(fmt::format(
+      "# Written by provision. Commit it; change it with `provision lock`.\nformat = {}\n",
+      format));
+  for (const DroppedRow& row : dropped)
+    out += convert(fmt::format("\n[[dropped]]\nname = {}\ndigest = {}\n", toml_string(row.name),
+                               toml_string(row.digest)));
+  for (const LockedRow& row : rows)
+    out += convert("\n") + (row.text.empty() ? convert(format_row(row)) : row.text);
+  return out;
+}
+
+bool Lock::was_dropped(const std::string& digest) const {
+  return any_of(dropped, [&](const DroppedRow& row) { return row.digest == digest; });
+}
+
+Strings describe_changes(const LockedRow* before, const LockedRow& after) {
+  const std::vector<LockedPackage> none;
+  const auto& old_packages = before == nullptr ? none : before->packages;
+  Strings changes;
+  for (const LockedPackage& package : after.packages) {
+    const LockedPackage* old = find_named(old_packages, package.name);
+    if (old == nullptr) {
+      changes.push_back(fmt::format("+ {} {}", package.name, package.version));
+    } else if (old->version != package.version) {
+      changes.push_back(fmt::format("~ {} {} -> {}", package.name, old->version, package.version));
+    } else if (old->sha256 != package.sha256 || old->commit != package.commit) {
+      changes.push_back(fmt::format("~ {} {} ({} -> {})", package.name, package.version,
+                                    (old->sha256 + old->commit).substr(0, 12),
+                                    (package.sha256 + package.commit).substr(0, 12)));
+    }
+  }
+  for (const LockedPackage& old : old_packages) {
+    if (find_named(after.packages, old.name) == nullptr)
+      changes.push_back(fmt::format("- {} {}", old.name, old.version));
+  }
+  return changes;
+}
+
+Strings describe_differences(const Lock& lock) {
+  std::map<std::string, std::map<std::string, Strings>> rows_by_version;
+  for (const LockedRow& row : lock.rows) {
+    for (const LockedPackage& package : row.packages) {
+      if (!package.pinned())
+        rows_by_version[package.name][before(package.version, "+")].push_back(row.name);
+    }
+  }
+  Strings differences;
+  for (const auto& [name, versions] : rows_by_version) {
+    Strings parts;
+    for (const auto& [version, rows] : versions)
+      parts.push_back(fmt::format("{} in {}", version, join_some(rows, 2)));
+    if (parts.size() > 1) differences.push_back(fmt::format("{}: {}", name, join(parts, "; ")));
+  }
+  return differences;
+}
+
+}  // namespace provision

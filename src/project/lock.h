@@ -1,0 +1,79 @@
+#pragma once
+
+#include "project/manifest.h"
+
+namespace provision {
+
+struct LockedPackage {
+  enum class Kind { wheel, sdist, git, editable };
+
+  std::string name;
+  std::string version;
+  Kind kind = Kind::wheel;
+
+  // The source: exactly one of these three.
+  std::string index;
+  std::string url;
+  std::string path;
+
+  std::string file;
+  uint64_t size = 0;
+  std::string sha256;
+  /// For git: what was asked for, and what that was.
+  std::string revision;
+  std::string commit;
+  std::string subdirectory;
+
+  // A pin has a key, and these.
+  std::optional<Key> key;
+  Strings mirrors;
+  GpuCode gpu;
+  std::string ptx_cuda;
+  std::string glibc;
+  std::optional<Fingerprint> contains;
+
+  bool pinned() const { return key.has_value(); }
+  std::string kind_name() const;
+};
+
+struct LockedRow {
+  std::string name;
+  /// With everything that the manifest left open filled in.
+  Key key;
+  /// Of the manifest values that it came from.
+  std::string digest;
+  bool host_torch = false;
+  /// The oldest glibc on which all of it runs.
+  std::string glibc;
+  /// In install order.
+  std::vector<LockedPackage> packages;
+  /// As read from the file. A row that has this is written back byte for byte.
+  std::string text;
+};
+
+/// A derived row that could not be completed. Recording it keeps the lock from looking stale.
+struct DroppedRow {
+  std::string name;
+  std::string digest;
+};
+
+/// A parsed wheels.lock.
+struct Lock {
+  static constexpr int format = 1;
+  static constexpr uint64_t most_bytes = 128'000'000;
+
+  std::vector<DroppedRow> dropped;
+  std::vector<LockedRow> rows;
+
+  static Lock parse(std::string_view bytes, const std::string& name);
+  std::string str() const;
+
+  bool was_dropped(const std::string& digest) const;
+};
+
+/// Lines such as "~ numpy 2.1.0 -> 2.2.0". `before` may be null.
+Strings describe_changes(const LockedRow* before, const LockedRow& after);
+/// One line for each unpinned package that rows hold in different versions.
+Strings describe_differences(const Lock& lock);
+
+}  // namespace provision

@@ -1,0 +1,224 @@
+#include "project/manifest.h"
+
+#include <set>
+
+#include "project/pin_parser.h"
+#include "util/encoding.h"
+
+namespace provision {
+namespace {
+
+Requirements parse_requirements(const Toml& list, Fields& fields) {
+  Requirements requirements;
+  for (const Toml* item : fields.list(list)) {
+    const auto requirement = Requirement::parse(item->text);
+    if (!requirement) {
+      const bool address = looks_like_url(item->text);
+      fields.problem(
+          *item, fmt::format("`{}` is not a requirement; write it like {}", redact_urls(item->text),
+                             address ? "`name @ URL`" : "`numpy>=2`"));
+    } else if (!requirement->url.empty() && !Url::parse(requirement->url)) {
+      fields.problem(*item, fmt::format("the address of {} is not a URL; a local project goes in "
+                                        "`editable`, and a local wheel in [wheels]",
+                                        requirement->name));
+    } else {
+      requirements.push_back(*requirement);
+    }
+  }
+  return requirements;
+}
+
+Strings parse_choices(const Toml& list, std::string (*normalize)(std::string_view),
+                      std::string_view example, Fields& fields) {
+  Strings values;
+  for (const Toml* item : fields.list(list)) {
+    const std::string value = normalize(item->text);
+    if (value.empty())
+      fields.problem(*item, fmt::format("`{}` is not valid in `{}`; write it like {}", item->text,
+                                        list.name, example));
+    if (!value.empty()) add_unique(values, value);
+  }
+  return values;
+}
+
+bool parse_host_torch(const Toml& value, Fields& fields) {
+  if (value && value.text != "host")
+    fields.problem(value,
+                   "`torch` can only be \"host\"; state a version in a key, as in key = "
+                   "\"torch2.10.0+cu128\"");
+  return value.text == "host";
+}
+
+void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
+  if (rows && !rows.is(Toml::Kind::array))
+    fields.problem(rows, "write each row as [[row]], with double brackets");
+  if (!rows.is(Toml::Kind::array)) return;
+  if (rows.items.size() > Manifest::most_rows) {
+    fields.problem(rows,
+                   fmt::format("there are more than the limit of {} rows", Manifest::most_rows));
+    return;
+  }
+  Strings pinned;
+  for (const BuildSpec& build : manifest.builds) pinned.push_back(build.name);
+  for (const Pin& pin : manifest.pins) pinned.push_back(pin.name);
+  sort_unique(pinned);
+  const bool pins_complete = fields.count() == 0;
+  std::set<std::string> names;
+  for (const Toml& table : rows.items) {
+    if (!fields.expect_table(table, "a row", {"key", "name", "requires", "without", "torch"},
+                             top_level_fields()))
+      continue;
+    DeclaredRow row{fields.text(table["name"]), parse_key_field(table["key"], fields),
+                    parse_requirements(table["requires"], fields)};
+    row.host_torch = parse_host_torch(table["torch"], fields) || manifest.host_torch;
+    row.line = table.line;
+    if (!table["key"] && !row.host_torch)
+      fields.problem(table, "a row needs a `key`, such as \"torch2.10.0+cu128-py3.12\"");
+    if (table["name"] &&
+        (row.name.empty() || printable(row.name) != row.name || has(row.name, "\n")))
+      fields.problem(table["name"], "a row's `name` must be one line of text");
+    if (!names.insert(row.name.empty() ? row.key.str() + (row.host_torch ? "-host" : "") : row.name)
+             .second) {
+      fields.problem(table, fmt::format("two rows are called `{}`; give each its own `name`",
+                                        row.name.empty() ? row.key.str() : row.name));
+    }
+    for (const Toml* item : fields.list(table["without"])) {
+      row.without.push_back(normalize_name(item->text));
+      if (pins_complete && !includes(pinned, row.without.back())) {
+        fields.problem(*item, fmt::format("`without` names {}, which is not pinned{}", item->text,
+                                          did_you_mean(row.without.back(), pinned)));
+      }
+    }
+    manifest.rows.push_back(std::move(row));
+  }
+}
+
+void parse_indexes(const Toml& indexes, Manifest& manifest, Fields& fields) {
+  if (!fields.expect_table(indexes, "`index`, written [index.NAME],", {})) return;
+  for (const Toml& table : indexes.items) {
+    if (!fields.expect_table(table, fmt::format("[index.{}]", table.name), {"url", "packages"},
+                             top_level_fields()))
+      continue;
+    IndexSpec index{normalize_name(table.name), trim(fields.text(table["url"]))};
+    const bool built_in = index.name == "pypi" || index.name == "pytorch";
+    if (!is_valid_name(table.name))
+      fields.problem(table, fmt::format("`{}` is not valid as the name of an index", table.name));
+    if ((table["url"] || !built_in) && !Url::parse(index.url))
+      fields.problem(table, fmt::format("[index.{}] needs a `url`, such as \"https://host/simple\"",
+                                        table.name));
+    for (const std::string& pattern : fields.texts(table["packages"]))
+      index.packages.push_back(normalize_name(trim(pattern)));
+    if (!built_in && index.packages.empty())
+      fields.problem(
+          table, fmt::format("[index.{}] needs `packages`: the names, or globs, that come from it",
+                             table.name));
+    manifest.indexes.push_back(std::move(index));
+  }
+}
+
+void parse_builds(const Toml& builds, Manifest& manifest, Fields& fields) {
+  if (!fields.expect_table(builds, "`build`, written [build.NAME],", {})) return;
+  for (const Toml& table : builds.items) {
+    if (!fields.expect_table(table, fmt::format("[build.{}]", table.name),
+                             {"source", "sha256", "env", "requires"}, top_level_fields()))
+      continue;
+    BuildSpec build{normalize_name(table.name), trim(fields.text(table["source"])),
+                    fields.sha256(table["sha256"])};
+    build.requirements = parse_requirements(table["requires"], fields);
+    if (!is_valid_name(table.name))
+      fields.problem(table, fmt::format("`{}` is not a package name", table.name));
+    if (const auto named = Requirement::parse(build.source); named && !named->url.empty())
+      build.source = named->url;
+    if (build.source.empty())
+      fields.problem(
+          table,
+          fmt::format("[build.{}] needs a `source`: a requirement, an sdist or git URL, or a path",
+                      table.name));
+    if (const auto url = Url::parse(build.source); url && url->is_http()) {
+      if (build.sha256.empty()) build.sha256 = after(lower(url->fragment), "sha256=").substr(0, 64);
+      if (!is_hex(build.sha256, 64))
+        fields.problem(
+            table, "a source archive needs its `sha256`; a repository is written git+URL@COMMIT");
+    }
+    if (fields.expect_table(table["env"], "`env`", {})) {
+      for (const Toml& item : table["env"].items) {
+        if (!is_word(item.name, "_"))
+          fields.problem(item, fmt::format("`{}` is not the name of a variable", item.name));
+        build.variables[item.name] = item.is(Toml::Kind::integer) ? item.text : fields.text(item);
+      }
+    }
+    manifest.builds.push_back(std::move(build));
+  }
+}
+
+}  // namespace
+
+std::string Pin::file_name() const {
+  return url.empty() ? after_last(path, '/') : Url::of(url).file_name();
+}
+
+void Pin::apply_tags() {
+  if (const auto wheel = WheelName::parse(file_name())) tags = wheel->tags;
+  key.fill_from({.python = tags.exact_python(), .platform = tags.machine()});
+}
+
+Editable Editable::parse(std::string_view text) {
+  const std::string trimmed = trim(text);
+  const size_t bracket = trimmed.ends_with(']') ? trimmed.rfind('[') : std::string::npos;
+  Editable editable{fs::path(trim(trimmed.substr(0, bracket))).lexically_normal()};
+  if (editable.path.size() > 1 && editable.path.ends_with('/')) editable.path.pop_back();
+  for (const std::string& extra :
+       words(bracket == std::string::npos ? "" : trimmed.substr(bracket), "[], "))
+    editable.extras.push_back(normalize_name(extra));
+  sort_unique(editable.extras);
+  return editable;
+}
+
+Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
+  if (bytes.size() > most_bytes)
+    throw Error(Code::usage,
+                fmt::format("{} is larger than the limit of {}", name, human_bytes(most_bytes)),
+                "check that this is the right file");
+  const Toml root = parse_toml(decode_text(bytes, name), name);
+  Fields fields(name);
+  fields.check_format(root["format"], format);
+  if (root["project"] || root["workspace"])
+    throw Error(Code::usage, fmt::format("{} is not a provision manifest", name),
+                fmt::format("convert it with `provision import {}`", name));
+  fields.expect_table(root, "the manifest", top_level_fields());
+  Manifest manifest{.name = name};
+  manifest.host_torch = parse_host_torch(root["torch"], fields);
+  manifest.pins = parse_pins(root["wheels"], fields);
+  parse_builds(root["build"], manifest, fields);
+  parse_rows(root["row"], manifest, fields);
+  parse_indexes(root["index"], manifest, fields);
+  manifest.requirements = parse_requirements(root["requires"], fields);
+  manifest.requires_files = fields.texts(root["requires-files"]);
+  for (const std::string& text : fields.texts(root["editable"]))
+    manifest.editables.push_back(Editable::parse(text));
+  manifest.pythons = parse_choices(root["python"], normalize_python, "\"3.12\"", fields);
+  manifest.platforms =
+      parse_choices(root["platforms"], normalize_platform, "\"x86_64\" or \"aarch64\"", fields);
+  manifest.glibc = fields.text(root["glibc"]);
+  if (const Version glibc = Version::of(manifest.glibc);
+      root["glibc"].is(Toml::Kind::string) && (glibc.part(0) != 2 || glibc.release.size() != 2)) {
+    fields.problem(root["glibc"], "`glibc` must be a version such as \"2.28\"");
+  }
+  fields.finish("correct the manifest; `provision add URL` writes pins for you");
+  return manifest;
+}
+
+std::string Manifest::index_of(const std::string& package) const {
+  // A name spelled out beats a glob in another index.
+  for (const IndexSpec& index : indexes) {
+    if (includes(index.packages, package)) return index.name;
+  }
+  for (const IndexSpec& index : indexes) {
+    if (any_of(index.packages,
+               [&](const std::string& pattern) { return glob_matches(pattern, package); }))
+      return index.name;
+  }
+  return "";
+}
+
+}  // namespace provision

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <map>
+
+#include "binary/check.h"
+#include "spec/key.h"
+#include "spec/requirement.h"
+#include "spec/tags.h"
+#include "spec/url.h"
+
+namespace provision {
+
+/// One build of a package. Exactly one of `url`, `path` and `version` is set.
+struct Pin {
+  std::string name;
+  std::string url;
+  std::string path;
+  std::string version;
+  std::string sha256;
+  /// As stated, or read from the address, together with what the wheel's tags say.
+  Key key;
+  /// Empty for a `version` pin, whose file name only the index knows.
+  Tags tags;
+  Strings mirrors;
+  bool optional = false;
+  bool deps = true;
+  bool overrides = false;
+  std::optional<Fingerprint> contains;
+  size_t line = 0;
+  /// Not in the manifest: stands for the wheel that `[build.NAME]` could make.
+  bool to_build = false;
+
+  std::string file_name() const;
+  /// Reads `tags` from the file name, and adds what they say to `key`.
+  void apply_tags();
+};
+
+struct DeclaredRow {
+  std::string name;
+  Key key;
+  Requirements requirements;
+  Strings without;
+  bool host_torch = false;
+  size_t line = 0;
+};
+
+struct IndexSpec {
+  std::string name;
+  std::string url;
+  /// Globs over normalised names.
+  Strings packages;
+};
+
+struct BuildSpec {
+  std::string name;
+  /// A requirement, an sdist URL, a git URL or a path.
+  std::string source;
+  std::string sha256;
+  std::map<std::string, std::string> variables;
+  Requirements requirements;
+};
+
+struct Editable {
+  std::string path;
+  Strings extras;
+
+  /// Reads "." and ".[dev,test]".
+  static Editable parse(std::string_view text);
+};
+
+/// A parsed wheels.toml.
+struct Manifest {
+  static constexpr int format = 1;
+  static constexpr uint64_t most_bytes = 16'000'000;
+  static constexpr size_t most_pins = 20'000;
+  static constexpr size_t most_rows = 5'000;
+
+  /// What messages call the file.
+  std::string name;
+  Requirements requirements;
+  Strings requires_files;
+  std::vector<Editable> editables;
+  Strings pythons;
+  Strings platforms;
+  std::string glibc;
+  bool host_torch = false;
+  std::vector<Pin> pins;
+  std::vector<DeclaredRow> rows;
+  std::vector<IndexSpec> indexes;
+  std::vector<BuildSpec> builds;
+
+  /// Throws one usage error that lists every problem, each with its line.
+  static Manifest parse(std::string_view bytes, const std::string& name);
+
+  /// The index that has claimed a package; empty if none has.
+  std::string index_of(const std::string& package) const;
+};
+
+}  // namespace provision

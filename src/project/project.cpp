@@ -1,0 +1,161 @@
+#include "project/project.h"
+
+#include "net/hosting.h"
+#include "project/requirements_file.h"
+#include "project/source_tree.h"
+#include "util/hash.h"
+
+namespace provision {
+namespace {
+
+/// Nothing only if the file is known to be absent: any other failure must not pass for that.
+std::optional<std::string> fetch_optional(const Url& url, Http& http, uint64_t limit) {
+  if (url.is_file())
+    return path_exists(url.local_path()) ? std::optional(read_file(url.local_path(), limit))
+                                         : std::nullopt;
+  const Request request = download_request(http, url);
+  Response response = http.send(request);
+  if (response.status == 404) return std::nullopt;
+  if (!response.ok()) throw response.failure(request.url, http.credentials());
+  return std::move(response.body);
+}
+
+std::string fetch_required(const Url& url, Http& http, const std::string& name,
+                           const std::string& hint) {
+  if (!url.is_file()) return http.require(download_request(http, url)).body;
+  if (!path_exists(url.local_path()) || is_folder(url.local_path()))
+    throw Error(Code::usage, fmt::format("{} does not exist", name), hint);
+  return read_file(url.local_path(), Manifest::most_bytes);
+}
+
+}  // namespace
+
+Location Location::of(const std::string& argument) {
+  if (looks_like_url(argument) && !argument.starts_with("file:")) {
+    Url url = Url::of(argument);
+    if (url.path.empty() || url.path.ends_with('/')) url = url / "wheels.toml";
+    return {url, url.shown(), fs::current_path()};
+  }
+  fs::path path =
+      argument.empty()
+          ? "wheels.toml"
+          : expand_home(argument.starts_with("file:") ? Url::of(argument).local_path() : argument);
+  if (is_folder(path)) path /= "wheels.toml";
+  if (path.extension() == ".lock") path.replace_extension(".toml");
+  return {Url::of_path(absolute_path(path).string()), path.string(),
+          absolute_path(path).parent_path()};
+}
+
+fs::path Location::path() const {
+  if (is_remote())
+    throw Error(Code::usage, fmt::format("{} is not a local file", name),
+                "download it, and give its path");
+  return url.local_path();
+}
+
+std::string Location::lock_name() const {
+  const std::string file = url.file_name();
+  return (file.ends_with(".toml") ? file.substr(0, file.size() - 5) : file) + ".lock";
+}
+
+Url Location::resolve(const std::string& relative) const {
+  if (looks_like_url(relative)) return Url::of(relative);
+  if (!is_remote()) return Url::of_path(absolute_path(folder / expand_home(relative)).string());
+  Url resolved = url.resolve(percent_encode(relative, "/"));
+  resolved.query = url.query;
+  return resolved;
+}
+
+std::optional<BundleIndex> BundleIndex::fetch(const Url& folder, Http& http) {
+  const Json index = parse_json(http.attempt({folder / "bundle.json"}).body);
+  if (number_of(index, "provision-bundle") == 0) return std::nullopt;
+  if (number_of(index, "provision-bundle") > format)
+    throw Error(Code::usage,
+                fmt::format("the bundle at {} was written by a newer provision", folder.shown()),
+                "upgrade provision");
+  BundleIndex bundle{text_of(index, "manifest-sha256")};
+  for (const auto& [identity, path] : member(index, "built").items()) {
+    if (path.is_string()) bundle.built[identity] = path.get<std::string>();
+  }
+  return bundle;
+}
+
+std::string BundleIndex::str() const {
+  return dump_json({{"provision-bundle", format},
+                    {"manifest-sha256", manifest_sha256},
+                    {"built", built}}) +
+         "\n";
+}
+
+std::string BundleIndex::path_of(const std::string& sha256, const std::string& file_name) {
+  return fmt::format("wheels/{}/{}", sha256, file_name);
+}
+
+Project Project::load(const Location& location, Http& http) {
+  Project project{location};
+  project.manifest_bytes =
+      fetch_required(location.url, http, location.name,
+                     "give the manifest's path, or start one with `provision init`");
+  project.manifest = Manifest::parse(project.manifest_bytes, location.name);
+  std::string lock_name = (fs::path(location.name).parent_path() / location.lock_name()).string();
+  auto lock = fetch_optional(location.resolve(location.lock_name()), http, Lock::most_bytes);
+  if (!lock && location.is_remote()) {
+    lock_name = location.lock_name();
+    lock = try_read_file(location.lock_path());
+  }
+  if (lock) {
+    project.lock = Lock::parse(*lock, lock_name);
+    project.lock_bytes = std::move(*lock);
+    project.bundle = BundleIndex::fetch(location.resolve("."), http);
+  }
+  return project;
+}
+
+void Project::read_inputs(Http& http) {
+  requirements = manifest.requirements;
+  editables = manifest.editables;
+  constraints.clear();
+  editable_digest.clear();
+  for (const std::string& name : manifest.requires_files) {
+    const RequirementsFile file = RequirementsFile::load(name, [&](const std::string& path) {
+      return fetch_required(
+          location.resolve(path), http, path,
+          fmt::format("correct `requires-files` in {}, or the line that includes it",
+                      manifest.name));
+    });
+    Strings problems = file.unusable;
+    for (RequirementsFile::Entry entry : file.entries) {
+      std::string& url = entry.requirement.url;
+      if (!url.empty() && !looks_like_url(url))
+        problems.push_back(
+            fmt::format("{}: pin the local wheel with `provision add {}`", entry.place, url));
+      if (entry.hashes.size() == 1 && !url.empty() && !has(url, "#"))
+        url += "#sha256=" + entry.hashes[0];
+      requirements.push_back(entry.requirement);
+    }
+    if (!problems.empty())
+      throw Error(Code::usage, join(problems, "\n"), "correct or remove that line");
+    for (const RequirementsFile::Option& option : file.options) {
+      http.reporter().warn(fmt::format(
+          "{}: {} is ignored; indexes are named in the manifest, and torch's is chosen by the row",
+          option.place, option.name));
+    }
+    append(constraints, file.constraints);
+    append(editables, file.editables);
+  }
+  for (const Editable& editable : editables) {
+    editable_digest += fmt::format(
+        "{} [{}] {}\n", editable.path, join(editable.extras, ","),
+        SourceTree::read(editable_folder(editable.path), editable.path).dependency_digest);
+  }
+}
+
+bool Project::is_sealed_bundle() const {
+  return bundle && bundle->manifest_sha256 == sha256_of(manifest_bytes);
+}
+
+fs::path Project::editable_folder(const std::string& path) const {
+  return absolute_path(location.folder / expand_home(path));
+}
+
+}  // namespace provision

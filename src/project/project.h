@@ -1,0 +1,71 @@
+#pragma once
+
+#include "net/http.h"
+#include "project/lock.h"
+
+namespace provision {
+
+/// Where a manifest is: on disk, or at a URL.
+struct Location {
+  /// A file: URL for one on disk.
+  Url url;
+  /// What messages call it.
+  std::string name;
+  /// Where `.venv` and the lock go: beside it, or for a URL, the current folder.
+  fs::path folder;
+
+  /// From a command-line argument: a file, a folder, a URL, or nothing for ./wheels.toml.
+  static Location of(const std::string& argument);
+
+  bool is_remote() const { return !url.is_file(); }
+  /// Throws a usage error for a remote manifest, which cannot be edited.
+  fs::path path() const;
+  std::string lock_name() const;
+  fs::path lock_path() const { return folder / lock_name(); }
+  /// The address of a path that the manifest or lock gives.
+  Url resolve(const std::string& relative) const;
+};
+
+/// What `provision bundle` leaves beside its manifest, in bundle.json.
+struct BundleIndex {
+  static constexpr int format = 1;
+
+  /// Of the manifest as bundled. While it matches, the bundle's lock is taken as it is.
+  std::string manifest_sha256;
+  /// The path, inside the bundle, of the wheel built for each source package's identity.
+  std::map<std::string, std::string> built;
+
+  /// Nothing if there is no bundle at `folder`.
+  static std::optional<BundleIndex> fetch(const Url& folder, Http& http);
+  std::string str() const;
+  /// Where a bundle keeps a file.
+  static std::string path_of(const std::string& sha256, const std::string& file_name);
+};
+
+/// A manifest with all the files that it names, and its lock.
+struct Project {
+  Location location;
+  Manifest manifest;
+  std::string manifest_bytes;
+  Lock lock;
+  /// Empty if there is no lock yet.
+  std::string lock_bytes;
+  std::optional<BundleIndex> bundle;
+
+  // The manifest's own, together with those of its requirements files.
+  Requirements requirements;
+  Requirements constraints;
+  std::vector<Editable> editables;
+  /// Of the editable projects' dependencies.
+  std::string editable_digest;
+
+  /// Reads the manifest and the lock.
+  static Project load(const Location& location, Http& http);
+  /// Reads requirements files and editable projects, which only locking needs.
+  void read_inputs(Http& http);
+  /// Whether this is a bundle whose manifest has not been edited.
+  bool is_sealed_bundle() const;
+  fs::path editable_folder(const std::string& path) const;
+};
+
+}  // namespace provision

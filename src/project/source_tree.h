@@ -1,0 +1,28 @@
+#pragma once
+
+#include "wheel/metadata.h"
+
+namespace provision {
+
+/// What can be learnt about a Python project's folder without running any of it.
+struct SourceTree {
+  fs::path folder;
+  std::string backend = "setuptools.build_meta:__legacy__";
+  Strings backend_path;
+  Requirements build_requirements;
+  /// Set if pyproject.toml, or an sdist's PKG-INFO, states all of it.
+  std::optional<Metadata> metadata;
+  /// Changes when its dependencies may have, and not when only its code has.
+  std::string dependency_digest;
+  /// Changes when an editable install must be made again: new scripts, version or layout.
+  std::string setup_digest;
+  bool imports_torch = false;
+
+  /// Throws a usage error if the folder holds no project. `name` is for messages.
+  static SourceTree read(const fs::path& folder, const std::string& name);
+
+  /// Whether building it would run nvcc.
+  bool compiles_cuda() const;
+};
+
+}  // namespace provision

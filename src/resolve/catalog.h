@@ -1,0 +1,71 @@
+#pragma once
+
+#include "net/index.h"
+#include "project/project.h"
+#include "store/store.h"
+
+namespace provision {
+
+/// One version of a package on an index, by the file that suits a target best.
+struct Release {
+  std::string name;
+  Version version;
+  std::string index;
+  IndexFile file;
+  bool sdist = false;
+};
+
+struct ReleaseFilter {
+  Target target;
+  /// An ISO date and time in UTC. Files uploaded later are left out; those with no time stay.
+  std::string newest_upload;
+  /// A version whose sdist will do even if it has wheels for other systems.
+  std::optional<Version> any_form;
+  bool only_sdists = false;
+};
+
+/// Finds packages on indexes, and says where the bytes of a locked one are. Thread-safe.
+class Catalog {
+ public:
+  /// `mirrors` are bundles, which are tried before any other source.
+  Catalog(const Project& project, Indexes& indexes, Http& http, Store& store, Cache& cache,
+          std::vector<Url> mirrors)
+      : project_(project),
+        indexes_(indexes),
+        http_(http),
+        store_(store),
+        cache_(cache),
+        mirrors_(std::move(mirrors)) {}
+
+  /// Newest first.
+  std::vector<Release> releases(const std::string& index, const std::string& name,
+                                const ReleaseFilter& filter);
+  /// A wheel's metadata, without its body where the server allows.
+  Metadata metadata(const Release& release);
+  /// The lock's entry. Fetches the file only if the index states no hash.
+  LockedPackage lock_entry(const Release& release);
+
+  /// The index file with this hash. Throws if there is none.
+  Release find_pinned(const Pin& pin);
+  /// The page's entry for a locked index package. Throws if it is gone.
+  IndexFile locate(const LockedPackage& package);
+  Wanted wanted(const LockedPackage& package);
+  /// The locked wheel's RECORD, from the cache or by Range. Nothing if that cannot be had.
+  std::optional<FileEntries> record(const LockedPackage& package);
+
+  const std::vector<Url>& mirrors() const { return mirrors_; }
+
+ private:
+  std::optional<std::string> info_file_by_range(const Url& url, uint64_t size,
+                                                std::string_view name);
+  Url with_credentials(const std::string& stored) const;
+
+  const Project& project_;
+  Indexes& indexes_;
+  Http& http_;
+  Store& store_;
+  Cache& cache_;
+  std::vector<Url> mirrors_;
+};
+
+}  // namespace provision

@@ -1,0 +1,49 @@
+#include "resolve/closure.h"
+
+#include <deque>
+
+namespace provision {
+
+void walk(const Requirements& roots, const Nodes& nodes, const MarkerValues& markers,
+          const std::function<void(const Node*, const Requirement&)>& visit) {
+  std::deque<std::pair<const Node*, Requirement>> queue;
+  for (const Requirement& root : roots) {
+    if (root.applies(markers)) queue.emplace_back(nullptr, root);
+  }
+  std::set<std::pair<std::string, std::string>> expanded;
+  for (; !queue.empty(); queue.pop_front()) {
+    const auto& [dependent, requirement] = queue.front();
+    visit(dependent, requirement);
+    const auto found = nodes.find(requirement.name);
+    if (found == nodes.end()) continue;
+    Strings extras = requirement.extras;
+    extras.emplace_back();
+    for (const std::string& extra : extras) {
+      if (!expanded.emplace(requirement.name, extra).second) continue;
+      for (const Requirement& next : found->second.metadata.requirements) {
+        if (evaluate_marker(next.marker, markers, extra).value_or(false))
+          queue.emplace_back(&found->second, next);
+      }
+    }
+  }
+}
+
+std::vector<LockedPackage> in_install_order(const Nodes& nodes, const MarkerValues& markers) {
+  std::set<std::string> under_torch;
+  walk({{"torch"}}, nodes, markers, [&](const Node* /*dependent*/, const Requirement& requirement) {
+    under_torch.insert(requirement.name);
+  });
+  const auto tier = [&](const LockedPackage& package) {
+    if (package.kind == LockedPackage::Kind::editable) return 4;
+    if (under_torch.contains(package.name)) return package.name == "torch" ? 1 : 0;
+    return package.pinned() ? 2 : 3;
+  };
+  std::vector<LockedPackage> packages;
+  for (const auto& [name, node] : nodes) packages.push_back(node.package);
+  std::stable_sort(
+      packages.begin(), packages.end(),
+      [&](const LockedPackage& a, const LockedPackage& b) { return tier(a) < tier(b); });
+  return packages;
+}
+
+}  // namespace provision

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "resolve/rows.h"
+#include "resolve/uv.h"
+
+namespace provision {
+
+struct LockOptions {
+  bool upgrade_all = false;
+  Strings upgrade;
+  /// An ISO time in UTC, or empty.
+  std::string exclude_newer;
+  bool no_build = false;
+
+  bool upgrades(const std::string& name) const { return upgrade_all || includes(upgrade, name); }
+};
+
+/// What locking needs from the layers above it.
+struct LockServices {
+  Catalog& catalog;
+  Store& store;
+  Cache& cache;
+  Uv& uv;
+  Reporter& reporter;
+  /// Any Python, for uv to start with.
+  std::function<fs::path()> interpreter;
+  /// The metadata of an sdist, git or editable package, which may take a build with the row's
+  /// torch. Fills in what the package lacks: its commit, or its hash and size.
+  std::function<Metadata(LockedPackage& package, const Row& row)> describe_source;
+};
+
+/// Everything that one row is locked from.
+struct LockRequest {
+  Row row;
+  Requirements requirements;
+  Requirements constraints;
+  std::vector<Editable> editables;
+  /// Rows whose versions to keep, the most important first.
+  std::vector<const LockedRow*> precedents;
+  LockOptions options;
+};
+
+/// Resolves a row's complete closure. Throws an incompatible error if it has none.
+LockedRow lock_row(const LockRequest& request, const Manifest& manifest,
+                   const LockServices& services);
+
+/// The package that `name @ URL` stands for, before its metadata is known.
+LockedPackage direct_package(const std::string& name, const std::string& address);
+
+}  // namespace provision

@@ -1,0 +1,92 @@
+#include "resolve/pins.h"
+
+namespace provision {
+namespace {
+
+LockedPackage source_of(const Pin& pin, const std::vector<const LockedRow*>& known,
+                        Catalog& catalog) {
+  LockedPackage package{.name = pin.name,
+                        .url = pin.url.empty() ? "" : Url::of(pin.url).stored(),
+                        .path = pin.path,
+                        .file = pin.file_name(),
+                        .sha256 = pin.sha256,
+                        .key = pin.key,
+                        .contains = pin.contains};
+  for (const std::string& mirror : pin.mirrors) package.mirrors.push_back(Url::of(mirror).stored());
+  for (const LockedRow* row : known) {
+    const LockedPackage* old = find_named(row->packages, pin.name);
+    if (old == nullptr || old->sha256 != pin.sha256) continue;
+    package.size = old->size;
+    if (pin.version.empty() || old->index.empty()) continue;
+    package.index = old->index;
+    package.file = old->file;
+  }
+  if (!pin.version.empty() && package.index.empty()) {
+    const Release release = catalog.find_pinned(pin);
+    package.index = release.index;
+    package.file = release.file.name;
+    package.size = release.file.size;
+  }
+  return package;
+}
+
+void require_suitable(const Pin& pin, const LockedPackage& package, const Metadata& metadata,
+                      const Key& key) {
+  if (metadata.name != pin.name) {
+    throw Error(Code::usage,
+                fmt::format("the wheel pinned as {} on line {} is the package {}", pin.name,
+                            pin.line, metadata.name),
+                fmt::format("pin it as [wheels.{}]", metadata.name));
+  }
+  const auto wheel = WheelName::parse(package.file);
+  std::string why;
+  if (wheel && !wheel->tags.rank({key.python, key.platform, "2.199"}))
+    why = fmt::format("is tagged {}", wheel->tags.str());
+  if (!metadata.allows_python(key.python))
+    why = fmt::format("requires Python {}", metadata.requires_python);
+  if (why.empty()) return;
+  throw Error(Code::incompatible,
+              fmt::format("{} {}, and the row is for Python {} on {}", pin.name, why, key.python,
+                          key.platform),
+              "state the wheel's Python and platform in its key");
+}
+
+}  // namespace
+
+Nodes lock_pins(const Row& row, const std::vector<const LockedRow*>& known,
+                const LockServices& services) {
+  std::vector<LockedPackage> packages;
+  std::vector<Wanted> wanted;
+  for (const Pin& pin : row.pins) {
+    packages.push_back(source_of(pin, known, services.catalog));
+    wanted.push_back(services.catalog.wanted(packages.back()));
+  }
+  const std::vector<CachedWheel> wheels = services.store.wheels(wanted);
+  Nodes nodes;
+  for (size_t i = 0; i < wheels.size(); ++i) {
+    const Pin& pin = row.pins[i];
+    LockedPackage& package = packages[i];
+    Metadata metadata = wheels[i].metadata();
+    if (!lower(package.file).ends_with(".whl")) {
+      // The address does not end in the file's name, so the wheel's own contents give it.
+      package.file =
+          fmt::format("{}-{}-{}.whl", replace_all(metadata.name, "-", "_"), metadata.version,
+                      after_last(Headers(wheels[i].info_file("WHEEL")).first("tag"), '/'));
+    }
+    require_suitable(pin, package, metadata, row.key);
+    for (const std::string& line : metadata.unreadable)
+      services.reporter.warn(fmt::format(
+          "{} has a requirement that cannot be read, and is ignored: {}", pin.name, line));
+    if (!pin.deps) metadata.requirements.clear();
+    const Findings findings = services.store.findings(wheels[i]);
+    package.version = metadata.version;
+    package.size = wheels[i].size;
+    package.gpu = findings.limiting_targets();
+    package.ptx_cuda = package.gpu.ptx.empty() ? "" : findings.ptx_cuda();
+    package.glibc = findings.glibc_floor();
+    nodes[pin.name] = {package, metadata};
+  }
+  return nodes;
+}
+
+}  // namespace provision

@@ -1,0 +1,132 @@
+#include "resolve/solver.h"
+
+#include "net/local_server.h"
+#include "util/json.h"
+
+namespace provision {
+namespace {
+
+class IndexView {
+ public:
+  explicit IndexView(const Universe& universe) : universe_(universe) {}
+
+  /// Serves "simple/NAME/" and "files/NAME/VERSION/….metadata".
+  LocalServer::Reply answer(const std::string& path) {
+    try {
+      const Strings parts = words(percent_decode(path), "/");
+      if (parts.size() == 2 && parts[0] == "simple") return page(parts[1]);
+      if (parts.size() == 4 && parts[3].ends_with(".metadata"))
+        return {200, "text/plain", universe_.metadata(parts[1], Version::of(parts[2])).str()};
+      return {};
+    } catch (...) {
+      const std::lock_guard guard(mutex_);
+      if (!failure_) failure_ = std::current_exception();
+      return {.status = 400};
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  LocalServer::Reply page(const std::string& name) const {
+    Json files = Json::array();
+    for (const Offer& offer : universe_.offers(name)) {
+      const std::string file =
+          fmt::format("{}-{}-py3-none-any.whl", replace_all(name, "-", "_"), offer.version.str());
+      files.push_back(
+          {{"filename", file},
+           {"url", fmt::format("../../files/{}/{}/{}", name, percent_encode(offer.version.str()),
+                               percent_encode(file))},
+           {"hashes", Json::object()},
+           {"core-metadata", true},
+           {"yanked", offer.yanked}});
+    }
+    if (files.empty()) return {};
+    return {200, "application/vnd.pypi.simple.v1+json",
+            dump_json({{"meta", {{"api-version", "1.0"}}}, {"name", name}, {"files", files}}, -1)};
+  }
+
+  const Universe& universe_;
+  std::mutex mutex_;
+  std::exception_ptr failure_;
+};
+
+std::string as_lines(const Requirements& requirements) {
+  std::string text;
+  for (const Requirement& requirement : requirements) text += requirement.str() + "\n";
+  return text;
+}
+
+/// uv's chain of reasons, without its drawing and its advice about its own flags.
+std::string explanation(const std::string& output) {
+  Strings kept;
+  for (const std::string& raw : lines(after(output, "No solution found"))) {
+    std::string line = trim(replace_all(replace_all(raw, "╰─▶", ""), "│", ""));
+    for (const std::string_view label : {"cause:", "Caused by:"}) {
+      if (line.starts_with(label)) line = trim(line.substr(label.size()));
+    }
+    if (line.starts_with("hint:")) break;
+    if (!line.empty() && !line.starts_with("when resolving")) kept.push_back(line);
+  }
+  return replace_all(replace_all(join(kept, "\n"), "you require", "the manifest requires"),
+                     "your requirements", "the manifest's requirements");
+}
+
+}  // namespace
+
+std::map<std::string, Version> solve(const Problem& problem, const Universe& universe, Uv& uv,
+                                     Cache& cache) {
+  const TempDir scratch = cache.scratch();
+  std::string preferences;
+  for (const auto& [name, version] : problem.preferences) {
+    if (Version::parse(version)) preferences += fmt::format("{}=={}\n", name, version);
+  }
+  File::create(scratch.path() / "in.txt").write(as_lines(problem.requirements));
+  File::create(scratch.path() / "constraints.txt").write(as_lines(problem.constraints));
+  // uv takes the versions in an existing output file as preferences.
+  File::create(scratch.path() / "out.txt").write(preferences);
+
+  IndexView view(universe);
+  Outcome outcome;
+  {
+    Command command = uv.command(
+        {"pip", "compile", "in.txt", "--constraints", "constraints.txt", "--output-file", "out.txt",
+         "--no-header", "--no-annotate", "--no-python-downloads", "--cache-dir", "cache",
+         "--python", problem.interpreter, "--python-version", before(problem.target.python, "t"),
+         "--python-platform", problem.target.platform + "-unknown-linux-gnu"});
+    const LocalServer server([&](const std::string& path) { return view.answer(path); },
+                             available_resources().threads(24));
+    Variables variables = command.variables.value_or(Variables{});
+    std::erase_if(variables,
+                  [](const auto& entry) { return lower(entry.first).ends_with("_proxy"); });
+    variables["UV_DEFAULT_INDEX"] = server.url() + "simple/";
+    variables["UV_HTTP_TIMEOUT"] = "86400";  // An answer may have to wait for a build.
+    variables["UV_HTTP_RETRIES"] = "0";
+    command.variables = variables;
+    command.folder = scratch.path();
+    outcome = run(command);
+  }
+  if (!outcome.ok()) {
+    view.rethrow_failure();
+    if (!has(outcome.err, "No solution found")) {
+      throw Error(Code::failure,
+                  fmt::format("uv failed:\n{}",
+                              indent(last_lines(
+                                  replace_all(outcome.err, scratch.path().string(), "."), 20))),
+                  "try the pinned uv: unset PROVISION_UV, and take other versions off PATH");
+    }
+    throw Error(Code::incompatible, fmt::format("the requirements cannot all be met\n\n{}",
+                                                indent(explanation(outcome.err))));
+  }
+  std::map<std::string, Version> solution;
+  for (const std::string& line : lines(read_file(scratch.path() / "out.txt"))) {
+    const auto requirement = Requirement::parse(line);
+    const auto version = requirement ? requirement->specifier.exact() : std::nullopt;
+    if (requirement && version) solution[requirement->name] = *version;
+  }
+  return solution;
+}
+
+}  // namespace provision

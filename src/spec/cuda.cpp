@@ -1,0 +1,82 @@
+#include "spec/cuda.h"
+
+#include <fmt/format.h>
+
+#include "spec/version.h"
+#include "util/text.h"
+
+namespace provision {
+namespace {
+
+struct Release {
+  const char* cuda;
+  const char* driver;
+};
+
+/// The one table of drivers. The first release of each major is also that major's floor.
+const std::vector<Release>& releases() {
+  static const std::vector<Release> table{
+      {"11.0", "450.80.02"}, {"11.8", "520.61.05"}, {"12.0", "525.60.13"}, {"12.1", "530.30.02"},
+      {"12.2", "535.54.03"}, {"12.3", "545.23.06"}, {"12.4", "550.54.14"}, {"12.5", "555.42.02"},
+      {"12.6", "560.28.03"}, {"12.8", "570.26"},    {"12.9", "575.51.03"}, {"13.0", "580"},
+      {"13.1", "590.44.01"}, {"13.2", "595.45.04"}, {"13.3", "610.43.02"}, {"13.4", "615"},
+      {"13.5", "620"}};
+  return table;
+}
+
+bool starts_with_any(std::string_view text, std::string_view prefixes) {
+  return any_of(words(prefixes),
+                [&](const std::string& prefix) { return text.starts_with(prefix); });
+}
+
+}  // namespace
+
+std::string minimum_driver(std::string_view cuda) {
+  return paired_driver(Version::of(cuda).prefix(1).str());
+}
+
+std::string paired_driver(std::string_view cuda) {
+  for (const Release& release : releases()) {
+    if (Version::of(release.cuda) == Version::of(cuda)) return release.driver;
+  }
+  return "";
+}
+
+std::string cuda_of_driver(std::string_view driver) {
+  const Version version = Version::of(driver);
+  if (version.empty() || version.part(0) > Version::of(releases().back().driver).part(0)) return "";
+  std::string newest = "10.2";
+  for (const Release& release : releases()) {
+    // "570" alone names a branch, and stands for its released drivers.
+    const Version paired = Version::of(release.driver);
+    if (version >= paired.prefix(version.release.size())) newest = release.cuda;
+  }
+  return newest;
+}
+
+std::string cuda_of_ptx(int major, int minor) {
+  // ISA 8.5 served both 12.5 and 12.6, so the later ones lag by one.
+  return fmt::format("{}.{}", major + 4, major == 8 && minor > 5 ? minor + 1 : minor);
+}
+
+bool is_cuda_library(std::string_view soname) {
+  return starts_with_any(
+      soname,
+      "libcudart libcublas libcudnn libcufft libcurand libcusolver libcusparse libcupti libcufile "
+      "libcutensor libnvrtc libnvJitLink libnvjpeg libnvToolsExt libnccl libnvshmem libnpp");
+}
+
+bool is_driver_library(std::string_view soname) {
+  return starts_with_any(soname, "libcuda.so libnvidia- libnvcuvid libnvoptix");
+}
+
+bool is_cuda_package(std::string_view name) {
+  return name == "cuda-toolkit" ||
+         starts_with_any(
+             name,
+             "nvidia-cublas nvidia-cuda- nvidia-cudnn-cu nvidia-cufft nvidia-cufile nvidia-curand "
+             "nvidia-cusolver nvidia-cusparse nvidia-nccl nvidia-nvjitlink nvidia-nvshmem "
+             "nvidia-nvtx");
+}
+
+}  // namespace provision

@@ -1,0 +1,85 @@
+#include "spec/requirement.h"
+
+#include <fmt/format.h>
+
+#include "util/cursor.h"
+
+namespace provision {
+
+std::string normalize_name(std::string_view name) {
+  std::string result;
+  for (const char c : lower(name)) {
+    if (c != '-' && c != '_' && c != '.') {
+      result += c;
+    } else if (!result.ends_with('-')) {
+      result += '-';
+    }
+  }
+  return result;
+}
+
+bool is_valid_name(std::string_view name) {
+  return is_word(name, "-_.") && is_alnum(name.front()) && is_alnum(name.back()) &&
+         name.size() <= 200;
+}
+
+std::optional<Requirement> Requirement::parse(std::string_view text) {
+  Cursor cursor{text};
+  cursor.skip_spaces();
+  const std::string name =
+      cursor.take_while([](char c) { return is_alnum(c) || c == '-' || c == '_' || c == '.'; });
+  if (!is_valid_name(name)) return std::nullopt;
+  Requirement requirement{.name = normalize_name(name)};
+  cursor.skip_spaces();
+  if (cursor.accept("[")) {
+    for (const std::string& extra :
+         words(cursor.take_while([](char c) { return c != ']'; }), ", \t")) {
+      if (!is_valid_name(extra)) return std::nullopt;
+      requirement.extras.push_back(normalize_name(extra));
+    }
+    if (!cursor.accept("]")) return std::nullopt;
+    sort_unique(requirement.extras);
+    cursor.skip_spaces();
+  }
+  if (cursor.accept("@")) {
+    cursor.skip_spaces();
+    requirement.url = cursor.take_while([](char c) { return !is_space(c); });
+    if (requirement.url.ends_with(';')) {
+      requirement.url.pop_back();
+      cursor.rest = text.substr(text.size() - cursor.rest.size() - 1);
+    }
+    if (requirement.url.empty()) return std::nullopt;
+    cursor.skip_spaces();
+  } else {
+    std::string versions = trim(cursor.take_while([](char c) { return c != ';'; }));
+    if (versions.starts_with('(') && versions.ends_with(')'))
+      versions = versions.substr(1, versions.size() - 2);
+    const auto specifier = Specifier::parse(versions);
+    if (!specifier) return std::nullopt;
+    requirement.specifier = *specifier;
+  }
+  if (cursor.done()) return requirement;
+  if (!cursor.accept(";")) return std::nullopt;
+  requirement.marker = trim(cursor.rest);
+  static const MarkerValues any_values = marker_values("3", "");
+  if (requirement.marker.empty() || has(requirement.marker, "\n") ||
+      !evaluate_marker(requirement.marker, any_values))
+    return std::nullopt;
+  return requirement;
+}
+
+bool Requirement::applies(const MarkerValues& values, const Strings& with_extras) const {
+  const auto holds = [&](const std::string& extra) {
+    return evaluate_marker(marker, values, extra).value_or(false);
+  };
+  return holds("") || any_of(with_extras, holds);
+}
+
+std::string Requirement::str() const {
+  std::string text = name;
+  if (!extras.empty()) text += fmt::format("[{}]", join(extras, ","));
+  text += url.empty() ? specifier.str() : fmt::format(" @ {}", url);
+  return marker.empty() ? text : fmt::format("{} ; {}", text, marker);
+}
+
+}  // namespace provision

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "spec/marker.h"
+#include "spec/version.h"
+#include "util/text.h"
+
+namespace provision {
+
+/// Lower case, with each run of `-_.` as one `-`.
+std::string normalize_name(std::string_view name);
+/// Valid names are safe as a path component and as a program argument.
+bool is_valid_name(std::string_view name);
+
+/// A PEP 508 requirement. Name and extras are normalised.
+struct Requirement {
+  std::string name;
+  Strings extras;
+  Specifier specifier;
+  std::string url;
+  std::string marker;
+
+  static std::optional<Requirement> parse(std::string_view text);
+
+  /// Whether it holds for a dependent that was asked for with `with_extras`.
+  bool applies(const MarkerValues& values, const Strings& with_extras = {}) const;
+  std::string str() const;
+};
+
+using Requirements = std::vector<Requirement>;
+
+}  // namespace provision

@@ -1,0 +1,123 @@
+#include "spec/torch.h"
+
+namespace provision {
+namespace {
+
+struct Series {
+  uint64_t minor;
+  const char* variants;
+  const char* pypi;
+  uint64_t newest_python;
+};
+
+/// The one table of torch 2.x releases.
+const std::vector<Series>& all_series() {
+  static const std::vector<Series> table{
+      {0, "11.7 11.8", "11.7", 11},       {1, "11.8 12.1", "12.1", 11},
+      {2, "11.8 12.1", "12.1", 12},       {3, "11.8 12.1", "12.1", 12},
+      {4, "11.8 12.1 12.4", "12.1", 12},  {5, "11.8 12.1 12.4", "12.4", 13},
+      {6, "11.8 12.4 12.6", "12.4", 13},  {7, "11.8 12.6 12.8", "12.6", 13},
+      {8, "12.6 12.8 12.9", "12.8", 13},  {9, "12.6 12.8 13.0", "12.8", 14},
+      {10, "12.6 12.8 13.0", "12.8", 14}, {11, "12.6 12.8 13.0", "13.0", 14},
+      {12, "12.6 13.0 13.2", "13.0", 14}, {13, "12.6 13.0 13.2", "13.0", 15},
+      {14, "12.6 13.0 13.2", "13.0", 15}, {15, "13.2 13.4", "13.2", 15}};
+  return table;
+}
+
+const Series* series_of(const Version& torch) {
+  if (torch.part(0) != 2 || torch.release.size() < 2 || torch.part(1) >= all_series().size())
+    return nullptr;
+  return &all_series()[torch.part(1)];
+}
+
+}  // namespace
+
+Strings torch_cuda_variants(const Version& torch) {
+  const Series* series = series_of(torch);
+  return series == nullptr ? Strings{} : words(series->variants);
+}
+
+Strings all_torch_cuda_variants() {
+  Strings variants;
+  for (const Series& series : all_series()) append(variants, words(series.variants));
+  sort_unique(variants);
+  return variants;
+}
+
+std::string pypi_torch_variant(const Version& torch) {
+  const Series* series = series_of(torch);
+  return series == nullptr ? "" : series->pypi;
+}
+
+std::optional<bool> torch_cxx11abi(const Version& torch, std::string_view cuda,
+                                   std::string_view platform) {
+  if (torch.empty() || torch.is_prerelease() || is_ngc_release(torch)) return std::nullopt;
+  if (torch >= Version::of("2.7")) return true;
+  if (torch < Version::of("2.6"))
+    return platform == "aarch64" ? std::nullopt : std::optional(false);
+  if (platform == "aarch64" || cuda == "12.6" || cuda == "xpu" || cuda.starts_with("rocm6.2"))
+    return true;
+  return cuda.empty() || cuda == "12" ? std::nullopt : std::optional(false);
+}
+
+GpuCode torch_gpu_code(const Version& torch, std::string_view cuda, std::string_view platform) {
+  const Series* series = series_of(torch);
+  if (series == nullptr || series->minor < 4 || torch.is_prerelease() ||
+      !includes(words(series->variants), cuda))
+    return {};
+  const uint64_t minor = series->minor;
+  const auto code = [](const char* list) { return GpuCode{to_archs(words(list))}; };
+  if (platform == "aarch64") {
+    if (minor < 9) return {};
+    if (cuda.starts_with("13")) return code("80 90 100 110 120");
+    return code(cuda == "12.6" ? "80 90" : "80 90 100 120");
+  }
+  if (cuda == "11.8") return code("37 50 60 70 75 80 86 90");
+  if (Version::of(cuda) <= Version::of("12.6")) return code("50 60 70 75 80 86 90");
+  if (cuda == "12.9") return {};
+  return code(cuda == "12.8" && minor >= 8 && minor <= 10 ? "70 75 80 86 90 100 120"
+                                                          : "75 80 86 90 100 120");
+}
+
+bool torch_is_plausible(const Version& torch, std::string_view cuda, std::string_view python) {
+  const Version toolkit = Version::of(cuda);
+  const Version interpreter = Version::of(before(python, "t"));
+  if (torch.part(0) == 1) {
+    return torch.part(1) <= 13 && torch.part(2) <= 2 && toolkit.part(0) <= 11 &&
+           interpreter.part(1) <= 11 &&
+           (torch.part(1) >= 7 || (toolkit.part(0) <= 10 && interpreter.part(1) <= 8));
+  }
+  if (torch.part(0) != 2 || torch.part(1) > 30 || torch.part(2) > 3) return false;
+  const Series* known = series_of(torch);
+  const Series& series = known == nullptr ? all_series().back() : *known;
+  if (known != nullptr && interpreter.part(1) > series.newest_python) return false;
+  if (torch.part(1) >= 9 && !interpreter.empty() && interpreter.part(1) < 10) return false;
+  if (toolkit.empty()) return true;
+  // Extensions are often built with a toolkit a little newer than torch's own.
+  const Strings variants = words(series.variants);
+  const Version first = Version::of(variants.front());
+  const Version last = Version::of(variants.back());
+  if (toolkit.release.size() == 1)
+    return toolkit.part(0) >= first.part(0) &&
+           (known == nullptr || toolkit.part(0) <= last.part(0));
+  return toolkit >= first &&
+         (known == nullptr || toolkit.part(0) < last.part(0) ||
+          (toolkit.part(0) == last.part(0) && toolkit.part(1) <= last.part(1) + 3));
+}
+
+bool is_ngc_release(const Version& torch) {
+  return torch.part(0) >= 19;
+}
+
+bool follows_torch(std::string_view name) {
+  return name == "torchvision" || name == "torchaudio" || name == "triton" ||
+         name == "triton-rocm" || name == "triton-xpu" || name.starts_with("pytorch-triton");
+}
+
+bool released_with_torch(std::string_view name, const Version& version, const Version& torch) {
+  if (torch.part(0) != 2) return false;
+  if (name == "torchaudio") return version.prefix(2) == torch.prefix(2);
+  return name == "torchvision" && version.part(0) == 0 && version.part(1) == torch.part(1) + 15;
+}
+
+}  // namespace provision

@@ -1,0 +1,78 @@
+#include "store/cache.h"
+
+#include <unistd.h>
+
+#include "util/environ.h"
+#include "util/error.h"
+
+namespace provision {
+
+fs::path Cache::default_root() {
+  return xdg_folder("XDG_CACHE_HOME", ".cache") / "provision";
+}
+
+void Cache::use() {
+  const std::lock_guard guard(mutex_);
+  if (in_use_) return;
+  make_folders(root_);
+  // A read-only cache cannot be pruned either.
+  if (access(root_.c_str(), W_OK) == 0)
+    in_use_.emplace(root_ / "in-use", "the cache", reporter_, FileLock::Kind::shared);
+}
+
+FileLock Cache::lock(const std::string& id, std::string_view subject) {
+  use();
+  make_folders(path("locks"));
+  return {path("locks") / id, subject, reporter_};
+}
+
+TempDir Cache::scratch() {
+  use();
+  return TempDir(path("tmp"));
+}
+
+std::optional<std::string> Cache::recall(std::string_view kind, const std::string& id) const {
+  return try_read_file(path("facts") / kind / id);
+}
+
+void Cache::remember(std::string_view kind, const std::string& id, std::string_view value) const {
+  try {
+    write_atomically(path("facts") / kind / id, value, Durable::no);
+  } catch (const Error& error) {
+    reporter_.debug(error.what());
+  }
+}
+
+FileLock Cache::lock_out_others() {
+  require_writable(root_);
+  make_folders(root_);
+  return {root_ / "in-use", "the cache", reporter_};
+}
+
+uint64_t Cache::prune(const Pruning& pruning) {
+  const FileLock alone = lock_out_others();
+  const uint64_t before = size();
+  for (const char* debris : {"partial", "locks", "tmp"}) remove_tree(path(debris));
+  for (const char* kind : {"wheels", "git"}) {
+    for (const std::string& name : list_folder(path(kind))) {
+      const fs::path folder = path(kind) / name;
+      if (fs::file_time_type::clock::now() - fs::last_write_time(folder) > pruning.unused) {
+        remove_tree(folder / "table");
+        remove_tree(folder);
+      } else if (pruning.archives && is_file(folder / "table")) {
+        remove_tree(folder / "archive");
+      }
+    }
+  }
+  return before - std::min(before, size());
+}
+
+uint64_t Cache::clean() {
+  const FileLock alone = lock_out_others();
+  const uint64_t before = size();
+  // Only provision's own folder, in case --cache-dir names one that holds other things.
+  remove_tree(path(""));
+  return before - std::min(before, size());
+}
+
+}  // namespace provision

@@ -1,0 +1,59 @@
+#pragma once
+
+// The cache's folders. All of it can be deleted, so a new layout takes a new `vN` and no
+// migration.
+//
+//   v1/wheels/SHA256/archive    the bytes, verified; absent after `cache prune --archives`
+//   v1/wheels/SHA256/tree/      a wheel unpacked
+//   v1/wheels/SHA256/table      each file's hash, size and time; written last
+//   v1/partial/ID/              a download under way, which a later run resumes
+//   v1/locks/ID                 held while ID is fetched or mended
+//   v1/facts/KIND/ID            small derived values: binary findings, metadata, interpreters
+//   v1/builds, git, tools, tmp  built wheels, clones, uv, and scratch folders
+
+#include <chrono>
+
+#include "util/volume.h"
+
+namespace provision {
+
+class Cache {
+ public:
+  Cache(const fs::path& root, Reporter& reporter)
+      : root_(absolute_path(root)), reporter_(reporter) {}
+  static fs::path default_root();
+
+  const fs::path& root() const { return root_; }
+  fs::path path(std::string_view relative) const { return root_ / "v1" / relative; }
+  fs::path entry(const std::string& sha256) const { return path("wheels") / sha256; }
+
+  /// Keeps `prune` and `clean` waiting while this process lives. Call before relying on an entry.
+  void use();
+  FileLock lock(const std::string& id, std::string_view subject);
+  TempDir scratch();
+
+  std::optional<std::string> recall(std::string_view kind, const std::string& id) const;
+  /// Best effort: a full or read-only cache only costs time.
+  void remember(std::string_view kind, const std::string& id, std::string_view value) const;
+
+  struct Pruning {
+    /// Also drop the archive of every unpacked wheel.
+    bool archives = false;
+    /// Drop entries that have not been used for this long.
+    std::chrono::hours unused = std::chrono::hours(30 * 24);
+  };
+  /// Both wait for other processes to finish, and return the bytes freed.
+  uint64_t prune(const Pruning& pruning);
+  uint64_t clean();
+  uint64_t size() const { return tree_size(path("")); }
+
+ private:
+  FileLock lock_out_others();
+
+  fs::path root_;
+  Reporter& reporter_;
+  std::mutex mutex_;
+  std::optional<FileLock> in_use_;
+};
+
+}  // namespace provision

@@ -1,0 +1,310 @@
+#include "store/store.h"
+
+#include <sys/stat.h>
+
+#include <numeric>
+
+#include "net/hosting.h"
+#include "util/hash.h"
+#include "util/interrupt.h"
+
+namespace provision {
+namespace {
+
+constexpr unsigned most_cpus = 32;
+
+/// Names what people download by mistake.
+void reject_impostor(const ByteSource& source, const Url& url) {
+  const std::string head = lower(trim(source.read(0, std::min<uint64_t>(source.size(), 512))));
+  if (head.starts_with("version https://git-lfs")) {
+    throw Error(Code::integrity, fmt::format("{} is a Git LFS pointer, not the file", url.shown()),
+                url.is_file() ? "run `git lfs pull`"
+                              : "use the link that downloads the file itself (resolve/ on Hugging "
+                                "Face, media.githubusercontent.com on GitHub)");
+  }
+  if (head.starts_with('<') && (has(head, "<html") || has(head, "<!doctype html"))) {
+    throw Error(
+        Code::integrity, fmt::format("{} is an HTML page, not the file", url.shown()),
+        "use the direct download link; a login page or a captive proxy can also cause this");
+  }
+}
+
+Error wrong_hash(const Url& url, const Wanted& wanted, const std::string& actual, uint64_t size,
+                 bool changed) {
+  std::string cause = "has the wrong SHA256";
+  if (changed) cause = "changed on the server during the download";
+  if (size < wanted.size)
+    cause += fmt::format(", and is shorter than expected ({} of {} bytes), so it may be truncated",
+                         size, wanted.size);
+  return {Code::integrity,
+          fmt::format("{} {}\n\n  expected {}\n  actual   {}", url.shown(), cause, wanted.sha256,
+                      actual),
+          fmt::format("if you trust the new file, pin it again with `provision add URL`, or for an "
+                      "index package run `provision lock --upgrade {}`",
+                      wanted.name)};
+}
+
+struct Digested {
+  std::string sha256;
+  /// Held back, because a wrong hash is the better explanation of a damaged archive.
+  std::exception_ptr unpack_failure;
+};
+
+/// Hashes `source` from start to end, and unpacks it into `work` on the way.
+Digested digest(const ByteSource& source, const fs::path& work, ThreadPool* pool) {
+  Digested result;
+  const auto unless_damaged = [&](const auto& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (error.code() != Code::integrity) throw;
+      result.unpack_failure = std::current_exception();
+    }
+  };
+  std::optional<Unpacker> unpacker;
+  remove_tree(work / "tree");
+  if (pool != nullptr) unless_damaged([&] { unpacker.emplace(source, work / "tree", *pool); });
+  Sha256 hash;
+  uint64_t done = 0;
+  source.stream([&](std::string_view chunk) {
+    hash.update(chunk);
+    done += chunk.size();
+    if (unpacker) unpacker->advance(done);
+  });
+  result.sha256 = hash.finish();
+  if (!unpacker) return result;
+  unless_damaged([&] {
+    const Unpacked contents = unpacker->finish();
+    const std::string header =
+        fmt::format("{} {} {} {}", contents.dist_info, source.size(), contents.wrong_record_hashes,
+                    sha256_of(format_table("", contents.files)));
+    write_atomically(work / "table", format_table(header, contents.files), Durable::no);
+  });
+  return result;
+}
+
+std::optional<CachedWheel> read_entry(const fs::path& folder, const std::string& sha256) {
+  const std::string text = try_read_file(folder / "table").value_or("");
+  auto table = FileTable::parse(text);
+  const Strings header = table ? words(table->header) : Strings{};
+  if (!table || header.size() != 4 ||
+      sha256_of(std::string_view(text).substr(table->header.size())) != header[3])
+    return std::nullopt;
+  return CachedWheel{sha256,
+                     to_number(header[1]).value_or(0),
+                     folder / "tree",
+                     {header[0], std::move(table->files), to_number(header[2]).value_or(0)}};
+}
+
+}  // namespace
+
+std::string CachedWheel::info_file(std::string_view name) const {
+  return try_read_file(tree / contents.dist_info / name).value_or("");
+}
+
+Store::Store(Cache& cache, Http& http, const Resources& resources)
+    : cache_(cache),
+      http_(http),
+      cpus_(resources.threads(std::min(resources.cpus, most_cpus))),
+      files_at_once_(resources.threads(16)),
+      // Some threads wait for the bytes of a large member.
+      pool_(resources.threads(cpus_ + 2)),
+      downloader_(http) {}
+
+bool Store::holds(const std::string& sha256) const {
+  return is_file(cache_.entry(sha256) / "table") || is_file(cache_.entry(sha256) / "archive");
+}
+
+std::optional<CachedWheel> Store::find(const std::string& sha256, Trust trust) {
+  if (sha256.empty() || !is_folder(cache_.entry(sha256) / "tree")) return std::nullopt;
+  cache_.use();
+  auto wheel = read_entry(cache_.entry(sha256), sha256);
+  if (!wheel) return std::nullopt;
+  const File tree = File::open_read(wheel->tree);
+  std::atomic<bool> whole{true};
+  parallel_for_many(wheel->contents.files.size(), cpus_, [&](size_t i) {
+    FileEntry& file = wheel->contents.files[i];
+    const auto stamp = stamp_of(file.path.c_str(), tree.fd());
+    if (!stamp || stamp->size != file.stamp.size || stamp->executable != file.stamp.executable) {
+      whole = false;
+    } else if (whole) {
+      if ((trust == Trust::nothing || !stamp->matches(file.stamp)) &&
+          sha256_of_file(wheel->tree / file.path) != file.sha256)
+        whole = false;
+      file.stamp = *stamp;
+    }
+  });
+  if (!whole) return std::nullopt;
+  utimensat(AT_FDCWD, cache_.entry(sha256).c_str(), nullptr, 0);  // For `cache prune`.
+  return wheel;
+}
+
+CachedWheel Store::wheel(const Wanted& wanted, Trust trust) {
+  if (auto found = find(wanted.sha256, trust)) return std::move(*found);
+  const std::string id =
+      wanted.sha256.empty() ? sha256_of(wanted.urls.at(0).shown()) : wanted.sha256;
+  const FileLock lock = cache_.lock(id, wanted.name);
+  if (auto found = find(wanted.sha256, trust)) return std::move(*found);
+  if (!wanted.sha256.empty() && is_file(cache_.entry(id) / "table")) {
+    http_.reporter().warn(
+        fmt::format("the cached copy of {} was changed or damaged; restoring it", wanted.name));
+  }
+  auto found = find(acquire(wanted, id, true));
+  if (!found)
+    throw Error(
+        Code::failure,
+        fmt::format("the cached copy of {} changed while it was being written", wanted.name),
+        "check the cache's disk, or use another --cache-dir");
+  return std::move(*found);
+}
+
+std::vector<CachedWheel> Store::wheels(const std::vector<Wanted>& wanted, Trust trust) {
+  std::vector<size_t> order(wanted.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return wanted[a].size - 1 > wanted[b].size - 1; });
+  uint64_t to_fetch = 0;
+  size_t missing = 0;
+  for (const Wanted& item : wanted) {
+    if (!item.sha256.empty() && holds(item.sha256)) continue;
+    ++missing;
+    // A download under way has already taken some of its space.
+    if (item.sha256.empty() || !is_folder(cache_.path("partial") / item.sha256))
+      to_fetch += item.size;
+  }
+  if (missing > 0) {
+    require_space(cache_.root(), to_fetch, "the download");
+    http_.reporter().info(
+        fmt::format("Fetching {}{}", counted(missing, "wheel"),
+                    to_fetch > 0 ? fmt::format(" ({})", human_bytes(to_fetch)) : ""));
+  }
+  std::vector<CachedWheel> results(wanted.size());
+  parallel_for(order.size(), missing > 0 ? files_at_once_ : cpus_,
+               [&](size_t i) { results[order[i]] = wheel(wanted[order[i]], trust); });
+  return results;
+}
+
+Store::Archive Store::archive(const Wanted& wanted) {
+  const std::string id =
+      wanted.sha256.empty() ? sha256_of(wanted.urls.at(0).shown()) : wanted.sha256;
+  const FileLock lock = cache_.lock(id, wanted.name);
+  const std::string sha256 = acquire(wanted, id, false);
+  const fs::path path = cache_.entry(sha256) / "archive";
+  return {path, sha256, File::open_read(path).size()};
+}
+
+std::string Store::acquire(const Wanted& wanted, const std::string& id, bool unpack) {
+  const fs::path work = cache_.path("partial") / id;
+  const fs::path kept = cache_.entry(id) / "archive";
+  // With no hash to check them, bytes from an earlier run cannot be trusted.
+  if (wanted.sha256.empty()) remove_tree(work);
+  std::vector<Url> urls = wanted.urls;
+  if (!wanted.sha256.empty() && is_file(kept)) {
+    if (sha256_of_file(kept) != wanted.sha256) {
+      remove_tree(kept);
+    } else if (!unpack) {
+      return id;
+    } else {
+      urls = {Url::of_path(kept.string())};
+    }
+  }
+  std::optional<Error> failure;
+  const auto note = [&](const Error& error) {
+    if (error.code() != Code::network && error.code() != Code::integrity) throw Error(error);
+    http_.reporter().debug(error.what());
+    // Wrong bytes matter more than a mirror that is down.
+    if (!failure || failure->code() != Code::integrity) failure = error.within(wanted.name);
+  };
+  bool asked_for_more = !wanted.more_urls;
+  for (size_t i = 0; i < urls.size() || !asked_for_more; ++i) {
+    try {
+      if (i == urls.size()) {
+        asked_for_more = true;
+        append(urls, wanted.more_urls());
+        if (i == urls.size()) break;
+      }
+      make_folders(work);
+      std::string sha256 = acquire_from(urls[i], wanted, work, unpack);
+      if (failure && failure->code() == Code::integrity)
+        http_.reporter().warn(before(failure->what(), "\n") +
+                              "; another source had the right file");
+      publish(work, sha256, unpack, sha256 == id);
+      return sha256;
+    } catch (const Error& error) {
+      remove_tree(error.code() == Code::integrity ? work : work / "tree");
+      throw_if_interrupted();
+      note(error);
+    }
+  }
+  throw failure.value_or(
+      Error(Code::network, fmt::format("{} has no source to fetch from", wanted.name)));
+}
+
+std::string Store::acquire_from(const Url& url, const Wanted& wanted, const fs::path& work,
+                                bool unpack) {
+  const fs::path archive = work / "archive";
+  const auto judge = [&](const ByteSource& source, const Digested& result, bool changed) {
+    if (!wanted.sha256.empty() && result.sha256 != wanted.sha256)
+      throw wrong_hash(url, wanted, result.sha256, source.size(), changed);
+    if (wanted.sha256.empty() && changed)
+      throw Error(Code::integrity,
+                  fmt::format("{} changed on the server during the download", url.shown()),
+                  "run the command again");
+    if (result.unpack_failure) std::rethrow_exception(result.unpack_failure);
+    return result.sha256;
+  };
+  if (url.is_file()) {
+    const fs::path path = url.local_path();
+    if (!is_file(path))
+      throw Error(Code::network, fmt::format("{} does not exist", path.string()),
+                  "restore the file, or correct the pin's path");
+    reject_impostor(File::open_read(path), url);
+    remove_tree(archive);
+    remove_tree(work / "archive.pieces");
+    Linker::independent().link(path.c_str(), archive.c_str());
+    const File copy = File::open_read(archive);
+    return judge(copy, digest(copy, work, unpack ? &pool_ : nullptr), false);
+  }
+  const Request request = download_request(http_, url);
+  while (true) {
+    const Download download(downloader_, {request, archive, wanted.name, wanted.size});
+    reject_impostor(download, url);
+    const Digested result = digest(download, work, unpack ? &pool_ : nullptr);
+    if (result.sha256 == wanted.sha256 || !download.resumed())
+      return judge(download, result, download.etag_changed());
+    // What an earlier run left was wrong, so start from nothing.
+    remove_tree(archive);
+    remove_tree(work / "archive.pieces");
+  }
+}
+
+void Store::publish(const fs::path& work, const std::string& sha256, bool unpack, bool locked) {
+  std::optional<FileLock> lock;
+  if (!locked) lock.emplace(cache_.lock(sha256, "the cache"));
+  const fs::path entry = cache_.entry(sha256);
+  make_folders(entry);
+  File::open_read(work / "archive").start_flush();
+  rename_path(work / "archive", entry / "archive");
+  // A tree that is whole stays, since another process may be linking from it.
+  if (unpack && (locked || !find(sha256))) {
+    remove_tree(entry / "table");
+    if (path_exists(entry / "tree")) rename_path(entry / "tree", work / ("old-" + random_hex(4)));
+    rename_path(work / "tree", entry / "tree");
+    rename_path(work / "table", entry / "table");
+  }
+  remove_tree(work);
+}
+
+Findings Store::findings(const CachedWheel& wheel) {
+  return findings(wheel.sha256, wheel.tree, wheel.contents.files);
+}
+
+Findings Store::findings(const std::string& id, const fs::path& root, const FileEntries& files) {
+  if (auto known = Findings::deserialize(cache_.recall("findings", id).value_or("")))
+    return std::move(*known);
+  Findings found = Findings::read(root, files);
+  if (!found.libraries.empty()) cache_.remember("findings", id, found.serialize());
+  return found;
+}
+
+}  // namespace provision

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "util/parallel.h"
+#include "wheel/record.h"
+#include "wheel/zip.h"
+
+namespace provision {
+
+/// What is known of a wheel once it is unpacked.
+struct Unpacked {
+  std::string dist_info;
+  FileEntries files;
+  /// How many files differ from what the wheel's own RECORD says.
+  size_t wrong_record_hashes = 0;
+};
+
+/// Unpacks a wheel into a fresh folder on the pool's threads, while its bytes still arrive.
+class Unpacker {
+ public:
+  /// Throws an integrity error if the archive is unsafe or is no wheel.
+  Unpacker(const ByteSource& source, const fs::path& tree, ThreadPool& pool);
+
+  /// Starts on the members that the first `bytes` bytes allow.
+  void advance(uint64_t bytes);
+  /// Waits for all members, and checks the metadata.
+  Unpacked finish();
+
+ private:
+  void extract(size_t index);
+
+  Zip zip_;
+  fs::path tree_;
+  Unpacked result_;
+  size_t next_ = 0;
+  TaskGroup tasks_;
+};
+
+}  // namespace provision

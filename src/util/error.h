@@ -1,0 +1,37 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace provision {
+
+/// The process's exit status.
+enum class Code { failure = 1, usage = 2, incompatible = 3, integrity = 4, network = 5, stale = 6 };
+
+/// The one error type: an exit code, the cause, and what the user can do about it.
+class Error : public std::runtime_error {
+ public:
+  Error(Code code, const std::string& message, std::string hint = {})
+      : std::runtime_error(message), code_(code), hint_(std::move(hint)) {}
+
+  Code code() const { return code_; }
+  const std::string& hint() const { return hint_; }
+
+  /// The same error, with what the caller was working on put in front.
+  Error within(std::string_view subject) const {
+    return {code_, fmt::format("{}: {}", subject, what()), hint_};
+  }
+
+ private:
+  Code code_;
+  std::string hint_;
+};
+
+/// The error for a failed system call, as in "cannot ACTION PATH: REASON".
+Error system_failure(std::string_view action, std::string_view path, int number);
+
+}  // namespace provision

@@ -1,0 +1,108 @@
+#include "util/hash.h"
+
+#include <openssl/evp.h>
+#include <sys/random.h>
+
+#include <array>
+#include <cerrno>
+
+#include "util/error.h"
+#include "util/text.h"
+
+namespace provision {
+namespace {
+
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
+std::string to_hex(const unsigned char* bytes, size_t size) {
+  std::string hex(size * 2, '0');
+  for (size_t i = 0; i < size; ++i) {
+    hex[2 * i] = hex_digits[bytes[i] >> 4U];
+    hex[2 * i + 1] = hex_digits[bytes[i] & 15U];
+  }
+  return hex;
+}
+
+const EVP_MD* algorithm() {
+  // Fetched once: the implicit fetch takes a lock for every file.
+  static const EVP_MD* const fetched = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return fetched;
+}
+
+}  // namespace
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  if (!context_ || EVP_DigestInit_ex(context_.get(), algorithm(), nullptr) != 1) {
+    throw Error(Code::failure, "OpenSSL cannot compute SHA256", "check OPENSSL_CONF");
+  }
+}
+
+void Sha256::update(std::string_view bytes) {
+  EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size());
+}
+
+std::string Sha256::finish() {
+  std::array<unsigned char, 32> digest{};
+  EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
+  return to_hex(digest.data(), digest.size());
+}
+
+std::string sha256_of(std::string_view bytes) {
+  Sha256 hash;
+  hash.update(bytes);
+  return hash.finish();
+}
+
+std::string sha256_of_file(const fs::path& path) {
+  Sha256 hash;
+  File::open_read(path).stream([&](std::string_view chunk) { hash.update(chunk); });
+  return hash.finish();
+}
+
+std::string normalize_sha256(std::string_view text) {
+  std::string hex = lower(trim(text));
+  if (hex.starts_with("sha256:") || hex.starts_with("sha256=")) hex = trim(hex.substr(7));
+  return is_hex(hex, 64) ? hex : "";
+}
+
+std::string base64(std::string_view bytes) {
+  std::string out(4 * ((bytes.size() + 2) / 3) + 1, '\0');
+  out.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(out.data()),
+                             reinterpret_cast<const unsigned char*>(bytes.data()),
+                             static_cast<int>(bytes.size())));
+  return out;
+}
+
+std::string to_record_hash(std::string_view hex) {
+  const auto value = [](char c) { return c <= '9' ? c - '0' : c - 'a' + 10; };
+  std::string bytes(hex.size() / 2, '\0');
+  for (size_t i = 0; i < bytes.size(); ++i)
+    bytes[i] = static_cast<char>(value(hex[2 * i]) * 16 + value(hex[2 * i + 1]));
+  std::string encoded = base64(bytes);
+  std::replace(encoded.begin(), encoded.end(), '+', '-');
+  std::replace(encoded.begin(), encoded.end(), '/', '_');
+  return "sha256=" + before(encoded, "=");
+}
+
+std::string from_record_hash(std::string_view field) {
+  if (!field.starts_with("sha256=")) return "";
+  std::string encoded = before(field.substr(7), "=");
+  if (is_hex(encoded, 64)) return encoded;  // Some packers write hex.
+  if (encoded.size() != 43) return "";
+  std::replace(encoded.begin(), encoded.end(), '-', '+');
+  std::replace(encoded.begin(), encoded.end(), '_', '/');
+  encoded += '=';
+  std::array<unsigned char, 33> digest{};
+  if (EVP_DecodeBlock(digest.data(), reinterpret_cast<const unsigned char*>(encoded.data()), 44) !=
+      33)
+    return "";
+  return to_hex(digest.data(), 32);
+}
+
+std::string random_hex(size_t bytes) {
+  std::vector<unsigned char> buffer(bytes);
+  if (getrandom(buffer.data(), bytes, 0) < 0) throw system_failure("read", "random bytes", errno);
+  return to_hex(buffer.data(), bytes);
+}
+
+}  // namespace provision

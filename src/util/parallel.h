@@ -1,0 +1,64 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace provision {
+
+/// Calls `work(i)` for each i below `count`, starting them in order on up to `threads` threads.
+/// After a failure no more are started, and the first failure is rethrown.
+void parallel_for(size_t count, unsigned threads, const std::function<void(size_t)>& work);
+
+/// The same for many cheap items, which are handed out in runs.
+void parallel_for_many(size_t count, unsigned threads, const std::function<void(size_t)>& work);
+
+/// Threads, started on demand, that several TaskGroups share.
+class ThreadPool {
+ public:
+  explicit ThreadPool(unsigned threads) : limit_(threads) {}
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+ private:
+  friend class TaskGroup;
+  void post(std::function<void()> task, bool urgent);
+  void serve();
+
+  unsigned limit_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> queue_;
+  std::vector<std::thread> threads_;
+  bool stopping_ = false;
+};
+
+/// Tasks that succeed or fail together. Destruction skips those not yet started and waits for
+/// the rest, so tasks may refer to anything declared before the group.
+class TaskGroup {
+ public:
+  explicit TaskGroup(ThreadPool& pool) : pool_(pool) {}
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+  ~TaskGroup();
+
+  /// An urgent task goes ahead of those that are waiting.
+  void add(std::function<void()> task, bool urgent = false);
+  /// Rethrows the first failure.
+  void wait();
+
+ private:
+  ThreadPool& pool_;
+  std::mutex mutex_;
+  std::condition_variable done_;
+  size_t pending_ = 0;
+  bool abandoned_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace provision

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "util/environ.h"
+#include "util/text.h"
+
+namespace provision {
+
+struct Command {
+  /// The program's path, then its arguments. No shell is involved.
+  Strings arguments;
+  /// The child's whole environment; this process's if absent.
+  std::optional<Variables> variables;
+  fs::path folder;
+  /// Zero means none.
+  std::chrono::seconds timeout{0};
+  /// Receives both streams as they arrive. Only their ends are then kept in the Outcome.
+  ChunkSink on_output;
+};
+
+struct Outcome {
+  /// 128 + N after signal N, and 127 if the program could not start.
+  int status = 0;
+  bool timed_out = false;
+  std::string out;
+  std::string err;
+
+  bool ok() const { return status == 0 && !timed_out; }
+};
+
+/// Runs a program with no input. On a timeout or an interrupt its whole process group is killed.
+Outcome run(const Command& command);
+
+}  // namespace provision

@@ -1,0 +1,335 @@
+#include "workflow/building.h"
+
+#include "project/manifest_editor.h"
+#include "spec/torch.h"
+#include "util/config.h"
+#include "util/hash.h"
+#include "workflow/apply.h"
+#include "workflow/build_environment.h"
+#include "workflow/checking.h"
+#include "workflow/checkout.h"
+#include "workflow/toolchain.h"
+
+namespace provision {
+namespace {
+
+/// The manifest as if the packages in `rebuilt` that do not suit the host had to be built. Their
+/// builds still say which torch is wanted.
+Manifest relaxed(const Manifest& manifest, const Host& host, const std::string& rebuilt) {
+  Manifest result = with_placeholders(manifest);
+  for (Pin& pin : result.pins) {
+    if (pin.to_build || find_named(manifest.builds, pin.name) == nullptr) continue;
+    const bool other_python =
+        !host.fixed_python.empty() && !refines(host.fixed_python, pin.key.python);
+    const bool other_gpu = !gpu_misfit(pin.key.gpu, "", host.gpu).empty();
+    if (pin.name != rebuilt && !other_python && !other_gpu) continue;
+    pin = {.name = pin.name, .key = pin.key, .line = pin.line, .to_build = true};
+    if (other_python) pin.key.python.clear();
+    if (!host.gpu.gpus.empty()) pin.key.gpu = {};
+  }
+  return result;
+}
+
+Row best_row(Workspace& workspace, const std::string& row, const std::string& rebuilt) {
+  const Manifest& manifest = workspace.project.manifest;
+  const Destination destination(workspace.session, workspace.project.location.folder,
+                                Destination::Access::read);
+  const Host host = probe_host(workspace.session, destination, {}, false);
+  return Survey::of(workspace, relaxed(manifest, host, rebuilt), destination, false)
+      .choose(row, {}, manifest.name)[0]
+      .row;
+}
+
+fs::path copy_project(const fs::path& from, const fs::path& to) {
+  make_folders(to);
+  // Objects from an earlier build would be linked in, whatever they were compiled for.
+  for (const std::string& name : list_folder(from)) {
+    const bool debris = includes(Strings{"build", "dist", "wheelhouse"}, name) ||
+                        name.ends_with(".egg-info") || is_file(from / name / "pyvenv.cfg");
+    if (!debris && !to.native().starts_with((from / name / "").native()))
+      fs::copy(from / name, to / name,
+               fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+  }
+  return to;
+}
+
+class Builder {
+ public:
+  Builder(Workspace& workspace, const BuildSpec& spec, Row row)
+      : workspace_(workspace),
+        session_(workspace.session),
+        spec_(spec),
+        row_(std::move(row)),
+        scratch_(session_.cache.scratch()) {}
+
+  Built run() {
+    if (row_.key.platform != this_machine()) {
+      throw Error(Code::incompatible,
+                  fmt::format("{} is for {}, and this machine is {}", row_.name, row_.key.platform,
+                              this_machine()),
+                  "build on a machine of that kind");
+    }
+    const SourceTree tree = SourceTree::read(fetch_source(), spec_.name);
+    const bool has_kernels = tree.compiles_cuda() ||
+                             any_of(list_files(tree.folder),
+                                    [](const std::string& path) { return path.ends_with(".cu"); });
+    // Before anything large is fetched, where the key allows.
+    if (has_kernels && row_.key.is_cuda()) prepare_cuda(row_.key.cuda);
+    BuildEnvironment environment(workspace_, recipe(tree, has_kernels), scratch_.path());
+    environment.lock();
+    Key key = environment.image() ? environment.image()->torch.key : environment.locked().key;
+    key.fill_from({.python = row_.key.python});
+    if (has_kernels && key.is_cuda()) prepare_cuda(key.cuda);
+    variables_["MAX_JOBS"] = variable("MAX_JOBS").empty()
+                                 ? std::to_string(compile_jobs(session_.resources))
+                                 : variable("MAX_JOBS");
+    for (const auto& [name, value] : spec_.variables) variables_[name] = value;
+
+    const fs::path log =
+        session_.cache.path("logs") / fmt::format("{}-{}.log", spec_.name, key.str());
+    session_.reporter.info(fmt::format("Building {} for {} with {} jobs; the log is {}", spec_.name,
+                                       key.str(), variables_["MAX_JOBS"], log.string()));
+    const fs::path wheel = environment.build(tree, false, variables_, log);
+    const CachedWheel cached =
+        session_.store.wheel({spec_.name, "", 0, {Url::of_path(wheel.string())}});
+    if (cached.metadata().name != spec_.name) {
+      throw Error(Code::usage,
+                  fmt::format("the source of [build.{}] is the package {}", spec_.name,
+                              cached.metadata().name),
+                  "rename the table, or correct its `source`");
+    }
+    check(cached, environment);
+    key.gpu = session_.store.findings(cached).limiting_targets();
+    key.platform.clear();
+    Pin pin{.name = spec_.name, .path = wheel.filename(), .sha256 = cached.sha256, .key = key};
+    pin.apply_tags();
+    pin.path =
+        fmt::format("wheelhouse/{}/{}/{}", spec_.name, pin.key.str(), wheel.filename().string());
+    return {pin, keep(wheel, pin, environment, log)};
+  }
+
+ private:
+  fs::path fetch_source() {
+    const fs::path local = workspace_.project.editable_folder(spec_.source);
+    record_["source"] = {{"given", redact_urls(spec_.source)}};
+    if (!looks_like_url(spec_.source) && is_folder(local))
+      return copy_project(local, scratch_.path() / "source");
+    LockedPackage package;
+    if (looks_like_url(spec_.source) || is_file(local)) {
+      package = direct_package(spec_.name, looks_like_url(spec_.source)
+                                               ? spec_.source
+                                               : Url::of_path(local.string()).str());
+    } else {
+      package = sdist_on_index();
+    }
+    if (!spec_.sha256.empty() && package.kind != LockedPackage::Kind::git)
+      package.sha256 = spec_.sha256;
+    fs::path folder = check_out(workspace_, package, scratch_.path());
+    record_["source"].update({{"file", text_or_null(package.file)},
+                              {"sha256", text_or_null(package.sha256)},
+                              {"commit", text_or_null(package.commit)}});
+    return folder;
+  }
+
+  LockedPackage sdist_on_index() {
+    const auto requirement = Requirement::parse(spec_.source);
+    if (!requirement)
+      throw Error(
+          Code::usage,
+          fmt::format("the source of [build.{}], `{}`, is no requirement, URL or existing path",
+                      spec_.name, spec_.source),
+          "correct `source`");
+    const std::string index = workspace_.project.manifest.index_of(requirement->name);
+    for (const Release& release :
+         workspace_.catalog.releases(index.empty() ? "pypi" : index, requirement->name,
+                                     {.target = {row_.key.python}, .only_sdists = true})) {
+      const bool usual = !release.version.is_prerelease() && !release.file.yanked;
+      if (requirement->specifier.allows(release.version) &&
+          (usual || requirement->specifier.exact()))
+        return workspace_.catalog.lock_entry(release);
+    }
+    throw Error(Code::incompatible,
+                fmt::format("the index has no source archive for {}", requirement->str()),
+                "give a git URL or an sdist URL as the `source`");
+  }
+
+  GpuCode targets() {
+    if (const auto stated = spec_.variables.find("TORCH_CUDA_ARCH_LIST");
+        stated != spec_.variables.end())
+      return parse_arch_list(stated->second);
+    if (session_.settings.gpus.empty() && !row_.key.gpu.cubin.empty()) return row_.key.gpu;
+    GpuCode code;
+    const Destination destination(session_, workspace_.project.location.folder,
+                                  Destination::Access::look);
+    for (const GpuModel& gpu : probe_host(session_, destination, {}, false).gpu.gpus)
+      code.merge({{Arch{gpu.capability}}});
+    // "--gpu sm90a" names a target as well as a GPU.
+    for (const Arch& arch : to_archs(words(join(session_.settings.gpus, ","), ",")))
+      std::replace(code.cubin.begin(), code.cubin.end(), Arch{arch.number}, arch);
+    if (code.empty())
+      throw Error(Code::usage, fmt::format("nothing says which GPU to build {} for", spec_.name),
+                  "pass --gpu (such as --gpu h100), or add sm to the row's key");
+    return code;
+  }
+
+  void prepare_cuda(const std::string& torch_cuda) {
+    targets_ = targets();
+    const Toolchain toolchain = Toolchain::require(spec_.variables, torch_cuda, targets_);
+    variables_ = toolchain.variables(targets_);
+    record_["toolchain"]["nvcc"] = toolchain.cuda;
+  }
+
+  BuildEnvironment::Recipe recipe(const SourceTree& tree, bool has_kernels) {
+    BuildEnvironment::Recipe recipe{
+        spec_.name, row_, tree.imports_torch || !row_.key.torch.empty() || row_.host_torch,
+        tree.build_requirements, find_named(workspace_.project.lock.rows, row_.name)};
+    append(recipe.requirements, spec_.requirements);
+    // torch builds one file at a time without ninja.
+    if (has_kernels && find_program("ninja").empty() &&
+        !workspace_.indexes.files("pypi", "ninja").empty())
+      recipe.requirements.push_back({"ninja"});
+    return recipe;
+  }
+
+  void check(const CachedWheel& wheel, const BuildEnvironment& built_in) {
+    const Environment environment =
+        Environment::venv(built_in.environment().prefix, built_in.environment().python);
+    const std::vector<Distribution> installed = list_distributions(environment.visible_sites());
+    const LockedPackage package{.name = spec_.name, .key = Key{}};
+    BinaryCheck check(session_, environment.platlib, {"torch"});
+    for (const Distribution& distribution : installed) {
+      if (distribution.name != spec_.name &&
+          find_named(installed, distribution.name) == &distribution)
+        check.add(nullptr, distribution);
+    }
+    check.add(package, wheel);
+    Host host{this_machine(), environment.python.glibc};
+    for (const Arch& arch : targets_.cubin) host.gpu.gpus.push_back({"", arch.number});
+    try {
+      for (const std::string& warning : require_no_failure(
+               check.run(environment, host), fmt::format("the new wheel of {}", spec_.name)))
+        session_.reporter.warn(warning);
+    } catch (const Error& error) {
+      if (error.code() != Code::incompatible) throw;
+      throw Error(error.code(), error.what(),
+                  fmt::format("its build may ignore TORCH_CUDA_ARCH_LIST or this torch; adjust "
+                              "`env` and `requires` in [build.{}]",
+                              spec_.name));
+    }
+  }
+
+  /// Returns where the log now is.
+  fs::path keep(const fs::path& wheel, const Pin& pin, const BuildEnvironment& environment,
+                const fs::path& log) {
+    const Location& location = workspace_.project.location;
+    const FileLock turn = session_.cache.lock("manifest", location.name);
+    ManifestEditor editor(read_file(location.path()), location.name);
+    editor.put_pin(pin);
+    editor.manifest();
+    Variables flags = variables_;
+    // The record is published with the wheel.
+    std::erase_if(flags, [](const auto& entry) {
+      return entry.first == "CUDA_HOME" ||
+             any_of(Strings{"TOKEN", "SECRET", "PASS", "KEY"},
+                    [&](const std::string& mark) { return has(upper(entry.first), mark); });
+    });
+    record_.update({{"format", 1},
+                    {"package", pin.name},
+                    {"key", pin.key.str()},
+                    {"file", wheel.filename().string()},
+                    {"sha256", pin.sha256},
+                    {"env", flags}});
+    const fs::path compiler = find_program(variable("CXX").empty() ? "c++" : variable("CXX"));
+    record_["toolchain"].update(
+        {{"provision", program_version},
+         {"python", environment.environment().python.full_version},
+         {"glibc", environment.environment().python.glibc},
+         {"c++",
+          compiler.empty() ? "" : before(provision::run({{compiler, "--version"}}).out, "\n")}});
+    for (const LockedPackage& package : environment.locked().packages)
+      record_["packages"][package.name] = package.version;
+    const fs::path target = location.folder / pin.path;
+    make_folders(target.parent_path());
+    const TempDir staging(target.parent_path());
+    copy_path(wheel, staging.path() / "wheel");
+    rename_path(staging.path() / "wheel", target);
+    write_atomically(record_of(target), dump_json(record_) + "\n");
+    write_atomically(target.parent_path() / "build.log", read_file(log), Durable::no);
+    editor.save(location.path());
+    return target.parent_path() / "build.log";
+  }
+
+  Workspace& workspace_;
+  Session& session_;
+  const BuildSpec& spec_;
+  Row row_;
+  TempDir scratch_;
+  GpuCode targets_;
+  Variables variables_;
+  Json record_;
+};
+
+const BuildSpec& spec_of(const Manifest& manifest, const std::string& package) {
+  if (const BuildSpec* spec = find_named(manifest.builds, package)) return *spec;
+  throw Error(Code::usage, fmt::format("{} has no [build.{}] table", manifest.name, package),
+              fmt::format("add one, such as\n\n  [build.{0}]\n  source = \"{0}\"", package));
+}
+
+}  // namespace
+
+std::vector<Gap> all_gaps(Workspace& workspace, const std::string& row) {
+  std::vector<Candidate> candidates =
+      all_candidates(workspace, with_placeholders(workspace.project.manifest));
+  if (!row.empty()) candidates = rows_named(candidates, row);
+  std::vector<Gap> gaps;
+  for (const Candidate& candidate : candidates) {
+    for (const std::string& package :
+         candidate.row.problems.empty() ? candidate.row.to_build() : Strings{})
+      gaps.push_back({package, candidate.row});
+  }
+  return gaps;
+}
+
+std::vector<Gap> gaps_on_this_host(Workspace& workspace, const std::string& row) {
+  const Manifest& manifest = workspace.project.manifest;
+  if (manifest.builds.empty()) return {};
+  try {
+    const Destination destination(workspace.session, workspace.project.location.folder,
+                                  Destination::Access::read);
+    Survey::of(workspace, manifest, destination, false).choose(row, {}, manifest.name);
+    return {};
+  } catch (const Error& error) {
+    if (error.code() != Code::incompatible && row.empty()) throw;
+  }
+  const Row best = best_row(workspace, row, "");
+  std::vector<Gap> gaps;
+  for (const std::string& package : best.to_build()) gaps.push_back({package, best});
+  return gaps;
+}
+
+Gap gap_for(Workspace& workspace, const std::string& package, const std::string& row) {
+  const Manifest& manifest = workspace.project.manifest;
+  spec_of(manifest, package);
+  if (row.empty()) return {package, best_row(workspace, "", package)};
+  // A named row is built for whether or not this machine could run it.
+  const std::vector<Candidate> named =
+      rows_named(all_candidates(workspace, with_placeholders(manifest)), row);
+  if (named.size() > 1)
+    throw Error(Code::usage, fmt::format("`{}` names {} rows", row, named.size()),
+                fmt::format("give one in full, such as {}", named[0].row.name));
+  return {package, named[0].row};
+}
+
+Built build_and_pin(Workspace& workspace, const Gap& gap) {
+  require_writable(workspace.project.location.path().parent_path());
+  if (workspace.session.settings.no_build)
+    throw Error(Code::usage, "--no-build forbids building",
+                "leave it out, and unset PROVISION_NO_BUILD");
+  return Builder(workspace, spec_of(workspace.project.manifest, gap.package), gap.row).run();
+}
+
+fs::path record_of(const fs::path& wheel) {
+  return wheel.string() + ".build.json";
+}
+
+}  // namespace provision

@@ -1,0 +1,155 @@
+#include "workflow/checkout.h"
+
+#include "embedded/source_tools.py.h"
+#include "util/hash.h"
+
+namespace provision {
+namespace {
+
+class Git {
+ public:
+  Git(Workspace& workspace, const LockedPackage& package)
+      : session_(workspace.session),
+        package_(package),
+        program_(find_program("git")),
+        variables_(all_variables()) {
+    if (program_.empty())
+      throw Error(Code::failure,
+                  fmt::format("{} comes from git, which is not installed", package.name),
+                  "install git");
+    std::erase_if(variables_, [](const auto& entry) {
+      return includes(Strings{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, entry.first);
+    });
+    variables_["GIT_TERMINAL_PROMPT"] = "0";
+    variables_.emplace("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
+    // The secret reaches git by variable, for this origin only, and so stays out of process lists.
+    Url url = Url::of(package.url);
+    for (const Requirement& requirement : workspace.project.requirements) {
+      if (requirement.name == package.name && !requirement.url.empty())
+        url.userinfo = Url::of(requirement.url).userinfo;
+    }
+    const Credentials& credentials = session_.http.credentials();
+    if (url.userinfo.empty() && url.host == credentials.github_host &&
+        !credentials.github_token.empty())
+      url.userinfo = "x-access-token:" + credentials.github_token;
+    if (const std::string header = url.is_http() ? credentials.authorization(url) : "";
+        !header.empty()) {
+      const uint64_t count = to_number(variable("GIT_CONFIG_COUNT")).value_or(0);
+      variables_["GIT_CONFIG_COUNT"] = std::to_string(count + 1);
+      variables_[fmt::format("GIT_CONFIG_KEY_{}", count)] =
+          fmt::format("http.{}/.extraHeader", url.origin());
+      variables_[fmt::format("GIT_CONFIG_VALUE_{}", count)] = "Authorization: " + header;
+    }
+  }
+
+  /// Returns the commit.
+  std::string check_out(const fs::path& folder) {
+    const std::string id = sha256_of(package_.url);
+    const FileLock lock = session_.cache.lock(id, package_.url);
+    const fs::path store = session_.cache.path("git") / id;
+    make_folders(store);
+    require(store, {"init", "--quiet", "--bare", "."});
+    std::string wanted = package_.commit.empty() ? package_.revision : package_.commit;
+    if (wanted.starts_with('-'))
+      throw Error(Code::usage, fmt::format("`{}` is not a git revision", wanted),
+                  "give a branch, tag or commit after the @");
+    if (!is_hex(wanted, 40) || commit_of(store, wanted).empty()) wanted = fetch(store, wanted);
+    std::string commit = commit_of(store, wanted);
+    if (commit.empty()) {
+      throw Error(
+          Code::network, fmt::format("{} has no revision `{}`", package_.url, wanted),
+          fmt::format("correct it, or if it was rewritten, run `provision lock --upgrade {}`",
+                      package_.name));
+    }
+    require(store, {"update-ref", "refs/provision/" + commit, commit});
+    require(store, {"clone", "--quiet", "--shared", "--no-checkout", ".", folder});
+    require(folder, {"remote", "set-url", "origin", package_.url});
+    require(folder, {"checkout", "--quiet", "--detach", commit});
+    if (is_file(folder / ".gitmodules"))
+      require(folder, {"submodule", "update", "--quiet", "--init", "--recursive"});
+    return commit;
+  }
+
+ private:
+  Outcome git(const fs::path& folder, Strings arguments) const {
+    arguments.insert(arguments.begin(), program_);
+    return run({arguments, variables_, folder});
+  }
+
+  void require(const fs::path& folder, const Strings& arguments) const {
+    const Outcome outcome = git(folder, arguments);
+    if (outcome.ok()) return;
+    throw Error(
+        Code::network,
+        fmt::format("cannot get {} from {}:\n{}", package_.name, package_.url,
+                    indent(redact_urls(last_lines(outcome.err, 6)))),
+        "check the address; for a private repository set GH_TOKEN, or use ~/.netrc or an ssh URL");
+  }
+
+  std::string commit_of(const fs::path& store, const std::string& revision) const {
+    return trim(git(store, {"rev-parse", "--verify", "--quiet", revision + "^{commit}"}).out);
+  }
+
+  /// Returns what names the wanted commit locally.
+  std::string fetch(const fs::path& store, const std::string& wanted) const {
+    if (session_.settings.network.offline && !package_.url.starts_with("file:")) {
+      throw Error(Code::network,
+                  fmt::format("{} is needed, and --offline forbids fetching it", package_.url),
+                  "run once without --offline, or apply a bundle");
+    }
+    session_.reporter.info(fmt::format("Fetching {}", package_.url));
+    if (git(store, {"fetch", "--quiet", "--force", "--tags", "--", package_.url,
+                    wanted.empty() ? "HEAD" : wanted})
+            .ok()) {
+      return before(try_read_file(store / "FETCH_HEAD").value_or(""), "\t");
+    }
+    // A short commit, or a server that will not be asked for one.
+    require(store, {"fetch", "--quiet", "--force", "--tags", "--", package_.url,
+                    "+refs/heads/*:refs/heads/*"});
+    return wanted;
+  }
+
+  Session& session_;
+  const LockedPackage& package_;
+  fs::path program_;
+  Variables variables_;
+};
+
+fs::path unpack_sdist(Workspace& workspace, LockedPackage& package, const fs::path& folder) {
+  Wanted wanted = workspace.catalog.wanted(package);
+  if (package.sha256.empty()) wanted.urls.erase(wanted.urls.begin(), wanted.urls.end() - 1);
+  const Store::Archive archive = workspace.session.store.archive(wanted);
+  package.sha256 = archive.sha256;
+  package.size = archive.size;
+  make_folders(folder);
+  const Outcome outcome = run({{workspace.require_python("").executable, "-I", "-S", "-W", "ignore",
+                                "-c", embedded::source_tools_py, "unpack", archive.path, folder}});
+  if (!outcome.ok())
+    throw Error(Code::integrity,
+                fmt::format("{} is not a usable source archive: {}", package.file,
+                            last_lines(outcome.err, 1)),
+                "ask its publisher for a correct one");
+  const Strings top = list_folder(folder);
+  return top.size() == 1 && is_folder(folder / top[0]) ? folder / top[0] : folder;
+}
+
+}  // namespace
+
+fs::path check_out(Workspace& workspace, LockedPackage& package, const fs::path& scratch) {
+  if (package.kind == LockedPackage::Kind::editable)
+    return workspace.project.editable_folder(package.path);
+  if (package.subdirectory.starts_with('/') || includes(split(package.subdirectory, '/'), "..")) {
+    throw Error(Code::usage,
+                fmt::format("the subdirectory of {} lies outside its source", package.name),
+                "correct #subdirectory=");
+  }
+  fs::path folder = scratch / "source";
+  if (package.kind == LockedPackage::Kind::git) {
+    package.commit = Git(workspace, package).check_out(folder);
+  } else {
+    folder = unpack_sdist(workspace, package, folder);
+  }
+  return absolute_path(folder / package.subdirectory);
+}
+
+}  // namespace provision

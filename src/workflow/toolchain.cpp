@@ -1,0 +1,79 @@
+#include "workflow/toolchain.h"
+
+#include "util/error.h"
+#include "util/process.h"
+
+namespace provision {
+
+Toolchain Toolchain::require(const Variables& overrides, const std::string& torch_cuda,
+                             const GpuCode& targets) {
+  const std::string home = overrides.contains("CUDA_HOME")
+                               ? overrides.at("CUDA_HOME")
+                               : first_variable({"CUDA_HOME", "CUDA_PATH"});
+  fs::path nvcc = find_program(home.empty() ? "nvcc" : home + "/bin/nvcc");
+  if (nvcc.empty() && home.empty()) nvcc = find_program("/usr/local/cuda/bin/nvcc");
+  const std::string major = before(torch_cuda, ".");
+  const std::string advice = fmt::format(
+      "install the CUDA {} toolkit (a -devel image has it), and point CUDA_HOME at it", major);
+  if (nvcc.empty())
+    throw Error(Code::incompatible,
+                fmt::format("this is a CUDA build, and there is no nvcc {}",
+                            home.empty() ? "on PATH or in /usr/local/cuda" : "in " + home),
+                advice);
+  const auto ask = [&](const char* flag) {
+    return run({.arguments = {nvcc, flag}, .timeout = std::chrono::seconds(60)}).out;
+  };
+  Toolchain toolchain{nvcc, trim(before(after(ask("--version"), "release "), ","))};
+  if (before(toolchain.cuda, ".") != major) {
+    throw Error(Code::incompatible,
+                fmt::format("{} is from CUDA {}, and this row's torch is built with CUDA {}",
+                            nvcc.string(), toolchain.cuda, torch_cuda),
+                advice + ", or build for another row");
+  }
+  const Archs known = to_archs(words(ask("--list-gpu-arch")));
+  for (const Arch& arch : targets.cubin) {
+    if (known.empty() || includes(known, Arch{arch.number})) continue;
+    throw Error(Code::incompatible,
+                fmt::format("nvcc {} cannot compile for sm_{}; it knows {}", toolchain.cuda,
+                            arch.str(), GpuCode{known}.describe()),
+                "use a row and a toolkit of a CUDA release that supports this GPU");
+  }
+  return toolchain;
+}
+
+Variables Toolchain::variables(const GpuCode& targets) const {
+  Strings dotted;
+  Strings plain;
+  for (const Arch& arch : targets.cubin) {
+    dotted.push_back(arch.dotted() + (includes(targets.ptx, arch) ? "+PTX" : ""));
+    // flash-attn has one set of kernels for each major.
+    add_unique(plain, std::to_string(arch.number / 10 * 10));
+  }
+  return {{"CUDA_HOME", fs::canonical(nvcc).parent_path().parent_path()},
+          {"TORCH_CUDA_ARCH_LIST", join(dotted, ";")},
+          {"FLASH_ATTN_CUDA_ARCHS", join(plain, ";")},
+          {"NVCC_THREADS", "1"},
+          // Without these, some packages skip their kernels where no GPU shows, or fetch a wheel.
+          {"FORCE_CUDA", "1"},
+          {"FLASH_ATTENTION_FORCE_BUILD", "TRUE"},
+          {"CAUSAL_CONV1D_FORCE_BUILD", "TRUE"},
+          {"MAMBA_FORCE_BUILD", "TRUE"}};
+}
+
+unsigned compile_jobs(const Resources& resources) {
+  // An allowance for one single-threaded nvcc on flash-attn's heaviest files.
+  constexpr uint64_t memory_per_job = uint64_t{6} << 30U;
+  return static_cast<unsigned>(
+      std::clamp<uint64_t>(resources.memory / memory_per_job, 1, resources.cpus));
+}
+
+GpuCode parse_arch_list(std::string_view text) {
+  GpuCode code;
+  for (const std::string& item : words(text, "; ,")) {
+    const Archs arch = to_archs({before(item, "+")});
+    code.merge({arch, item.ends_with("+PTX") ? arch : Archs{}});
+  }
+  return code;
+}
+
+}  // namespace provision

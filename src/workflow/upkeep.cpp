@@ -1,0 +1,137 @@
+#include "workflow/upkeep.h"
+
+#include "embedded/try_imports.py.h"
+#include "install/ownership.h"
+#include "workflow/apply.h"
+
+namespace provision {
+namespace {
+
+Candidate row_in_use(const Survey& survey, const Workspace& workspace,
+                     const Environment& environment, const std::string& asked) {
+  const std::string name = asked.empty() ? State::of(environment).row : asked;
+  for (const Candidate& candidate : survey.candidates) {
+    if (candidate.row.name == name) return candidate;
+  }
+  return survey.choose(asked, {}, workspace.project.manifest.name)[0];
+}
+
+std::vector<Difference> differences_in(const Plan& plan) {
+  std::vector<Difference> differences;
+  for (const Plan::Item& item : plan.items) {
+    for (const Damage& damage : item.damage)
+      differences.push_back(
+          {item.package->name, damage.path, damage.missing ? "missing" : "changed"});
+    if (item.action == Plan::Action::install)
+      differences.push_back(
+          {item.package->name, "",
+           item.present == nullptr ? "not installed" : "another build is installed"});
+  }
+  for (const Distribution* distribution : plan.surplus)
+    differences.push_back({distribution->name, "", "not in the lock"});
+  return differences;
+}
+
+Strings top_level_modules(const Distribution& distribution) {
+  Strings modules;
+  for (const FileEntry& file : distribution.recorded_files()) {
+    const Strings parts = split(file.path, '/');
+    const bool package = parts.size() == 2 && parts[1] == "__init__.py";
+    const bool module =
+        parts.size() == 1 && (file.path.ends_with(".py") || has(file.path, ".cpython-") ||
+                              file.path.ends_with(".abi3.so"));
+    const std::string name = before(parts[0], ".");
+    // Some wheels ship their tests or examples at the top by mistake.
+    if ((package || module) && is_word(name, "_") &&
+        !includes(Strings{"tests", "test", "examples", "benchmarks", "docs", "hopper", "setup"},
+                  name))
+      add_unique(modules, name);
+  }
+  return modules;
+}
+
+Strings try_imports(const Environment& environment, const LockedRow& row, bool gpu) {
+  const bool with_torch = row.host_torch || find_named(row.packages, "torch") != nullptr;
+  std::vector<std::pair<std::string, Strings>> trials;
+  if (with_torch) trials.emplace_back("torch", Strings{});
+  for (const Distribution& distribution : list_distributions(environment.sites())) {
+    const LockedPackage* package = find_named(row.packages, distribution.name);
+    const Strings modules = package != nullptr && package->pinned() && package->name != "torch"
+                                ? top_level_modules(distribution)
+                                : Strings{};
+    if (!modules.empty()) trials.emplace_back(distribution.name, modules);
+  }
+  Strings tried;
+  for (const auto& [name, modules] : trials) {
+    Strings arguments{environment.executable, "-I", "-B", "-c", embedded::try_imports_py};
+    if (with_torch) arguments.emplace_back("torch");
+    append(arguments, modules);
+    if (gpu) arguments.emplace_back("--gpu");
+    const Outcome outcome = run({.arguments = arguments, .timeout = std::chrono::minutes(10)});
+    if (!outcome.ok()) {
+      throw Error(
+          Code::incompatible,
+          fmt::format("{} is installed as locked, and fails when used (exit status {})\n\n{}", name,
+                      outcome.status, indent(last_lines(outcome.err, 12))),
+          "add what it misses to `requires`, or pin another build");
+    }
+    for (const std::string& line : lines(outcome.out)) {
+      if (line.starts_with("provision: ")) add_unique(tried, after(line, " "));
+    }
+  }
+  return tried;
+}
+
+}  // namespace
+
+Verified verify(Workspace& workspace, const VerifyOptions& options) {
+  Session& session = workspace.session;
+  const Destination destination(session, workspace.project.location.folder,
+                                Destination::Access::write);
+  const Environment& environment = destination.require(Code::stale);
+  const Survey survey = Survey::of(workspace, workspace.project.manifest, destination, true);
+  const LockedRow& row = *row_in_use(survey, workspace, environment, options.row).locked;
+  InstallOptions install = options.install;
+  install.scrutiny = Scrutiny::hashes;
+  if (row.host_torch) install.image = find_image(session, destination);
+  Installation installation(workspace, environment, row, install);
+  Verified verified{row.name, row.packages.size(), differences_in(installation.plan())};
+  if (row.host_torch && !find_torch(environment.visible_sites()))
+    verified.differences.push_back({"torch", "", "not installed"});
+  if (options.repair && !verified.differences.empty()) {
+    installation.fetch();
+    installation.check(survey.host);
+    installation.commit();
+    verified.repaired = true;
+  }
+  // A GPU named by a flag or a file is not there to launch on.
+  const bool gpu = !survey.host.gpu.gpus.empty() && session.settings.gpus.empty() &&
+                   session.settings.host_file.empty() && row.key.cuda != "cpu";
+  if (options.import && (verified.differences.empty() || verified.repaired))
+    verified.tried = try_imports(environment, row, gpu);
+  return verified;
+}
+
+RolledBack rollback(Session& session, const Environment& environment) {
+  auto previous = PreviousState::of(environment);
+  if (!previous)
+    throw Error(Code::failure,
+                fmt::format("there is nothing to roll back in {}", environment.prefix.string()),
+                "only the last apply that changed packages can be undone, and only once");
+  const Inventory inventory = Inventory::of(environment);
+  std::vector<const Distribution*> staying;
+  std::vector<const Distribution*> leaving;
+  for (const Distribution& distribution : inventory.distributions)
+    (includes(previous->packages, distribution.name) ? leaving : staying).push_back(&distribution);
+  Changes changes{Ownership(environment, staying, leaving).removals(), std::move(previous->files)};
+  append(changes.removals, previous->own_files);
+  commit(environment, changes, {CommitOptions::History::drop, LinkMode::hardlink, session.threads},
+         session.reporter);
+  RolledBack result;
+  const std::vector<Distribution> now = list_distributions(environment.sites());
+  for (const std::string& name : previous->packages)
+    (find_named(now, name) == nullptr ? result.removed : result.restored).push_back(name);
+  return result;
+}
+
+}  // namespace provision
