@@ -25,7 +25,10 @@ if(PROVISION_STATIC)
   find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
   find_library(ZLIB_LIBRARY z REQUIRED)
   find_library(FMT_LIBRARY fmt REQUIRED)
-  target_compile_definitions(provision_dependencies INTERFACE PROVISION_STATIC)
+  # The same flags as the development build, so that ccache serves both.
+  target_compile_definitions(provision_dependencies INTERFACE FMT_SHARED)
+  set_source_files_properties(src/net/http.cpp PROPERTIES COMPILE_DEFINITIONS PROVISION_STATIC
+                              SKIP_PRECOMPILE_HEADERS ON)
   target_link_libraries(provision_dependencies INTERFACE ${NGHTTP2_LIBRARY} ${ZLIB_LIBRARY} ${FMT_LIBRARY})
   target_link_options(provision_dependencies INTERFACE -static -s)
 else()
