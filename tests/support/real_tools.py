@@ -81,3 +81,8 @@ def pin(wheel: Path, key: str = "any", deps: bool = True) -> str:
 def locked_packages(folder: Path) -> list[dict]:
     """The packages of the lock's first row."""
     return tomllib.loads((folder / "wheels.lock").read_text())["row"][0]["package"]
+
+
+def row(key: str) -> str:
+    """A manifest's only row, for the corpus's Python."""
+    return f'\n[[row]]\nname = "only"\nkey = "{key}-py{corpus.PYTHON}"\n'
