@@ -16,20 +16,20 @@ constexpr size_t most_targets = 64;
 constexpr size_t most_target_sets = 1024;
 constexpr double stray_share = 0.1;
 
-Error malformed() {
+Error malformed_fatbin() {
   return {Code::integrity, "its GPU code (.nv_fatbin) is truncated or malformed"};
 }
 
 GpuCode read_entries(std::string_view entries, std::string& ptx_cuda) {
   GpuCode code;
   while (!entries.empty()) {
-    if (entries.size() < 48) throw malformed();
+    if (entries.size() < 48) throw malformed_fatbin();
     const auto kind = load<uint16_t>(entries, 0);
     const auto header_size = load<uint32_t>(entries, 4);
     const auto payload_size = load<uint64_t>(entries, 8);
     if (header_size < 48 || header_size > entries.size() ||
         payload_size > entries.size() - header_size)
-      throw malformed();
+      throw malformed_fatbin();
     if (kind == ptx_kind || kind == cubin_kind) {
       const auto number = load<uint32_t>(entries, 28);
       const auto flags = load<uint64_t>(entries, 40);
@@ -37,7 +37,7 @@ GpuCode read_entries(std::string_view entries, std::string& ptx_cuda) {
       if ((flags & family_flag) != 0) arch.suffix = 'f';
       if ((flags & arch_specific_flag) != 0) arch.suffix = 'a';
       Archs& list = kind == ptx_kind ? code.ptx : code.cubin;
-      if (number < 10 || number > 999 || list.size() > most_targets) throw malformed();
+      if (number < 10 || number > 999 || list.size() > most_targets) throw malformed_fatbin();
       add_unique(list, arch);
       if (kind == ptx_kind)
         ptx_cuda = newer_of(ptx_cuda,
@@ -66,18 +66,18 @@ Fatbin Fatbin::parse(std::string_view section) {
       continue;
     }
     if (load<uint32_t>(section, at) != container_magic || section.size() - at < 16)
-      throw malformed();
+      throw malformed_fatbin();
     const uint64_t start = at + load<uint16_t>(section, at + 6);
     const auto size = load<uint64_t>(section, at + 8);
     if (start < at + 16 || start > section.size() || size > section.size() - start)
-      throw malformed();
+      throw malformed_fatbin();
     const GpuCode code = read_entries(section.substr(start, size), fatbin.ptx_cuda);
     if (!code.empty()) ++fatbin.containers[code];
-    if (fatbin.containers.size() > most_target_sets) throw malformed();
+    if (fatbin.containers.size() > most_target_sets) throw malformed_fatbin();
     at = (start + size + 7) / 8 * 8;
   }
   const GpuCode all = fatbin.all_targets();
-  if (all.cubin.size() + all.ptx.size() > 2 * most_targets) throw malformed();
+  if (all.cubin.size() + all.ptx.size() > 2 * most_targets) throw malformed_fatbin();
   return fatbin;
 }
 

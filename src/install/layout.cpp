@@ -17,6 +17,17 @@ std::string launcher(const EntryPoint& point, const fs::path& python) {
       shebang(python), point.module, before(point.attribute, "."), point.attribute);
 }
 
+/// pip's wheel names the Python that built it, so installers put the target's in its place.
+std::vector<EntryPoint> scripts_of(const CachedWheel& wheel, const std::string& python) {
+  std::vector<EntryPoint> points = parse_entry_points(wheel.info_file("entry_points.txt"));
+  const EntryPoint* found = find_named(points, "pip");
+  if (found == nullptr) return points;
+  const EntryPoint pip = *found;
+  std::erase_if(points, [](const EntryPoint& point) { return glob_matches("pip[0-9]*", point.name); });
+  for (const std::string& name : {std::string("pip3"), "pip" + before(python, "t")}) points.push_back({name, pip.module, pip.attribute});
+  return points;
+}
+
 class Builder {
  public:
   Builder(Layout& layout, const Environment& environment)
@@ -149,7 +160,7 @@ Layout Layout::of(const CachedWheel& wheel, const std::string& name, const std::
     }
   }
   for (const FileEntry* member : outside_root) builder.add_member(wheel, *member);
-  for (const EntryPoint& point : parse_entry_points(wheel.info_file("entry_points.txt"))) {
+  for (const EntryPoint& point : scripts_of(wheel, environment.python.version)) {
     builder.add_text(environment.scripts / point.name, launcher(point, environment.executable),
                      true);
   }

@@ -35,7 +35,7 @@ void discard(const fs::path& folder) {
   remove_tree(folder);
 }
 
-std::string_view parent_of(std::string_view path) {
+std::string_view folder_part(std::string_view path) {
   return path.substr(0, std::min(path.rfind('/') + 1, path.size()));
 }
 
@@ -61,14 +61,14 @@ void stage_folder(const std::string& folder, const std::vector<const Steps::Stag
   std::string_view source_path;
   for (const Steps::Staged* staged : files) {
     const NewFile& file = *staged->file;
-    const char* name = staged->path.c_str() + parent_of(staged->path).size();
+    const char* name = staged->path.c_str() + folder_part(staged->path).size();
     try {
       if (file.source.empty() || file.own_copy) {
         stage_file(file, folder + name, linker);
         continue;
       }
-      if (parent_of(file.source) != source_path) {
-        source_path = parent_of(file.source);
+      if (folder_part(file.source) != source_path) {
+        source_path = folder_part(file.source);
         source = File::open_read(source_path);
       }
       linker.link(file.source.c_str() + source_path.size(), name, source.fd(), target.fd());
@@ -83,7 +83,7 @@ void stage(const Steps& plan, const fs::path& folder, const CommitOptions& optio
   std::map<std::string_view, std::vector<const Steps::Staged*>> by_folder;
   uint64_t bytes = 0;
   for (const Steps::Staged& staged : plan.files) {
-    by_folder[parent_of(staged.path)].push_back(&staged);
+    by_folder[folder_part(staged.path)].push_back(&staged);
     bytes += staged.file->stamp.size;
   }
   const auto linked =
@@ -157,8 +157,13 @@ void commit(const Environment& environment, const Changes& changes, const Commit
     leave_no_trace();
     throw;
   }
-  File::open_read(pending).flush();
-  finish(environment, options.history);
+  try {
+    File::open_read(pending).flush();
+    finish(environment, options.history);
+  } catch (const Error& error) {
+    // The change counts already, and the next command tidies up.
+    reporter.warn(error.what());
+  }
   reporter.debug(fmt::format("Committed {}", counted(journal->steps().size(), "step")));
 }
 

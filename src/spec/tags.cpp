@@ -178,7 +178,8 @@ std::string normalize_python(std::string_view text) {
   Cursor cursor{lowered};
   cursor.accept_any({"python", "py", "cp"});
   std::string digits = cursor.take_dotted();
-  if (!has(digits, ".") && (digits.size() == 2 || digits.size() == 3)) digits.insert(1, ".");
+  if (!has(digits, ".") && (digits.size() == 2 || digits.size() == 3))
+    digits = fmt::format("{}.{}", digits[0], digits.substr(1));
   const Version version = Version::of(digits);
   const bool free_threaded = cursor.accept("t");
   if (!cursor.done() || version.release.size() < 2 || version.part(0) < 2 || version.part(0) > 3 ||

@@ -48,8 +48,7 @@ std::optional<Url> Url::parse(std::string_view text) {
   url.host = lower(after_last(authority, '@'));
   if (has(authority, "@")) url.userinfo = authority.substr(0, authority.rfind('@'));
   const std::string_view default_port = url.scheme == "https" ? ":443" : ":80";
-  if (url.is_http() && url.host.ends_with(default_port))
-    url.host.resize(url.host.size() - default_port.size());
+  if (url.is_http() && url.host.ends_with(default_port)) url.host.erase(url.host.rfind(':'));
   if (url.host.empty() ? !url.scheme.ends_with("file") : !is_word(url.host, ".-_:[]"))
     return std::nullopt;
   // A password with a raw slash in it would otherwise be printed as a port.

@@ -13,6 +13,7 @@ namespace provision {
 namespace {
 
 constexpr size_t most_bars = 8;
+constexpr std::chrono::seconds pause(3);
 
 size_t terminal_width() {
   winsize size{};
@@ -86,7 +87,10 @@ void Reporter::draw_if_due() {
   std::string text;
   size_t count = 0;
   for (const Progress* bar : bars_) {
-    if (bar->done_ == 0 || bar->done_ == bar->total_ || count == most_bars) continue;
+    // One that is waiting for a connection has no speed to show.
+    const bool waiting =
+        bar->done_ == bar->total_ || Clock::now() - bar->last_advance_.load() > pause;
+    if (waiting || count == most_bars) continue;
     text += printable(bar->describe(terminal_)).substr(0, terminal_ ? terminal_width() - 1 : 200) +
             "\n";
     ++count;
@@ -113,6 +117,10 @@ void Reporter::Progress::reset(uint64_t done, uint64_t total) {
 }
 
 void Reporter::Progress::advance(uint64_t bytes) {
+  if (Clock::now() - last_advance_.exchange(Clock::now()) > pause && done_ > resumed_) {
+    start_ = Clock::now();
+    resumed_ = done_.load();
+  }
   done_ += bytes;
   reporter_.draw_if_due();
 }
@@ -121,7 +129,7 @@ std::string Reporter::Progress::describe(bool with_bar) const {
   const uint64_t done = done_;
   const uint64_t total = std::max<uint64_t>({total_, done, 1});
   const double seconds =
-      std::max(std::chrono::duration<double>(Clock::now() - start_).count(), 1e-3);
+      std::max(std::chrono::duration<double>(Clock::now() - start_.load()).count(), 1e-3);
   const auto speed = static_cast<uint64_t>(
                          static_cast<double>(done - std::min<uint64_t>(resumed_, done)) / seconds) +
                      1;

@@ -50,7 +50,8 @@ class Reporter {
 
     Reporter& reporter_;
     std::string label_;
-    Clock::time_point start_ = Clock::now();
+    std::atomic<Clock::time_point> start_{Clock::now()};
+    std::atomic<Clock::time_point> last_advance_{Clock::time_point()};
     std::atomic<uint64_t> resumed_{0};
     std::atomic<uint64_t> done_{0};
     std::atomic<uint64_t> total_{0};

@@ -30,8 +30,11 @@ class Attempt {
     Installation installation(workspace_, environment, row, install);
     if (!options_.dry_run) {
       prepare(installation, row, environment);
+      // The lock goes first, since a full disk could refuse it after the commit.
+      std::optional<SavedRow> saved;
+      if (lock_changes) saved.emplace(workspace_, row, survey_.candidates);
       if (!commit(installation, environment)) return std::nullopt;
-      if (lock_changes) save_row(workspace_, row, survey_.candidates);
+      if (saved) saved->keep();
       if (options_.compile_bytecode) installation.compile_bytecode();
     }
     const Plan& plan = installation.plan();

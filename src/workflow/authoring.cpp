@@ -98,6 +98,24 @@ void Draft::add(const std::string& item, const PinOptions& pinning, const Listin
     pin.overrides = flags.overrides;
     put(pin);
   }
+  if (!pins.empty()) share_triton();
+}
+
+/// Each torch asks for its own Triton, so one pinned for several can only be meant to override.
+void Draft::share_triton() {
+  const std::vector<Pin> pins = editor_.manifest().pins;
+  std::set<Version> torches;
+  for (const Pin& pin : pins) {
+    if (!pin.key.torch.empty()) torches.insert(Version::of(pin.key.torch).prefix(2));
+  }
+  for (Pin pin : torches.size() > 1 ? pins : std::vector<Pin>{}) {
+    if (pin.name != "triton" || pin.overrides || !pin.key.torch.empty()) continue;
+    pin.overrides = true;
+    editor_.put_pin(pin);
+    session_.reporter.warn(
+        "one triton is pinned for several versions of torch, which each ask for their own, so it "
+        "gets `override = true`");
+  }
 }
 
 void Draft::remove(const std::string& item, const std::optional<Key>& key) {

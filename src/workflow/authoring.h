@@ -38,6 +38,7 @@ class Draft {
 
  private:
   void put(const Pin& pin);
+  void share_triton();
   void put(const Requirement& requirement, const std::string& text);
   void put_editable(const fs::path& folder, const Strings& extras);
   void declare_row(const Key& key, bool host_torch);

@@ -20,7 +20,7 @@ class Git {
     std::erase_if(variables_, [](const auto& entry) {
       return includes(Strings{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}, entry.first);
     });
-    variables_["GIT_TERMINAL_PROMPT"] = "0";
+    variables_.insert_or_assign("GIT_TERMINAL_PROMPT", std::string("0"));
     variables_.emplace("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
     // The secret reaches git by variable, for this origin only, and so stays out of process lists.
     Url url = Url::of(package.url);

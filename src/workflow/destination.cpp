@@ -68,6 +68,7 @@ Destination::Destination(Session& session, const fs::path& folder, Access access
                   "name one with --python, or leave --system out to get a venv");
     environment_ = Environment::of_interpreter(*python);
     prefix_ = environment_->prefix;
+    if (access == Access::write) make_folders(prefix_);
   } else {
     const std::string active = first_variable({"VIRTUAL_ENV", "CONDA_PREFIX"});
     prefix_ = absolute_path(active.empty() ? folder / ".venv" : fs::path(active));

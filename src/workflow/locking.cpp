@@ -106,13 +106,25 @@ void save_lock(Workspace& workspace, const Lock& lock) {
   if (try_read_file(path) != text) write_atomically(path, text);
 }
 
-void save_row(Workspace& workspace, const LockedRow& row,
-              const std::vector<Candidate>& candidates) {
+SavedRow::~SavedRow() {
+  try {
+    // Another apply may have built on it meanwhile.
+    if (kept_ || try_read_file(path_) != after_) return;
+    before_ ? write_atomically(path_, *before_) : remove_tree(path_);
+  } catch (...) {
+    return;  // The lock with the new row is still a valid one.
+  }
+}
+
+SavedRow::SavedRow(Workspace& workspace, const LockedRow& row,
+                   const std::vector<Candidate>& candidates)
+    : path_(workspace.project.location.lock_path()) {
   const Location& location = workspace.project.location;
   // Another apply, for another row, may have written the file since it was read.
   const FileLock turn = workspace.session.cache.lock("lock-file", location.lock_name());
-  const auto current = location.is_remote() ? std::nullopt : try_read_file(location.lock_path());
-  Lock lock = current ? Lock::parse(*current, location.lock_name()) : workspace.project.lock;
+  before_ = try_read_file(path_);
+  Lock lock = before_ && !location.is_remote() ? Lock::parse(*before_, location.lock_name())
+                                               : workspace.project.lock;
   std::map<std::string, size_t> positions;
   for (const Candidate& candidate : candidates)
     positions.emplace(candidate.row.name, positions.size());
@@ -124,6 +136,7 @@ void save_row(Workspace& workspace, const LockedRow& row,
     return positions.contains(other.name) && positions[other.name] > positions[row.name];
   };
   lock.rows.insert(std::find_if(lock.rows.begin(), lock.rows.end(), later), row);
+  after_ = lock.str();
   save_lock(workspace, lock);
 }
 

@@ -1,0 +1,297 @@
+import itertools
+import os
+import random
+import shutil
+import socket
+import subprocess
+import threading
+import time
+
+import pytest
+
+from support.hubs import GitHub, Hub
+from support.wheels import wheel
+
+BIG = wheel(
+    "big",
+    files={f"big/{index}.bin": random.Random(index).randbytes(3_000_000) for index in range(4)},
+)
+
+
+@pytest.fixture
+def big(w):
+    w.write(w.pin(BIG))
+    return w.server.hooks.append
+
+
+def first(count, hook):
+    counter = itertools.count()
+    return lambda request: next(counter) < count and hook(request)
+
+
+def test_a_large_file_is_split_into_ranges_and_each_byte_is_fetched_once(w, big):
+    assert w.json("apply")["downloaded_bytes"] == len(BIG.data) == w.server.bytes_sent(BIG)
+    assert len(w.server.requests) > 4
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda: lambda request: request.reply(200, BIG.data),
+        lambda: first(1, lambda request: request.reply(200, BIG.data, cut=5_000_000)),
+        lambda: lambda request: request.file(BIG.data, cut=700_000),
+        lambda: first(2, lambda request: request.reply(503)),
+        lambda: first(1, lambda request: request.reply(416)),
+        lambda: first(1, lambda request: time.sleep(3)),
+        lambda: lambda request: request.file(BIG.data, {"ETag": f'"{random.random()}"'}),
+    ],
+    ids=[
+        "no-ranges",
+        "no-ranges-cut",
+        "always-cut",
+        "unavailable",
+        "spurious-416",
+        "stall",
+        "varying-etag",
+    ],
+)
+def test_a_fault_that_can_be_survived_is(w, big, fault):
+    big(fault())
+    assert w.json("apply", "--timeout", "1", "--retries", "5")["installed"] == ["big"]
+
+
+@pytest.mark.parametrize("headers", [{"Retry-After": "1"}, {"RateLimit": '"resolvers";r=0;t=1'}])
+def test_a_rate_limit_is_waited_out(w, big, headers):
+    times = []
+    big(lambda request: times.append(time.monotonic()))
+    big(first(1, lambda request: request.reply(429, b"", headers)))
+    w.run("apply")
+    assert times[1] - times[0] >= 1
+
+
+@pytest.mark.parametrize(
+    "fault, code, expected",
+    [
+        (lambda request: request.file(b"<!DOCTYPE html><html>Sign in"), 4, "HTML page"),
+        (
+            lambda request: request.file(b"version https://git-lfs.github.com/spec/v1\n"),
+            4,
+            "LFS pointer",
+        ),
+        (lambda request: request.file(BIG.data, cut=0), 5, "truncated"),
+        (
+            lambda request: request.reply(206, b"x", {"Content-Range": "bytes 5-5/9"}),
+            5,
+            "wrong Content-Range",
+        ),
+        (
+            lambda request: request.file(BIG.data + b"x" * request.range[0]),
+            4,
+            "changed on the server",
+        ),
+        (lambda request: request.file(wheel("big", "2").data), 4, wheel("big", "2").sha256),
+        (lambda request: request.reply(401), 5, "netrc"),
+        (lambda request: request.reply(403), 5, "forbidden"),
+        (lambda request: request.reply(404), 5, "not found"),
+        (
+            lambda request: request.reply(302, b"", {"Location": "file:///etc/hostname"}),
+            5,
+            "refused",
+        ),
+    ],
+)
+def test_each_failure_has_its_own_message_and_nothing_enters_the_cache(
+    w, big, fault, code, expected
+):
+    big(fault)
+    assert expected in w.refuse(code, "apply")
+    assert not list(w.cache.glob("v1/wheels/*/*"))
+
+
+def test_a_download_resumes_after_kill_9(w, big):
+    release = threading.Event()
+    big(lambda request: request.range[0] > 4_000_000 and not release.is_set() and release.wait())
+    process = w.start("apply")
+    while w.server.bytes_sent(BIG) < 5_000_000:
+        time.sleep(0.05)
+    time.sleep(1)
+    process.kill()
+    process.communicate()
+    release.set()
+    assert w.json("apply")["downloaded_bytes"] < len(BIG.data) - 1_000_000
+
+
+def test_mirrors_take_over_from_a_dead_or_wrong_source(w):
+    built = wheel("a")
+    wrong = w.server.put(wheel("a", files={"x": ""}), "wrong")
+    w.write(
+        w.pin(
+            built,
+            url=f"{w.server.url}/gone/{built.file}",
+            extra=f'mirrors = ["{wrong}", "{w.server.put(built)}"]',
+        )
+    )
+    assert w.json("apply")["installed"] == ["a"]
+
+
+def test_an_expired_signature_goes_back_to_the_original_address(w, big):
+    cdn, tickets = w.another_server(), itertools.count()
+    used = set()
+    cdn.hooks.append(
+        lambda request: (
+            request.reply(618)
+            if request.path in used
+            else used.add(request.path) or request.file(BIG.data)
+        )
+    )
+    big(lambda request: request.reply(302, b"", {"Location": f"{cdn.url}/x?jwt={next(tickets)}"}))
+    assert "jwt" not in w.run("apply", "-v") + w.lock.read_text()
+
+
+def test_a_plus_is_sent_encoded_and_only_once(w):
+    built = wheel("a", local="+cu12+x")
+    w.write(w.pin(built, url=w.server.put(built).replace("%2B", "+", 1)))
+    w.run("apply")
+    assert w.server.requests[0][1] == "/files/a-1.0%2Bcu12%2Bx-py3-none-any.whl"
+
+
+def test_the_cache_tells_apart_two_builds_of_one_name(w):
+    for text in ("cu12", "cu13"):
+        w.write(w.pin(wheel("a", files={"a.py": f"print({text!r})"})))
+        w.run("apply")
+        assert w.python("import a") == text
+
+
+def test_credentials_are_chosen_for_each_hop_and_written_nowhere(w):
+    cdn, built = w.another_server(), wheel("a")
+    target = cdn.put(built).replace("127.0.0.1", "localhost")
+    w.server.hooks.append(lambda request: request.reply(302, b"", {"Location": target}))
+    (w.root / ".netrc").write_text(
+        "machine localhost login cdn password other\ndefault login no password no\n"
+    )
+    w.write(
+        w.pin(built, url=f"{w.server.url.replace('//', '//me:s3cr3t@')}/{built.file}?token=t0k3n")
+    )
+    output = (
+        w.run("apply", "-v")
+        + w.lock.read_text()
+        + next(w.site.rglob("direct_url.json")).read_text()
+    )
+    assert [server.requests[0][2]["Authorization"] for server in (w.server, cdn)] == [
+        "Basic bWU6czNjcjN0",
+        "Basic Y2RuOm90aGVy",
+    ]
+    assert "s3cr3t" not in output and "t0k3n" not in output
+
+
+@pytest.mark.parametrize("service, variable", [(Hub, "HF_TOKEN"), (GitHub, "GH_TOKEN")])
+def test_a_private_link_needs_only_its_token_which_stays_with_its_origin(w, service, variable):
+    cdn = w.another_server()
+    host = service(w.another_server(), cdn, "t0k3n")
+    w.write(w.pin(BIG, url=host.put("a/b+c", BIG).replace("/resolve/", "/blob/")))
+    assert variable in w.refuse(5, "apply", env=host.variables | {variable: ""})
+    assert "t0k3n" not in w.run("apply", "-v", env=host.variables)
+    assert not any("Authorization" in headers for _, _, headers in cdn.requests)
+
+
+def test_the_hub_token_is_found_in_its_file_and_the_endpoint_replaces_the_site(w):
+    hub = Hub(w.another_server(), w.another_server(), "t0k3n")
+    (w.root / ".cache/huggingface").mkdir(parents=True)
+    (w.root / ".cache/huggingface/token").write_text("t0k3n\n")
+    w.write(
+        w.pin(
+            BIG, url=hub.put("x", BIG).replace(hub.server.url, "hf:/").replace("/resolve/main", "")
+        )
+    )
+    w.run("apply", env={"HF_ENDPOINT": hub.server.url})
+    assert not any("Range" in headers for _, _, headers in hub.server.requests)
+
+
+def test_a_proxy_is_used(w, big):
+    proxy = w.another_server()
+    proxy.hooks.append(lambda request: request.file(BIG.data))
+    w.run("apply", env={"HTTP_PROXY": proxy.url})
+    assert proxy.requests and not w.server.requests
+
+
+def test_nginx_with_tls_and_http2(w):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    folder = w.root / "nginx"
+    folder.mkdir()
+    (folder / BIG.file).write_bytes(BIG.data)
+    certificate = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(certificate.split(), cwd=folder, check=True, capture_output=True)
+    temporary = "".join(
+        f"{kind}_temp_path tmp;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (folder / "conf").write_text(
+        f"daemon off; master_process off; pid pid; events {{}} http {{ {temporary} access_log log; server {{"
+        f"listen 127.0.0.1:{port} ssl http2; ssl_certificate cert; ssl_certificate_key key; root .;"
+        f"location /down {{ return 302 {w.server.put(BIG)}; }} }} }}"
+    )
+    nginx = subprocess.Popen(
+        [
+            shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin"),
+            "-p",
+            folder,
+            "-c",
+            "conf",
+            "-e",
+            "errors",
+        ]
+    )
+    try:
+        while not (folder / "pid").exists() and nginx.poll() is None:
+            time.sleep(0.02)
+        trusted = {"SSL_CERT_FILE": str(folder / "cert")}
+        w.write(w.pin(BIG, url=f"https://127.0.0.1:{port}/down/{BIG.file}"))
+        assert "SSL_CERT_FILE" in w.refuse(5, "apply")
+        assert "from https to http" in w.refuse(
+            5, "apply", env={"CURL_CA_BUNDLE": str(folder / "cert")}
+        )
+        w.write(w.pin(BIG, url=f"https://127.0.0.1:{port}/{BIG.file}"))
+        assert w.json("apply", env=trusted)["downloaded_bytes"] == len(BIG.data)
+    finally:
+        nginx.terminate()
+        nginx.wait()
+    assert (folder / "log").read_text().count('HTTP/2.0" 206') > 4
+
+
+def test_a_bundle_installs_offline_and_serves_as_a_mirror(w):
+    w.server.publish(wheel("b"))
+    w.write('requires = ["b"]', w.pin(wheel("a", local="+x")))
+    w.run("bundle", w.root / "bundle")
+    w.server.files.clear()
+    assert w.json(
+        "apply",
+        w.root / "bundle",
+        "--offline",
+        "--cache-dir",
+        w.root / "one",
+        "--env",
+        w.root / "e1",
+    )["installed"] == ["a", "b"]
+    mirror = w.another_server()
+    mirror.files = {
+        f"/{path.relative_to(w.root)}": path.read_bytes()
+        for path in (w.root / "bundle").rglob("*")
+        if path.is_file()
+    }
+    shutil.copy(w.root / "bundle/wheels.lock", w.lock)
+    w.server.requests.clear()
+    w.run("apply", "--mirror", f"{mirror.url}/bundle", "--cache-dir", w.root / "two")
+    assert w.server.requests == []
+    assert "--offline" in w.refuse(
+        5, "apply", "--offline", "--reinstall", "--cache-dir", w.root / "three"
+    )
+
+
+def test_the_cache_can_be_measured_pruned_and_cleaned(w, big):
+    w.run("apply")
+    assert w.run("cache", "dir").strip() == str(w.cache)
+    assert w.json("cache", "prune", "--archives")["freed_bytes"] == len(BIG.data)
+    w.run("apply", "--offline", "--env", w.root / "second")
+    w.run("cache", "clean")
+    assert w.json("cache", "size")["bytes"] == 0
+    w.run("verify")

@@ -1,0 +1,110 @@
+import pytest
+
+from support.wheels import PY, extension, library, torch, wheel
+from support.world import KEY
+
+GPUS = "0, GPU-aaa1, NVIDIA L40S, 8.9, 610.43.02\\n1, GPU-bbb2, NVIDIA H100 80GB HBM3, 9.0, 610.43.02\\n"
+
+
+@pytest.fixture
+def smi(w):
+    del w.variables["PROVISION_HOST"]
+    return lambda query, banner="CUDA UMD Version: 13.3": w.script(
+        "nvidia-smi",
+        f'case "$1" in --query*) {query};; -L) printf "GPU 0: a\\nGPU 1: b\\n  MIG 1g Device 0: (UUID: MIG-ccc)\\n";; *) echo "| {banner} |";; esac',
+    )
+
+
+@pytest.mark.parametrize(
+    "visible, expected",
+    [
+        (None, ["89", "90"]),
+        ("", []),
+        ("1", ["90"]),
+        ("1,-1,0", ["90"]),
+        ("GPU-aa", ["89"]),
+        ("MIG-ccc", ["90"]),
+    ],
+)
+def test_nvidia_smi_alone_is_enough_as_under_wsl(w, smi, visible, expected):
+    smi(f'printf "{GPUS}"')
+    (w.bin / "libcuda.so.1").write_bytes(
+        library('extern "C" { int cuInit() { return 34; } int cuDriverGetVersion() { return 0; } }')
+    )
+    variables = {"LD_LIBRARY_PATH": str(w.bin)} | (
+        {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
+    )
+    host = w.json("probe", env=variables)
+    assert [gpu["sm"] for gpu in host["gpus"]] == expected
+    assert (host["driver"], host["cuda"], host["pythons"][0]["version"]) == (
+        "610.43.02",
+        "13.3",
+        PY,
+    )
+
+
+def test_jetson_is_judged_by_its_cuda_and_not_its_driver_number(w, smi):
+    smi('echo "0, abc, Orin (nvgpu), 8.7, 540.4.0"', "CUDA Version: 12.6")
+    host = w.json("probe")
+    assert (host["cuda"], host["gpus"][0]["sm"]) == ("12.6", "87")
+
+
+def test_an_old_driver_with_no_compute_cap_field_is_read_by_model(w, smi):
+    smi(
+        'case "$1" in *compute_cap*) echo "Field \\"compute_cap\\" is not a valid field to query."; exit 2;; esac; echo "0, GPU-a, Tesla V100-SXM2-16GB, 470.57.02"',
+        "CUDA Version: 11.4",
+    )
+    assert w.json("probe")["gpus"][0]["sm"] == "70"
+
+
+def test_a_broken_driver_is_an_error_and_never_no_gpu(w, smi):
+    smi('echo "Failed to initialize NVML: Driver/library version mismatch"; exit 18')
+    w.write("")
+    assert "version mismatch" in w.refuse(1, "apply")
+    w.run("apply", "--gpu", "h100")
+
+
+def test_a_probe_file_stands_in_for_its_host(w, smi):
+    smi(f'printf "{GPUS}"')
+    w.run("probe", "--json")
+    (w.root / "there.json").write_text(w.stdout)
+    smi("exit 9")
+    w.write(w.pin(wheel("a"), "cu12-sm90"))
+    assert "sm_89" in w.refuse(3, "apply", "--host", w.root / "there.json")
+
+
+def test_cpu_rows_need_asking_for_on_a_gpu_and_no_gpu_is_ambiguous(w):
+    w.with_torch()
+    w.server.publish(torch(variant="cpu", local=True), index="whl/cpu")
+    w.write(
+        f'[[row]]\nname = "ci"\nkey = "torch2.10.0+cpu-py{PY}"\nwithout = ["ext"]\n[[row]]\nname = "gpu"\nkey = "{KEY}-sm90"',
+        w.pin(extension(), KEY),
+    )
+    assert "--gpu" in w.refuse(2, "apply")
+    w.refuse(3, "apply", "--require-gpu")
+    w.refuse(3, "apply", "--gpu", "t4")
+    for flags, row in [
+        (["--gpu", "h100"], "gpu"),
+        (["--gpu", "none"], "ci"),
+        (["--gpu", "h100", "--row", "ci"], "ci"),
+    ]:
+        assert w.json("apply", *flags)["row"] == row
+    assert w.json("key")["key"] == f"torch2.10.0+cpu-py{PY}-cxx11abiTrue"
+    explained = w.json("explain", "--gpu", "b200", code=3)
+    assert [reason["field"] for row in explained["rows"] for reason in row["reasons"]] == [
+        "gpu",
+        "gpu",
+    ]
+
+
+def test_derived_rows_prefer_the_installed_torch_then_the_newest_that_the_driver_runs(w):
+    w.with_torch()
+    w.server.publish(torch("2.11.0", "cu130"))
+    newer = f"torch2.11.0+cu130-py{PY}"
+    w.write(w.pin(extension(), KEY), w.pin(extension(version="2", torch="2.11.0", cuda=13), newer))
+    assert [
+        w.json("explain", *flags)["row"]
+        for flags in ([], ["--driver", "570.26"], ["--driver", "580.65"])
+    ] == [KEY, KEY, newer]
+    w.run("apply")
+    assert w.json("apply", "--driver", "580.65")["row"] == KEY

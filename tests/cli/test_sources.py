@@ -1,0 +1,194 @@
+import subprocess
+import tomllib
+
+import pytest
+
+from support.hubs import COMMIT, GitHub, Hub
+from support.wheels import PY, extension, installed, sdist, wheel
+from support.world import KEY, TOOLS, snapshot
+
+
+def setup_py(name, before="", arguments=""):
+    return {
+        "setup.py": f"{before}\nfrom setuptools import setup\nsetup(name={name!r}, version='1.0', py_modules=[{name!r}], {arguments})\n",
+        f"{name}.py": "",
+    }
+
+
+def write_tree(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def commit(folder, files):
+    write_tree(folder, files)
+    subprocess.run(
+        "git init -q . && git add . && git -c user.name=t -c user.email=t@t.invalid commit -qm x",
+        shell=True,
+        cwd=folder,
+        check=True,
+    )
+
+
+@pytest.fixture(autouse=True)
+def index(w):
+    w.with_torch()
+    w.server.publish(installed("setuptools"), wheel("dep"))
+
+
+def test_an_sdist_and_a_git_commit_are_built_once_against_the_rows_torch_and_bundled(w):
+    sees_torch = "import torch\nopen('old.py', 'w').write(f'SAW = {torch.__version__!r}')"
+    w.server.publish(sdist("old", "1.0", setup_py("old", sees_torch, "install_requires=['dep']")))
+    commit(w.root / "repo", setup_py("fromgit"))
+    w.write(f'requires = ["old", "fromgit @ git+file://{w.root}/repo"]', w.pin(extension(), KEY))
+    assert "--no-build" in w.refuse(3, "apply", "--no-build")
+    assert w.run("apply").count("Building") == 2
+    assert w.python("import old, dep, fromgit; print(old.SAW)") == "2.10.0+cu128"
+    commit(w.root / "repo", {"fromgit.py": "raise SystemExit(1)"})
+    assert "Building" not in w.run("apply", "--locked", "--env", w.root / "second")
+    w.python("import fromgit", w.root / "second")
+    w.run("verify")
+    assert "fromgit is from git" in w.run("export", "--format", "requirements")
+    w.run("bundle", w.root / "bundle")
+    w.run(
+        "apply",
+        w.root / "bundle",
+        "--offline",
+        "--cache-dir",
+        w.root / "empty",
+        env={"PROVISION_UV": "/absent"},
+    )
+    w.python("import old, fromgit", w.root / "bundle/.venv")
+
+
+def test_an_editable_project_is_last_and_only_its_dependencies_make_the_lock_stale(w):
+    project = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n[project]\nname = "mine"\nversion = "1"\noptional-dependencies.dev = ["dep"]\n'
+    write_tree(w.project, {"pyproject.toml": project, "mine.py": "X = 1"})
+    w.write('editable = [".[dev]"]')
+    assert w.json("apply")["installed"] == ["dep", "mine"]
+    write_tree(w.project, {"mine.py": "X = 22"})
+    assert w.json("apply", "--locked")["installed"] == []
+    assert w.python("import mine; print(mine.X)") == "22"
+    assert w.json("bundle", w.root / "bundle")["left_out"] == ["mine"]
+    write_tree(w.project, {"pyproject.toml": project + 'dependencies = ["torch"]\n'})
+    w.refuse(6, "apply", "--locked")
+    w.run("rollback")
+    assert snapshot(w.site) == {}
+
+
+def test_a_requirement_that_would_compile_cuda_stops_first(w):
+    w.server.publish(
+        sdist(
+            "flash-attn",
+            "1.0",
+            {"setup.py": "raise SystemExit('ran')  # CUDAExtension", "k.cu": ""},
+        )
+    )
+    w.write('requires = ["flash-attn"]')
+    message = w.refuse(3, "apply")
+    assert "provision add" in message and "provision build flash-attn" in message
+
+
+def test_a_failed_build_or_an_unreachable_repository_changes_nothing(w):
+    w.server.publish(sdist("bad", "1.0", {"setup.py": "raise SystemExit('no such header')"}))
+    w.write('requires = ["bad"]')
+    assert "no such header" in w.refuse(1, "apply")
+    w.write(f'requires = ["gone @ git+{w.server.url}/gone.git"]')
+    assert "gone.git" in w.refuse(5, "apply")
+    w.write('[build.bad]\nsource = "bad"')
+    assert "no such header" in w.refuse(1, "build", "bad")
+
+
+def test_a_missing_wheel_is_listed_hinted_at_and_built_on_request(w):
+    write_tree(
+        w.project / "source",
+        setup_py(
+            "mine",
+            "import os, torch\nopen('mine.py', 'w').write('FLAGS = %r' % (os.environ['MODE'] + os.environ['MAX_JOBS']))",
+        ),
+    )
+    w.write(
+        f'[[row]]\nname = "gpu"\nkey = "{KEY}"\n[build.mine]\nsource = "./source"\nenv = {{ MODE = "fast" }}'
+    )
+    assert [
+        (gap["package"], gap["row"]) for gap in w.json("build", "--missing", "--dry-run")["missing"]
+    ] == [("mine", "gpu")]
+    assert "provision build mine" in w.refuse(3, "apply")
+    assert w.json("apply", "--build-missing")["built"] == ["mine"]
+    assert w.python("import mine; print(mine.FLAGS)").removeprefix("fast").isdigit()
+    assert list(w.project.glob(f"wheelhouse/mine/{KEY}*/*.whl.build.json"))
+    assert w.json("build", "--missing", "--dry-run")["missing"] == []
+
+
+@pytest.mark.parametrize(
+    "nvcc, expected",
+    [(None, "no nvcc"), ("11.8", "CUDA 11.8"), ("12.4", "cannot compile for sm_120")],
+)
+def test_a_cuda_build_checks_nvcc_before_fetching_torch(w, nvcc, expected):
+    write_tree(w.project / "source", setup_py("mine") | {"k.cu": ""})
+    w.write(f'[[row]]\nkey = "{KEY}"\n[build.mine]\nsource = "./source"')
+    if nvcc:
+        w.script(
+            "nvcc",
+            f'[ "$1" = --version ] && echo "Cuda compilation tools, release {nvcc}, V1" || echo compute_90',
+        )
+    assert expected in w.refuse(
+        3, "build", "mine", "--gpu", "rtx5090", env={"CUDA_HOME": str(w.root)}
+    )
+    assert w.server.requests == []
+
+
+def pin_locally(w, built):
+    (w.project / built.file).write_bytes(built.data)
+    (w.project / f"{built.file}.build.json").write_text('{"nvcc": "12.8"}\n')
+    w.write(
+        f'# ours\n[[wheels.ext]]\nkey = "{KEY}-sm80-90"\npath = "{built.file}"  # for now\nsha256 = "{built.sha256}"\n'
+    )
+
+
+@pytest.mark.parametrize("kind", ["folder", "hub", "github"])
+def test_publishing_verifies_repins_is_repeatable_and_never_replaces(w, kind):
+    host = (GitHub if kind == "github" else Hub)(w.another_server(), w.another_server(), "t0k3n")
+    target = {
+        "folder": w.root / "shelf",
+        "hub": "hf://datasets/team/wheels",
+        "github": "github://team/wheels",
+    }[kind]
+    (w.bin / "hf").symlink_to(TOOLS / "hf")
+    w.variables |= host.variables
+    built = extension()
+    pin_locally(w, built)
+    if kind != "folder":
+        assert "_TOKEN" in w.refuse(
+            5, "publish", "--to", target, env={"HF_TOKEN": "", "GH_TOKEN": ""}
+        )
+        assert host.server.requests == []
+    if kind == "github":
+        host.failing_uploads = 1
+        w.refuse(5, "publish", "--to", target, "--retries", "0")
+    assert w.json("publish", "--to", target)["published"][0]["uploaded"]
+    pin = tomllib.loads(w.manifest.read_text())["wheels"]["ext"][0]
+    place = f"ext/{KEY}-sm80-90/{built.file}"
+    if kind == "folder":
+        assert (
+            pin["path"] == f"../shelf/{place}"
+            and built.sha256 in (target / "README.md").read_text()
+        )
+    elif kind == "hub":
+        assert (
+            COMMIT in pin["url"]
+            and host.files[place] == built.data
+            and built.sha256.encode() in host.files["README.md"]
+        )
+    else:
+        assert host.releases[0]["tag_name"] == f"ext-v1.0-py{PY.replace('.', '')}-torch2.10.0-cu128"
+        assert built.sha256 in host.releases[0]["body"] and "nvcc" in host.releases[0]["body"]
+    assert "# for now" in w.manifest.read_text()
+    (w.project / built.file).unlink()
+    w.run("apply", "--cache-dir", w.root / "clean")
+    pin_locally(w, built)
+    assert not w.json("publish", "ext", "--to", target)["published"][0]["uploaded"]
+    pin_locally(w, extension(files={"ext/new.py": ""}))
+    assert "different bytes" in w.refuse(4, "publish", "--to", target)

@@ -1,0 +1,69 @@
+#include "fuzz/targets.h"
+
+#include "binary/elf.h"
+#include "spec/key_guess.h"
+#include "util/error.h"
+#include "wheel/metadata.h"
+#include "wheel/record.h"
+
+namespace provision {
+namespace {
+
+bool accepts(const std::function<void()>& parse) {
+  try {
+    parse();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void ensure(bool holds, const char* property) {
+  if (!holds) throw std::logic_error(property);
+}
+
+}  // namespace
+
+bool fuzz_elf(std::string_view bytes) {
+  return accepts([&] { Elf::parse(bytes).value_or(Elf{}).newest_need("GLIBC_"); });
+}
+
+bool fuzz_fatbin(std::string_view bytes) {
+  return accepts([&] { Fatbin::parse(bytes).served_targets(); });
+}
+
+bool fuzz_zip(std::string_view bytes) {
+  return accepts([&] {
+    const MemorySource source(bytes);
+    const Zip zip(source);
+    for (const ZipMember& member : zip.members()) {
+      ensure(!member.name.starts_with('/') && !includes(split(member.name, '/'), ".."),
+             "names stay inside");
+      ensure(zip.read(member).size() == member.size, "sizes are true");
+    }
+  });
+}
+
+bool fuzz_metadata(std::string_view bytes) {
+  parse_record(bytes);
+  FileTable::parse(bytes);
+  accepts([&] { parse_entry_points(bytes); });
+  return accepts([&] {
+    const Metadata metadata = Metadata::parse(bytes);
+    ensure(Metadata::parse(metadata.str()).requirements.size() == metadata.requirements.size(),
+           "requirements read back");
+  });
+}
+
+bool fuzz_key(std::string_view bytes) {
+  guess_key(bytes);
+  Key key;
+  if (!accepts([&] { key = Key::parse(bytes); })) return false;
+  const std::string canonical = key.str();
+  ensure(canonical.size() > 400 ||
+             (accepts([&] { key = Key::parse(canonical); }) && key.str() == canonical),
+         "the canonical form reads back");
+  return true;
+}
+
+}  // namespace provision

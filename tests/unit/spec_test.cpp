@@ -1,0 +1,72 @@
+#include "spec/cuda.h"
+#include "spec/key_guess.h"
+#include "spec/requirement.h"
+#include "spec/url.h"
+#include "unit/catch.h"
+
+namespace provision {
+
+TEST_CASE("keys are read in publishers' spellings and written in one") {
+  CHECK(Key::parse("py312-pt211-cu13-sm80-90").str() == "torch2.11+cu13-py3.12-sm80-90");
+  CHECK(Key::parse("arm64_Torch-2.6.0_cuda12.4_cxx11abiFALSE").str() ==
+        "torch2.6.0+cu124-cxx11abiFalse-aarch64");
+  CHECK(Key::parse("torch2.9andhigher+rocm6.4-py3.13t").str() ==
+        "torch2.9andhigher+rocm6.4-py3.13t");
+}
+
+TEST_CASE("a hand-written key may hold nothing unclear") {
+  CHECK(has(failure_of([] { Key::parse("torhc2.10"); }), "did you mean `torch`"));
+  CHECK(has(failure_of([] { Key::parse("torch210"); }), "2.1.0 or 2.10"));
+  CHECK(has(failure_of([] { Key::parse("cu128-cu130"); }), "twice"));
+}
+
+TEST_CASE("an address gives what it states and no more") {
+  const auto key = [](const std::string& folder, const std::string& stem) {
+    return guess_key(
+               fmt::format("https://host.invalid/{}/{}-cp311-cp311-linux_x86_64.whl", folder, stem))
+        .key.str();
+  };
+  CHECK(key("x", "k-1+torch210cu121") == "torch2.1.0+cu121-py3.11");
+  CHECK(key("x", "k-1%2Btorch210cu130") == "torch2.10+cu130-py3.11");
+  CHECK(key("cu128", "k-1+cu12torch2.7") == "torch2.7+cu128-py3.11");
+  CHECK(key("L40S/x_86_64/torch-2.11-cuda-13.0", "k-1") == "torch2.11+cu130-py3.11-sm89");
+  CHECK(key("my_torch-2.1/gpt2.5/4090", "my_torch-2.1") == "py3.11");
+}
+
+TEST_CASE("GPU code runs by the rules of its suffix") {
+  const auto cubin = [](const char* arch, int gpu) {
+    return GpuCode{to_archs({arch})}.runs_on(gpu);
+  };
+  const auto ptx = [](const char* arch, int gpu) {
+    return GpuCode{{}, to_archs({arch})}.runs_on(gpu);
+  };
+  CHECK((cubin("80", 89) && cubin("100f", 103) && ptx("80", 120)));
+  CHECK_FALSE((cubin("86", 80) || cubin("120", 100) || cubin("100a", 103) || ptx("90a", 100) ||
+               ptx("100f", 120)));
+  CHECK(capability_of_model("NVIDIA RTX 6000 Ada Generation") == 89);
+  CHECK(capability_of_model("Quadro RTX 6000") == 75);
+}
+
+TEST_CASE("a driver newer than the table rules nothing out") {
+  CHECK(cuda_of_driver("570.124.06") == "12.8");
+  CHECK(cuda_of_driver("999").empty());
+}
+
+TEST_CASE("markers are evaluated with extras") {
+  const Requirement requirement =
+      Requirement::parse("A_b[X] (>=1) ; python_version < '3.13' and extra == 'G.pu'")
+          .value_or(Requirement{});
+  CHECK(requirement.name == "a-b");
+  CHECK(requirement.applies(marker_values("3.9", "x86_64"), {"g-pu"}));
+  CHECK_FALSE(requirement.applies(marker_values("3.9", "x86_64")));
+  CHECK_FALSE(Requirement::parse("a ; " + std::string(100000, '(')));
+}
+
+TEST_CASE("a URL prints no secret, and shares it only within its origin") {
+  const Url url = Url::of("https://me:pw@Host.invalid:443/a/b?X-Amz-Signature=s");
+  CHECK(url.stored() == "https://host.invalid/a/b");
+  CHECK(url.resolve("../c").userinfo == "me:pw");
+  CHECK(url.resolve("//other.invalid/c").userinfo.empty());
+}
+
+}  // namespace provision
