@@ -42,8 +42,9 @@ jobs:
             package,
             row,
             runner: (if .platform == "aarch64" then "ubuntu-24.04-arm" else "ubuntu-24.04" end),
-            image: ((.cuda // "" | capture("^cu(?<major>[0-9]{2})(?<minor>[0-9]?)$")
-              | "nvidia/cuda:\(.major).\("0" + .minor | .[-1:]).0-devel-ubuntu22.04") // "ubuntu:22.04")
+            image: (if .cuda // "" | test("^[0-9]")
+              then "nvidia/cuda:\(.cuda | split(".") + ["0", "0"] | .[:3] | join("."))-devel-ubuntu22.04"
+              else "ubuntu:22.04" end)
           }]')
           echo "jobs=$jobs" >>"$GITHUB_OUTPUT"
 
