@@ -112,7 +112,7 @@ void Host::override_with(const Json& facts, const std::string& file) {
   };
   const Strings fields{"format", "platform", "glibc", "driver", "cuda", "gpus", "pythons", "torch"};
   if (!any_of(fields, [&](const std::string& field) { return facts.contains(field); }))
-    throw bad("it is not JSON that describes a host");
+    throw bad("it is not valid JSON, or does not describe a host");
   if (number_of(facts, "format") > 1)
     throw Error(Code::usage, fmt::format("{} was written by a newer provision", file),
                 "upgrade provision");

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstring>
 #include <map>
-#include <set>
 
 #include "install/steps.h"
 #include "util/error.h"
@@ -36,7 +36,8 @@ void discard(const fs::path& folder) {
 }
 
 std::string_view folder_part(std::string_view path) {
-  return path.substr(0, std::min(path.rfind('/') + 1, path.size()));
+  const void* slash = memrchr(path.data(), '/', path.size());
+  return path.substr(0, slash == nullptr ? 0 : static_cast<const char*>(slash) - path.data() + 1);
 }
 
 void stage_file(const NewFile& file, const std::string& path, Linker& linker) {
@@ -82,8 +83,10 @@ void stage(const Steps& plan, const fs::path& folder, const CommitOptions& optio
            Reporter& reporter) {
   std::map<std::string_view, std::vector<const Steps::Staged*>> by_folder;
   uint64_t bytes = 0;
+  auto last = by_folder.end();
   for (const Steps::Staged& staged : plan.files) {
-    by_folder[folder_part(staged.path)].push_back(&staged);
+    last = by_folder.try_emplace(last, folder_part(staged.path));
+    last->second.push_back(&staged);
     bytes += staged.file->stamp.size;
   }
   const auto linked =
@@ -136,7 +139,10 @@ void commit(const Environment& environment, const Changes& changes, const Commit
     File::create(pending / "packages").write(join(changes.packages, "\n"));
     File::create(pending / "uncommitted");
     reporter.debug(fmt::format("Staged {}", counted(plan.files.size(), "file")));
-    flush_volume(pending);
+    // Undoing takes a missing new/N for a step begun, so where old files are at stake the staged
+    // ones must be on disk before the journal is.
+    if (any_of(plan.steps, [](const Step& step) { return step.kind == Step::Kind::take; }))
+      flush_volume(pending);
     journal.emplace(pending, std::move(plan.steps));
     journal->write(environment.prefix);
   } catch (...) {

@@ -176,11 +176,15 @@ auto preference(const Candidate& candidate, const Host& host) {
       !key.cxx11abi ||
       torch_cxx11abi(Version::of(key.torch), key.cuda, key.platform).value_or(*key.cxx11abi) ==
           key.cxx11abi;
+  // Where the pins leave Python open, the lock's choice stands.
+  const bool locked_python =
+      candidate.locked != nullptr &&
+      all_of(candidate.row.pins, [](const Pin& pin) { return pin.key.python.empty(); });
   const bool without_gpu = host.gpu.gpus.empty() && key.gpu.empty();
   return std::tuple(!key.cuda.empty() || !key.torch.empty(), installed,
                     python != host.pythons.end(), portable, Version::of(key.torch), cuda, usual_abi,
                     without_gpu, candidate.row.pins.size() - candidate.row.to_build().size(),
-                    native, -static_cast<int>(key.gpu.cubin.size()), candidate.locked != nullptr,
+                    native, -static_cast<int>(key.gpu.cubin.size()), locked_python,
                     host.pythons.begin() - python, Version::of(before(key.python, "t")));
 }
 

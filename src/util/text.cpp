@@ -148,11 +148,12 @@ bool glob_matches(const std::string& pattern, const std::string& text) {
 
 std::string did_you_mean(std::string_view typed, const Strings& known) {
   std::string best;
-  size_t least = std::min<size_t>(2 + typed.size() / 4, 5);
+  const size_t too_far = std::min<size_t>(2 + typed.size() / 4, 5);
+  size_t least = too_far;
   for (const std::string& candidate : known) {
     size_t distance = edit_distance(lower(typed.substr(0, 100)), lower(candidate));
     if (typed.size() >= 3 && (candidate.starts_with(typed) || typed.starts_with(candidate))) {
-      distance = std::min(distance, least - 1);
+      distance = std::min(distance, too_far - 1);
     }
     if (distance < least) {
       least = distance;

@@ -121,6 +121,7 @@ std::string syntax_hint(std::string_view text, size_t line_number) {
       trim(text.substr(0, 100)).starts_with("<html")) {
     return "this is an HTML page; use the link to the raw file";
   }
+  if (line.starts_with("```")) return "remove the Markdown fence around the text";
   if (line.starts_with("<<<<<<<")) return "resolve the merge conflict there";
   if (has(line, "“") || has(line, "”") || has(line, "‘") || has(line, "’"))
     return "replace the curly quotes with straight ones";

@@ -90,6 +90,8 @@ class Attempt {
 
   void prepare(Installation& installation, const LockedRow& row, const Environment& environment) {
     const Plan& plan = installation.plan();
+    if (row.packages.empty() && !row.host_torch)
+      session_.reporter.warn(fmt::format("{} lists no packages", workspace_.project.manifest.name));
     if (plan.changes_packages()) {
       require_writable(environment.purelib);
       session_.reporter.info(
@@ -165,19 +167,23 @@ void require_permission(const Destination& destination, const ApplyOptions& opti
               "use a venv (leave --system out), or pass --break-system-packages");
 }
 
-/// Where the lock may not change, the rows that it has come first, unless the manifest ranks them.
-void prefer_locked(std::vector<Candidate>& rows, const Lock& lock, bool offline) {
+/// Where the lock cannot change, a row that it has may stand in for the best one: any when
+/// offline, and otherwise one that differs only in a Python that the manifest leaves open.
+void prefer_locked(std::vector<Candidate>& rows, const Project& project, bool offline) {
   const auto dropped = [&](const Candidate& candidate) {
-    return lock.was_dropped(candidate.digest);
+    return project.lock.was_dropped(candidate.digest);
   };
   if (!all_of(rows, dropped)) std::erase_if(rows, dropped);
-  const auto locked = [&](const Candidate& candidate) {
-    return candidate.locked != nullptr &&
-           (offline || candidate.row.key.torch == rows[0].row.key.torch);
+  const Row best = rows[0].row;
+  const bool open_python = !best.declared && project.manifest.pythons.empty() &&
+                           all_of(best.pins, [](const Pin& pin) { return pin.key.python.empty(); });
+  const auto stands_in = [&](const Candidate& candidate) {
+    Key key = candidate.row.key;
+    if (open_python) key.python = best.key.python;
+    return candidate.locked != nullptr && (offline || (!best.declared && key == best.key));
   };
-  const std::vector<Candidate> all = rows;
-  const auto best = std::find_if(all.begin(), all.end(), locked);
-  if (best != all.end() && (offline || !best->row.declared)) rows = {*best};
+  const auto found = std::find_if(rows.begin(), rows.end(), stands_in);
+  if (found != rows.end()) rows = std::vector{*found};
 }
 
 }  // namespace
@@ -230,7 +236,7 @@ Applied apply(Workspace& workspace, const ApplyOptions& given) {
     std::vector<Candidate> rows =
         survey.choose(options.row, options.install.skip_check, project.manifest.name);
     if (options.locked || session.settings.network.offline)
-      prefer_locked(rows, project.lock, session.settings.network.offline);
+      prefer_locked(rows, project, session.settings.network.offline);
     if (options.locked || options.frozen) rows.resize(1);
     std::optional<Error> first_failure;
     for (size_t i = 0; i < rows.size(); ++i) {

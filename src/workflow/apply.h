@@ -43,6 +43,6 @@ struct Survey {
 };
 
 /// Probe, pick a row, lock it if needed, fetch, check, commit, and write the lock.
-Applied apply(Workspace& workspace, const ApplyOptions& options);
+Applied apply(Workspace& workspace, const ApplyOptions& given);
 
 }  // namespace provision

@@ -28,7 +28,10 @@ void BinaryCheck::add(const LockedPackage* package, const Distribution& installe
   }
   packages_.push_back(
       {installed.name, installed.version, {}, installed.site, &files, installed.site});
-  members_.push_back({package, id.finish()});
+  // What provision linked from a wheel is that wheel, whose findings are probably known.
+  const bool from_wheel = package != nullptr && installed.receipt && !installed.receipt->adopted &&
+                          installed.receipt->identity == package->sha256;
+  members_.push_back({package, from_wheel ? package->sha256 : id.finish()});
 }
 
 std::vector<Issue> BinaryCheck::run(const CheckHost& host) {

@@ -185,7 +185,7 @@ std::string Installation::check_digest(const Host& host) const {
   std::string text =
       fmt::format("{} {} {} {} {} {} {} {}\n", program_version, host.glibc, host.gpu.driver,
                   host.gpu.cuda, join(options_.skip_check, ","), variable("LD_LIBRARY_PATH"),
-                  change_mark("/etc/ld.so.cache"), environment_.python.executable.string());
+                  change_mark("/etc/ld.so.cache"), change_mark(environment_.python.executable));
   for (const GpuModel& gpu : host.gpu.gpus) text += std::to_string(gpu.capability) + " ";
   for (const Plan::Item& item : plan_.items)
     text +=

@@ -193,6 +193,7 @@ def test_host_torch_is_inherited_checked_against_and_never_fetched(w):
     python = ["--python", image / "bin/python"]
     w.write(w.pin(extension(), KEY))
     assert 'torch = "host"' in w.run("apply", *python, "--env", w.root / "other")
+    w.lock.unlink()
     row = f'[[row]]\nkey = "torch2.10+cu12-py{PY}"\ntorch = "host"\n'
     w.write(row, w.pin(extension(torch="2.7.1"), KEY))
     assert "c10::check(int)" in w.refuse(3, "apply", *python)
