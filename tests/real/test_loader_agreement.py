@@ -74,7 +74,7 @@ def test_an_extension_is_refused_exactly_when_it_cannot_load(bare_machine, table
         project.provision("apply", "--exact", "--skip-check", name)
     (library,) = real_tools.site_packages(project.env).glob(EXTENSIONS[extension])
     failure = project.python(LOAD, library).stdout.strip().removeprefix(f"{library}: ")
-    reason = " ".join(refusal.partition(f"{name} needs")[2].split())
+    reason = refusal.partition(f"{name} needs")[2].partition("\n")[0].strip()
     ours = f"refused: needs {reason}" if refusal else "accepted"
     table.append(f"| {name} {corpus.version_of(wheel)} | {torch} | {ours} | {failure or 'loads'} |")
     assert bool(refusal) == bool(failure), f"provision: {ours}\nthe loader: {failure or 'loads'}"
@@ -90,19 +90,43 @@ def test_an_extension_is_refused_exactly_when_it_cannot_load(bare_machine, table
 )
 def test_the_torch_symbols_are_those_that_nm_finds(bare_machine, extension, count, missing):
     project, wheel = bare_machine, corpus.repacked(extension)
-    (library,) = project.provision("inspect", wheel)["libraries"]
-    assert library["torch_imports"] == count
-
     (binary,) = corpus.conda_prefix(extension).glob(f"lib/*.??/*/{EXTENSIONS[extension]}")
-    needed = symbols(project, "undefined", binary)
-    needed = {name for name in needed if re.match(r"(\w+ for )?(at|c10|torch|caffe2)::", name)}
+    undefined = symbols(project, "undefined", binary)
+    needed = {name for name in undefined if re.match(r"([\w*]+ )*(at|c10|torch|caffe2)::", name)}
+    assert len(needed) == count
+    # provision also checks what libtorch_python exports, which is not part of libtorch.
+    bindings = {name for name in undefined if re.match(r"THP|pybind11::.*<at::", name)}
+    (library,) = project.provision("inspect", wheel)["libraries"]
+    assert library["torch_imports"] == count + len(bindings)
+
     libtorch = corpus.conda_prefix(corpus.LIBTORCH_2_10) / "lib"
     offered = symbols(
         project, "defined", *libtorch.glob("libc10*.so"), *libtorch.glob("libtorch*.so")
     )
     assert [name.partition("(")[0] for name in needed - offered] == missing
 
-    # PyPI's build of the same release must lack that symbol and no other.
-    for name in needed - offered:
-        refusal = judge(project, "torch2.10.0+cu128", wheel)["error"]["message"]
-        assert f"needs {name} (for " in refusal
+
+@pytest.mark.parametrize(
+    ("extension", "missing"),
+    [
+        (corpus.CAUSAL_CONV1D_FOR_2_10, ""),
+        (corpus.CAUSAL_CONV1D_FOR_2_7, "c10_cuda_check_implementation"),
+    ],
+)
+def test_with_a_new_enough_libstdcxx_the_torch_symbols_decide(
+    bare_machine, monkeypatch, tmp_path, extension, missing
+):
+    # conda-forge's builds need a newer libstdc++ than Debian 12's, which hides any other fault.
+    project, wheel = bare_machine, corpus.repacked(extension)
+    (tmp_path / "libstdc++.so.6").symlink_to(corpus.conda_prefix(extension) / "lib/libstdc++.so.6")
+    monkeypatch.setitem(project.variables, "LD_LIBRARY_PATH", str(tmp_path))
+    verdict = judge(project, "torch2.10.0+cu128", wheel)
+    if missing:
+        assert re.search(rf"needs c10::cuda::{missing}\(.*?\) \(for ", verdict["error"]["message"])
+        assert " more " not in verdict["error"]["message"]
+        project.provision("apply", "--exact", "--skip-check", corpus.name_of(wheel))
+    else:
+        assert verdict["exit"] == 0
+    (library,) = real_tools.site_packages(project.env).glob(EXTENSIONS[extension])
+    failure = project.python(LOAD, library).stdout
+    assert missing in failure if missing else failure == ""
