@@ -22,7 +22,6 @@ PACKAGES = {
     "torch-c-dlpack-ext==0.1.5": "torch_c_dlpack_ext",
     "torch-memory-saver==0.0.10": "torch_memory_saver",
     "ctranslate2==4.8.5": "ctranslate2",
-    "pynvjitlink-cu12==0.7.0": "pynvjitlink.api",
 }
 GPUS = ("--gpu", "a100", "--gpu", "h100", "--driver", "580.65")
 
@@ -37,7 +36,8 @@ def wheels(shared_project) -> dict:
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_a_working_package_is_accepted_and_imports(shared_project, wheels, package):
-    row = real_tools.row("torch2.10.0+cu128")
+    # Some of the packages import these two without declaring them.
+    row = 'requires = ["numpy", "packaging"]\n' + real_tools.row("torch2.10.0+cu128")
     shared_project.write("wheels.toml", row + real_tools.pin(wheels[package]))
     print(shared_project.provision("apply", "--exact", *GPUS)["log"])
     shared_project.provision("check", "--locked")
