@@ -183,7 +183,13 @@ GpuCode Findings::all_targets() const {
 
 GpuCode Findings::limiting_targets() const {
   GpuCode code;
-  if (compiles_kernels()) return code;
+  // `_C_name` is by convention an add-on to `_C`. With only those, as in torchao, the package
+  // itself is Python and runs anywhere.
+  const auto at_most_an_add_on = [](const Library& library) {
+    return library.elf.fatbin.containers.empty() ||
+           after_last(library.path, '/').starts_with("_C_");
+  };
+  if (compiles_kernels() || all_of(libraries, at_most_an_add_on)) return code;
   for (const Library& library : libraries) {
     // torch's other libraries hold PTX for a few operators, which does not make torch run.
     if (library.path == "torch/lib/libtorch_cuda.so" && !library.elf.fatbin.containers.empty())

@@ -1,11 +1,31 @@
 #include "workflow/handover.h"
 
+#include "util/encoding.h"
 #include "util/hash.h"
 #include "workflow/sources.h"
 
 namespace provision {
 
+namespace {
+
 using Kind = LockedPackage::Kind;
+
+/// A bundle is served to many, so its manifest takes no password or token along.
+std::string without_secrets(const Project& project) {
+  std::string text = decode_text(project.manifest_bytes, project.manifest.name);
+  for (const Pin& pin : project.manifest.pins) {
+    Strings addresses = pin.mirrors;
+    addresses.push_back(pin.url);
+    for (const std::string& address : addresses) {
+      const auto url = Url::parse(address);
+      if (url && url->stored() != url->str())
+        text = replace_all(text, before(address, "#"), url->stored());
+    }
+  }
+  return redact_urls(text);
+}
+
+}  // namespace
 
 std::vector<LockedRow> locked_rows(Workspace& workspace, const Strings& names, bool may_lock) {
   const Project& project = workspace.project;
@@ -46,8 +66,8 @@ Bundled bundle(Workspace& workspace, std::vector<LockedRow> rows, const fs::path
   }
   require_writable(folder);
   Bundled result;
-  // A bundle is served to many, so it takes no password along.
-  const std::string manifest = redact_urls(project.manifest_bytes);
+
+  const std::string manifest = without_secrets(project);
   BundleIndex index{sha256_of(manifest)};
   std::map<std::string, Wanted> files;
   for (LockedRow& row : rows) {

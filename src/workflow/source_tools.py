@@ -47,7 +47,7 @@ def hook(name: str, out: str, backend_name: str, *paths: str) -> None:
     for attribute in filter(None, attributes.split(".")):
         backend = getattr(backend, attribute)
     if name.startswith("get_requires"):
-        requirements = getattr(backend, name, list)()
+        requirements: object = getattr(backend, name, list)()
         with open(os.path.join(out, "requires.json"), "w", encoding="utf-8") as file:
             json.dump({"requires": requirements}, file)
     else:

@@ -156,6 +156,12 @@ def test_what_may_work_is_not_refused(w, files, links):
     w.run("check")
 
 
+def test_a_python_package_whose_kernels_are_all_add_ons_is_only_warned_about(w):
+    add_on = {"ao/__init__.py": "", "ao/_C_cutlass_90a.abi3.so": kernel(targets=("90a",))}
+    w.write(w.pin(wheel("ao", files=add_on, tag=NATIVE), KEY))
+    assert "has no kernels for sm_80" in w.run("apply", "--gpu", "a100")
+
+
 def test_a_fingerprint_must_hold(w):
     w.write(w.pin(wheel("a"), extra='contains = { file = "__init__.py", text = "patched" }'))
     assert "does not hold `patched`" in w.refuse(4, "apply")

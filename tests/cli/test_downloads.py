@@ -181,6 +181,8 @@ def test_credentials_are_chosen_for_each_hop_and_written_nowhere(w):
         "Basic bWU6czNjcjN0",
         "Basic Y2RuOm90aGVy",
     ]
+    w.run("bundle", w.root / "bundle")
+    output += (w.root / "bundle/wheels.toml").read_text()
     assert "s3cr3t" not in output and "t0k3n" not in output
 
 
