@@ -29,6 +29,11 @@ bool is_system_library(const std::string& name) {
                   before(name, ".so"));
 }
 
+bool is_other_vendors(const std::string& name) {
+  return any_of(words("libamdhip libhip libhsa libroc libsycl libze_"),
+                [&](const std::string& prefix) { return name.starts_with(prefix); });
+}
+
 bool file_holds(const fs::path& path, std::string_view text) {
   const MappedFile file(path);
   return !file.bytes().empty() &&
@@ -226,6 +231,13 @@ class Checker {
                                    : fmt::format("which torch {} does not have", torch_->version)),
                    "state the build's torch and CUDA in its key, or leave it out of this row with "
                    "`without` or `optional`"};
+    }
+    const auto has_cuda_code = [](const Library& library) {
+      return !library.elf.fatbin.containers.empty();
+    };
+    if (is_other_vendors(name) && any_of(package.findings.libraries, has_cuda_code)) {
+      return Fault{Fault::Kind::doubtful,
+                   needs + ", which only its backend for another vendor's GPUs uses"};
     }
     if (is_cuda_library(name)) {
       return Fault{name.starts_with("libcudart") ? Fault::Kind::mismatch : Fault::Kind::plain,

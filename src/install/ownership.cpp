@@ -9,6 +9,11 @@ FileEntries files_of(const Distribution& distribution) {
   return distribution.receipt ? distribution.receipt->files : distribution.recorded_files();
 }
 
+/// NVIDIA's packages each ship their own spelling of an empty namespace.
+bool matters(const std::string& path) {
+  return !is_bytecode(path) && path != "nvidia/__init__.py";
+}
+
 void add_bytecode(Strings& paths) {
   std::map<fs::path, std::set<std::string>> modules;
   for (const fs::path path : paths) {
@@ -90,12 +95,12 @@ Strings Ownership::settle(std::vector<Layout>& arriving) const {
       if (!fresh) {
         const auto [other, position] = winner->second;
         const FileEntry& theirs = other->entries[position];
-        if (theirs.sha256 != entry.sha256 && !is_bytecode(entry.path))
+        if (theirs.sha256 != entry.sha256 && matters(entry.path))
           conflicts[{layout.name, other->name}].push_back(entry.path);
         entry = {entry.path, theirs.sha256, theirs.stamp, theirs.sha256 != entry.sha256};
       } else if (const auto claim = staying_.find(layout.files[i].target);
                  claim != staying_.end()) {
-        if (claim->second.entry.sha256 != entry.sha256 && !is_bytecode(entry.path))
+        if (claim->second.entry.sha256 != entry.sha256 && matters(entry.path))
           conflicts[{claim->second.owner->name, layout.name}].push_back(entry.path);
       }
     }

@@ -146,9 +146,10 @@ def test_an_index_package_that_links_torch_is_checked_too(w):
             (),
         ),
         (lambda: {"ext/k_torch27.so": kernel(torch="2.7.1"), "ext/k_torch210.so": kernel()}, ()),
+        (lambda: {"ext/hip/_C.so": library(links=(needing("libamdhip64.so.7"),))}, ()),
         (dict, ("libcuda.so.1",)),
     ],
-    ids=["plug-in", "per-architecture", "per-torch", "no-driver"],
+    ids=["plug-in", "per-architecture", "per-torch", "per-vendor", "no-driver"],
 )
 def test_what_may_work_is_not_refused(w, files, links):
     w.write(w.pin(extension(files=files(), links=tuple(map(needing, links))), KEY))
