@@ -23,8 +23,10 @@ std::vector<EntryPoint> scripts_of(const CachedWheel& wheel, const std::string& 
   const EntryPoint* found = find_named(points, "pip");
   if (found == nullptr) return points;
   const EntryPoint pip = *found;
-  std::erase_if(points, [](const EntryPoint& point) { return glob_matches("pip[0-9]*", point.name); });
-  for (const std::string& name : {std::string("pip3"), "pip" + before(python, "t")}) points.push_back({name, pip.module, pip.attribute});
+  std::erase_if(points,
+                [](const EntryPoint& point) { return glob_matches("pip[0-9]*", point.name); });
+  for (const std::string& name : {std::string("pip3"), "pip" + before(python, "t")})
+    points.push_back({name, pip.module, pip.attribute});
   return points;
 }
 
