@@ -30,7 +30,7 @@ packages_for() {
       ;;
     test) echo catch2 python3-venv python3-dev nginx-light openssl busybox dash zsh wget curl strace ;;
     lint) echo clang-format-16 clang-tidy-16 shellcheck ;;
-    real) echo debootstrap ansible-core ;;
+    real) echo debootstrap ansible-core time ;;
     release)
       packages_for build
       echo dpkg-dev make xz-utils libnghttp2-dev zlib1g-dev

@@ -30,8 +30,7 @@ bool is_system_library(const std::string& name) {
 }
 
 bool is_other_vendors(const std::string& name) {
-  return any_of(words("libamdhip libhip libhsa libroc libsycl libze_"),
-                [&](const std::string& prefix) { return name.starts_with(prefix); });
+  return starts_with_any(name, "libamdhip libhip libhsa libroc libsycl libze_");
 }
 
 bool file_holds(const fs::path& path, std::string_view text) {

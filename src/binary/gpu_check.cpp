@@ -30,6 +30,14 @@ std::string gpu_misfit(const GpuCode& code, const std::string& ptx_cuda, const G
   return "";
 }
 
+std::string gpu_remedy(const std::string& package, const std::string& misfit) {
+  if (has(misfit, "only PTX"))
+    return "update the NVIDIA driver, or pin a build with machine code for this GPU";
+  return fmt::format(
+      "pin a build for this GPU with `provision add URL`, or make one with `provision build {}`",
+      package);
+}
+
 std::vector<Issue> check_gpu_code(const std::string& package, const Findings& findings,
                                   const GpuHost& host) {
   const bool jit = findings.compiles_kernels();
@@ -37,12 +45,7 @@ std::vector<Issue> check_gpu_code(const std::string& package, const Findings& fi
                                      findings.ptx_cuda(), host);
   if (!why.empty()) {
     return {{package, jit ? why + "; it may compile others at run time" : why,
-             has(why, "only PTX")
-                 ? "update the NVIDIA driver, or pin a build with machine code for this GPU"
-                 : fmt::format("pin a build for this GPU with `provision add URL`, or make one "
-                               "with `provision build {}`",
-                               package),
-             !jit}};
+             gpu_remedy(package, why), !jit}};
   }
   std::vector<Issue> issues;
   if (package == "torch") return issues;

@@ -26,6 +26,9 @@ struct GpuHost {
 /// `ptx_cuda` is the CUDA release of its PTX, where known.
 std::string gpu_misfit(const GpuCode& code, const std::string& ptx_cuda, const GpuHost& host);
 
+/// What to do about `misfit`, a result of gpu_misfit.
+std::string gpu_remedy(const std::string& package, const std::string& misfit);
+
 /// Judges a package's GPU code, library by library.
 std::vector<Issue> check_gpu_code(const std::string& package, const Findings& findings,
                                   const GpuHost& host);

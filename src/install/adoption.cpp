@@ -52,9 +52,7 @@ std::optional<Receipt> adopt(const Distribution& distribution, const FileEntries
   using Scheme = Placement::Scheme;
   // Installers differ in where headers go, and rewrite scripts and these files.
   const auto is_installers = [&](const std::string& path) {
-    return path.starts_with(distribution.info + "/") &&
-           includes(Strings{"RECORD", "INSTALLER", "REQUESTED", "direct_url.json"},
-                    after(path, "/"));
+    return path.starts_with(distribution.info + "/") && is_installers_file(after(path, "/"));
   };
   std::unordered_map<std::string, std::string> expected;
   for (const FileEntry& file : wheel_files) {

@@ -152,9 +152,7 @@ Layout Layout::of(const CachedWheel& wheel, const std::string& name, const std::
   std::vector<const FileEntry*> in_info;
   for (const FileEntry& member : wheel.contents.files) {
     if (member.path.starts_with(info)) {
-      if (!includes(Strings{"RECORD", "INSTALLER", "REQUESTED", "direct_url.json"},
-                    member.path.substr(info.size())))
-        in_info.push_back(&member);
+      if (!is_installers_file(member.path.substr(info.size()))) in_info.push_back(&member);
     } else if (Placement::of(member.path).scheme != Scheme::root) {
       outside_root.push_back(&member);
     } else {

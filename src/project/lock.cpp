@@ -130,6 +130,10 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
 
 }  // namespace
 
+std::string LockedPackage::glibc_floor() const {
+  return newer_of(glibc, WheelName::parse(file).value_or(WheelName{}).tags.glibc());
+}
+
 std::string LockedPackage::kind_name() const {
   return kind_names()[static_cast<size_t>(kind)];
 }

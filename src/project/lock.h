@@ -34,6 +34,8 @@ struct LockedPackage {
 
   bool pinned() const { return key.has_value(); }
   std::string kind_name() const;
+  /// The oldest glibc that both its binaries and its tags allow.
+  std::string glibc_floor() const;
 };
 
 struct LockedRow {

@@ -11,10 +11,6 @@ namespace {
 
 using Kind = LockedPackage::Kind;
 
-std::string glibc_of(const LockedPackage& package) {
-  return newer_of(package.glibc, WheelName::parse(package.file).value_or(WheelName{}).tags.glibc());
-}
-
 /// Locks one row. "Fixed" packages have one possible version before solving: pins, torch, direct
 /// URLs and editable projects.
 class RowLocker {
@@ -38,7 +34,7 @@ class RowLocker {
         {row_.key.python, row_.key.platform, manifest_.glibc.empty() ? "2.28" : manifest_.glibc},
         request_.options.exclude_newer};
     for (const auto& [name, node] : fixed_)
-      filter_.target.glibc = newer_of(filter_.target.glibc, glibc_of(node.package));
+      filter_.target.glibc = newer_of(filter_.target.glibc, node.package.glibc_floor());
     collect_roots();
     if (!row_.key.torch.empty()) fix_torch();
     for (const Editable& editable : request_.editables) fix_editable(editable);
@@ -59,7 +55,7 @@ class RowLocker {
                      .host_torch = row_.host_torch,
                      .packages = in_install_order(nodes, markers_)};
     for (const LockedPackage& package : locked.packages)
-      locked.glibc = newer_of(locked.glibc, glibc_of(package));
+      locked.glibc = newer_of(locked.glibc, package.glibc_floor());
     return locked;
   }
 

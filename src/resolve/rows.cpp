@@ -363,6 +363,10 @@ Strings Row::to_build() const {
   return names;
 }
 
+bool Row::pins_leave_python_open() const {
+  return all_of(pins, [](const Pin& pin) { return pin.key.python.empty(); });
+}
+
 std::vector<Row> rows_of(const Manifest& manifest, const Strings& pythons) {
   Deriver deriver(manifest, pythons);
   return manifest.rows.empty() ? deriver.derived() : deriver.declared();

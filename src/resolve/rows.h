@@ -22,6 +22,7 @@ struct Row {
 
   /// The packages whose pin is only a placeholder for a build.
   Strings to_build() const;
+  bool pins_leave_python_open() const;
 };
 
 /// The manifest's declared rows, or those that its pins' keys give. Incomplete rows are included,

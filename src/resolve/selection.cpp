@@ -39,8 +39,7 @@ void check_system(const Candidate& candidate, const Host& host, const Strings& u
   for (const Pin& pin : candidate.row.pins) note(pin.name, pin.tags.glibc());
   for (size_t i = 0; candidate.locked != nullptr && i < candidate.locked->packages.size(); ++i) {
     const LockedPackage& package = candidate.locked->packages[i];
-    note(package.name, newer_of(package.glibc,
-                                WheelName::parse(package.file).value_or(WheelName{}).tags.glibc()));
+    note(package.name, package.glibc_floor());
   }
   if (!host.glibc.empty() && Version::of(neediest.second) > Version::of(host.glibc)) {
     found.push_back(
@@ -117,12 +116,7 @@ void check_gpus(const Candidate& candidate, const Host& host, const Strings& unc
     std::string why = locked == nullptr ? "" : gpu_misfit(locked->gpu, locked->ptx_cuda, host.gpu);
     if (why.empty()) why = gpu_misfit(pin.key.gpu, "", host.gpu);
     if (why.empty() || includes(unchecked, pin.name)) continue;
-    found.push_back({"gpu", fmt::format("{} {}", pin.name, why),
-                     has(why, "only PTX")
-                         ? "update the NVIDIA driver, or pin a build with machine code for this GPU"
-                         : fmt::format("pin a build for this GPU with `provision add URL`, or make "
-                                       "one with `provision build {}`",
-                                       pin.name)});
+    found.push_back({"gpu", fmt::format("{} {}", pin.name, why), gpu_remedy(pin.name, why)});
   }
   if (!row.host_torch && find_named(row.pins, "torch") == nullptr &&
       !includes(unchecked, "torch") && !key.torch_or_higher) {
@@ -177,9 +171,7 @@ auto preference(const Candidate& candidate, const Host& host) {
       torch_cxx11abi(Version::of(key.torch), key.cuda, key.platform).value_or(*key.cxx11abi) ==
           key.cxx11abi;
   // Where the pins leave Python open, the lock's choice stands.
-  const bool locked_python =
-      candidate.locked != nullptr &&
-      all_of(candidate.row.pins, [](const Pin& pin) { return pin.key.python.empty(); });
+  const bool locked_python = candidate.locked != nullptr && candidate.row.pins_leave_python_open();
   const bool without_gpu = host.gpu.gpus.empty() && key.gpu.empty();
   return std::tuple(!key.cuda.empty() || !key.torch.empty(), installed,
                     python != host.pythons.end(), portable, Version::of(key.torch), cuda, usual_abi,

@@ -24,11 +24,6 @@ const std::vector<Release>& releases() {
   return table;
 }
 
-bool starts_with_any(std::string_view text, std::string_view prefixes) {
-  return any_of(words(prefixes),
-                [&](const std::string& prefix) { return text.starts_with(prefix); });
-}
-
 }  // namespace
 
 std::string minimum_driver(std::string_view cuda) {

@@ -295,13 +295,16 @@ void Store::publish(const fs::path& work, const std::string& sha256, bool unpack
   remove_tree(work);
 }
 
+std::optional<Findings> Store::known_findings(const std::string& id) const {
+  return Findings::deserialize(cache_.recall("findings", id).value_or(""));
+}
+
 Findings Store::findings(const CachedWheel& wheel) {
   return findings(wheel.sha256, wheel.tree, wheel.contents.files);
 }
 
 Findings Store::findings(const std::string& id, const fs::path& root, const FileEntries& files) {
-  if (auto known = Findings::deserialize(cache_.recall("findings", id).value_or("")))
-    return std::move(*known);
+  if (auto known = known_findings(id)) return std::move(*known);
   Findings found = Findings::read(root, files);
   if (!found.libraries.empty()) cache_.remember("findings", id, found.serialize());
   return found;

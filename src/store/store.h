@@ -65,6 +65,7 @@ class Store {
   Findings findings(const CachedWheel& wheel);
   /// The findings of any files, remembered under `id`, which must change when they do.
   Findings findings(const std::string& id, const fs::path& root, const FileEntries& files);
+  std::optional<Findings> known_findings(const std::string& id) const;
 
   uint64_t downloaded_bytes() const { return downloader_.received(); }
 

@@ -117,8 +117,9 @@ void Reporter::Progress::reset(uint64_t done, uint64_t total) {
 }
 
 void Reporter::Progress::advance(uint64_t bytes) {
-  if (Clock::now() - last_advance_.exchange(Clock::now()) > pause && done_ > resumed_) {
-    start_ = Clock::now();
+  const auto now = Clock::now();
+  if (now - last_advance_.exchange(now) > pause && done_ > resumed_) {
+    start_ = now;
     resumed_ = done_.load();
   }
   done_ += bytes;

@@ -42,6 +42,11 @@ bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool starts_with_any(std::string_view text, std::string_view prefixes) {
+  return any_of(words(prefixes),
+                [&](const std::string& prefix) { return text.starts_with(prefix); });
+}
+
 std::optional<uint64_t> to_number(std::string_view text, int base) {
   uint64_t value = 0;
   const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value, base);

@@ -30,6 +30,8 @@ bool is_hex(std::string_view text, size_t length);
 /// True if `text` is not empty and holds only letters, digits and characters of `extra`.
 bool is_word(std::string_view text, std::string_view extra);
 bool has(std::string_view text, std::string_view part);
+/// `prefixes` are separated by spaces.
+bool starts_with_any(std::string_view text, std::string_view prefixes);
 std::optional<uint64_t> to_number(std::string_view text, int base = 10);
 
 std::string lower(std::string_view text);

@@ -35,6 +35,11 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 }  // namespace
 
+bool is_installers_file(std::string_view name) {
+  return name == "RECORD" || name == "INSTALLER" || name == "REQUESTED" ||
+         name == "direct_url.json";
+}
+
 FileEntries parse_record(std::string_view text) {
   FileEntries files;
   for (const std::string& line : lines(text)) {

@@ -20,6 +20,9 @@ struct FileEntry {
 
 using FileEntries = std::vector<FileEntry>;
 
+/// Whether a dist-info file of this name is the installer's to write, whatever the wheel holds.
+bool is_installers_file(std::string_view name);
+
 /// A dist-info RECORD. Only the stamps' sizes are set.
 FileEntries parse_record(std::string_view text);
 std::string format_record(const FileEntries& files);

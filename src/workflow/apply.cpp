@@ -175,8 +175,8 @@ void prefer_locked(std::vector<Candidate>& rows, const Project& project, bool of
   };
   if (!all_of(rows, dropped)) std::erase_if(rows, dropped);
   const Row best = rows[0].row;
-  const bool open_python = !best.declared && project.manifest.pythons.empty() &&
-                           all_of(best.pins, [](const Pin& pin) { return pin.key.python.empty(); });
+  const bool open_python =
+      !best.declared && project.manifest.pythons.empty() && best.pins_leave_python_open();
   const auto stands_in = [&](const Candidate& candidate) {
     Key key = candidate.row.key;
     if (open_python) key.python = best.key.python;

@@ -42,7 +42,8 @@ struct Survey {
                                 const std::string& manifest) const;
 };
 
-/// Probe, pick a row, lock it if needed, fetch, check, commit, and write the lock.
+/// Probe, pick a row, lock it if needed, fetch, check and commit. A failure leaves the lock as
+/// it was.
 Applied apply(Workspace& workspace, const ApplyOptions& given);
 
 }  // namespace provision

@@ -28,17 +28,20 @@ void BinaryCheck::add(const LockedPackage* package, const Distribution& installe
   }
   packages_.push_back(
       {installed.name, installed.version, {}, installed.site, &files, installed.site});
-  // What provision linked from a wheel is that wheel, whose findings are probably known.
+
   const bool from_wheel = package != nullptr && installed.receipt && !installed.receipt->adopted &&
                           installed.receipt->identity == package->sha256;
-  members_.push_back({package, from_wheel ? package->sha256 : id.finish()});
+  members_.push_back({package, id.finish(), from_wheel ? package->sha256 : ""});
 }
 
 std::vector<Issue> BinaryCheck::run(const CheckHost& host) {
   parallel_for(packages_.size(), session_.threads, [&](size_t i) {
     CheckedPackage& package = packages_[i];
     const LockedPackage* locked = members_[i].locked;
-    package.findings = session_.store.findings(members_[i].id, package.root, *package.files);
+    auto known = session_.store.known_findings(members_[i].wheel);
+    package.findings = known
+                           ? std::move(*known)
+                           : session_.store.findings(members_[i].id, package.root, *package.files);
     package.judged = !includes(skipped_, package.name) &&
                      (package.name == "torch" ||
                       (locked != nullptr && (locked->pinned() || package.findings.links_torch())));

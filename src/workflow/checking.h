@@ -29,6 +29,8 @@ class BinaryCheck {
     const LockedPackage* locked;
     /// What the findings are remembered under.
     std::string id;
+    /// The wheel that an installed package was linked from, whose findings serve if known.
+    std::string wheel;
   };
   std::vector<Issue> run(const CheckHost& host);
 
