@@ -5,6 +5,7 @@
 #include "binary/symbols.h"
 #include "spec/version.h"
 #include "util/encoding.h"
+#include "util/files.h"
 
 namespace provision {
 namespace {
@@ -98,8 +99,10 @@ class Reader {
       if (section.sh_type == SHT_NOBITS || section.sh_name >= names.size() ||
           !names.substr(section.sh_name).starts_with(wanted))
         continue;
-      elf.fatbin = Fatbin::parse(
-          part(section.sh_offset, section.sh_size, "its GPU code ends past the file"));
+      const std::string_view code =
+          part(section.sh_offset, section.sh_size, "its GPU code ends past the file");
+      expect_scattered_reads(code);
+      elf.fatbin = Fatbin::parse(code);
       return;
     }
   }

@@ -1,12 +1,16 @@
 #include "net/download.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "util/interrupt.h"
 #include "util/volume.h"
 
 namespace provision {
 namespace {
 
-constexpr size_t write_size = 512U << 10U;
+constexpr size_t write_size = 1U << 20U;
+constexpr int connection_niceness = 15;
 constexpr std::chrono::milliseconds poll_interval(50);
 
 }  // namespace
@@ -39,6 +43,7 @@ class Download::Fetch {
       guard.unlock();
       Response response = download_.downloader_.http_.attempt(request_, &receiver);
       flush();
+      if (at_ > first_ + Pieces::first_size) download_.file_.start_flush(first_, at_ - first_);
       guard.lock();
       if (!download_.cancelled_) settle(response);
     } catch (...) {
@@ -83,6 +88,7 @@ class Download::Fetch {
     limit_ = whole_ ? download.pieces_.total() : std::min(end_, total);
     if (Pieces::Piece* piece = download.pieces_.containing(first_)) piece->busy = true;
     accepted_ = true;
+    buffer_.reserve(write_size);
     download.changed_.notify_all();
     download.downloader_.offer_work();
     return true;
@@ -110,14 +116,24 @@ class Download::Fetch {
   bool take(std::string_view bytes) {
     const size_t offered = bytes.size();
     if (limit_ != 0) bytes = bytes.substr(0, limit_ - at_ - buffer_.size());
-    buffer_ += bytes;
-    if (buffer_.size() >= write_size || Clock::now() - last_write_ > 4 * poll_interval) flush();
-    return bytes.size() == offered;
+    const bool all_wanted = bytes.size() == offered;
+    // Aligned writes let the kernel cache the file in large pages, at a fraction of the cost.
+    while (!bytes.empty()) {
+      const size_t room = write_size - (at_ + buffer_.size()) % write_size;
+      buffer_ += bytes.substr(0, room);
+      if (bytes.size() >= room) flush();
+      bytes.remove_prefix(std::min(room, bytes.size()));
+    }
+    if (Clock::now() - last_write_ > 4 * poll_interval) flush();
+    return all_wanted;
   }
 
   void flush() {
     if (buffer_.empty()) return;
-    download_.file_.write_at(at_, buffer_);
+    {
+      const std::lock_guard one_writer(download_.writing_);
+      download_.file_.write_at(at_, buffer_);
+    }
     download_.downloader_.received_ += buffer_.size();
     download_.progress_.advance(buffer_.size());
     const std::lock_guard guard(download_.downloader_.mutex_);
@@ -219,6 +235,10 @@ void Downloader::offer_work() {
 }
 
 void Downloader::serve() {
+  // Where cores are short, bytes should arrive no faster than they are unpacked, so that they do
+  // not pile up in memory. On Linux this changes only the calling thread.
+  setpriority(PRIO_PROCESS, gettid(),
+              std::max(getpriority(PRIO_PROCESS, gettid()), connection_niceness));
   std::unique_lock guard(mutex_);
   while (!stopping_) {
     Download* best = nullptr;
@@ -297,6 +317,10 @@ void Download::read_at(uint64_t offset, char* buffer, size_t length) const {
            (offset + length > pieces_.total() || pieces_.covers(offset, offset + length));
   });
   file_.read_at(offset, buffer, length);
+}
+
+void Download::release(uint64_t offset, uint64_t length) const {
+  file_.release(offset, length);
 }
 
 bool Download::resumed() const {

@@ -56,6 +56,7 @@ class Download final : public ByteSource {
 
   uint64_t size() const override;
   void read_at(uint64_t offset, char* buffer, size_t length) const override;
+  void release(uint64_t offset, uint64_t length) const override;
 
   /// Whether some of its bytes come from an earlier run.
   bool resumed() const;
@@ -77,6 +78,8 @@ class Download final : public ByteSource {
   Downloader& downloader_;
   Job job_;
   File file_;
+  /// Writers to one file would otherwise spin on a lock in the kernel.
+  std::mutex writing_;
   Pieces pieces_;
   Reporter::Progress progress_;
   mutable std::condition_variable changed_;

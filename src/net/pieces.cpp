@@ -34,7 +34,7 @@ void Pieces::lay_out(uint64_t total) {
   total_ = total;
   pieces_.clear();
   const uint64_t tail = total > 8 * megabyte ? total - 2 * megabyte : total;
-  const uint64_t step = std::clamp(total / 16, 2 * megabyte, 16 * megabyte);
+  const uint64_t step = std::clamp<uint64_t>(total / 16 / megabyte, 2, 16) * megabyte;
   for (uint64_t begin = 0; begin < total;) {
     const uint64_t end =
         begin == tail ? total : std::min(begin == 0 ? first_size : begin + step, tail);

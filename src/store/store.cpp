@@ -51,7 +51,7 @@ struct Digested {
 };
 
 /// Hashes `source` from start to end, and unpacks it into `work` on the way.
-Digested digest(const ByteSource& source, const fs::path& work, ThreadPool* pool) {
+Digested digest(const ByteSource& source, const fs::path& work, UnpackCrew* crew) {
   Digested result;
   const auto unless_damaged = [&](const auto& step) {
     try {
@@ -63,7 +63,7 @@ Digested digest(const ByteSource& source, const fs::path& work, ThreadPool* pool
   };
   std::optional<Unpacker> unpacker;
   remove_tree(work / "tree");
-  if (pool != nullptr) unless_damaged([&] { unpacker.emplace(source, work / "tree", *pool); });
+  if (crew != nullptr) unless_damaged([&] { unpacker.emplace(source, work / "tree", *crew); });
   Sha256 hash;
   uint64_t done = 0;
   source.stream([&](std::string_view chunk) {
@@ -107,8 +107,7 @@ Store::Store(Cache& cache, Http& http, const Resources& resources)
       http_(http),
       cpus_(resources.threads(std::min(resources.cpus, most_cpus))),
       files_at_once_(resources.threads(16)),
-      // Some threads wait for the bytes of a large member.
-      pool_(resources.threads(cpus_ + 2)),
+      crew_(resources),
       downloader_(http) {}
 
 bool Store::holds(const std::string& sha256) const {
@@ -155,6 +154,8 @@ CachedWheel Store::wheel(const Wanted& wanted, Trust trust) {
         Code::failure,
         fmt::format("the cached copy of {} changed while it was being written", wanted.name),
         "check the cache's disk, or use another --cache-dir");
+  // Reading them now overlaps with other downloads, and the binary check will not have to wait.
+  findings(*found);
   return std::move(*found);
 }
 
@@ -263,13 +264,13 @@ std::string Store::acquire_from(const Url& url, const Wanted& wanted, const fs::
     remove_tree(work / "archive.pieces");
     Linker::independent().link(path.c_str(), archive.c_str());
     const File copy = File::open_read(archive);
-    return judge(copy, digest(copy, work, unpack ? &pool_ : nullptr), false);
+    return judge(copy, digest(copy, work, unpack ? &crew_ : nullptr), false);
   }
   const Request request = download_request(http_, url);
   while (true) {
     const Download download(downloader_, {request, archive, wanted.name, wanted.size});
     reject_impostor(download, url);
-    const Digested result = digest(download, work, unpack ? &pool_ : nullptr);
+    const Digested result = digest(download, work, unpack ? &crew_ : nullptr);
     if (result.sha256 == wanted.sha256 || !download.resumed())
       return judge(download, result, download.etag_changed());
     // What an earlier run left was wrong, so start from nothing.

@@ -79,7 +79,7 @@ class Store {
   Http& http_;
   unsigned cpus_;
   unsigned files_at_once_;
-  ThreadPool pool_;
+  UnpackCrew crew_;
   Downloader downloader_;
 };
 

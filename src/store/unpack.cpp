@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "util/error.h"
-#include "util/hash.h"
+#include "util/relay.h"
 #include "util/volume.h"
 #include "wheel/metadata.h"
 
@@ -16,12 +16,21 @@ namespace {
 constexpr uint64_t large_member = 16U << 20U;
 constexpr uint64_t batch_bytes = 2U << 20U;
 constexpr size_t batch_files = 64;
-constexpr uint64_t flush_bytes = 16U << 20U;
+/// With more, the network or the disk is the limit, and the page cache costs no time.
+constexpr unsigned few_cpus = 4;
+/// Bounds memory: each thread may hold a Relay.
+constexpr unsigned most_threads = 24;
 
 }  // namespace
 
-Unpacker::Unpacker(const ByteSource& source, const fs::path& tree, ThreadPool& pool)
-    : zip_(source), tree_(tree), tasks_(pool) {
+UnpackCrew::UnpackCrew(const Resources& resources)
+    // Some threads wait for the bytes of a large member.
+    : pool(resources.threads(std::min(resources.cpus + 2, most_threads))),
+      helpers(resources.threads(2 * most_threads) == 2 * most_threads ? 2 : 0),
+      route(resources.cpus <= few_cpus ? BulkWriter::Route::direct : BulkWriter::Route::cached) {}
+
+Unpacker::Unpacker(const ByteSource& source, const fs::path& tree, UnpackCrew& crew)
+    : crew_(crew), zip_(source), tree_(tree), tasks_(crew.pool) {
   result_.dist_info = find_dist_info(zip_);
   result_.files.resize(zip_.members().size());
   std::set<std::string_view> folders{""};
@@ -38,32 +47,42 @@ Unpacker::Unpacker(const ByteSource& source, const fs::path& tree, ThreadPool& p
 void Unpacker::extract(size_t index) {
   const ZipMember& member = zip_.members()[index];
   if (member.folder) {
-    zip_.extract(member, [](std::string_view /*chunk*/) {});
+    zip_.extract(member, {[](std::string_view /*chunk*/) {}});
     return;
   }
   const File file =
       File::create(fmt::format("{}/{}", tree_.native(), member.name), member.executable);
   Sha256 hash;
-  uint64_t written = 0;
-  uint64_t flushed = 0;
-  zip_.extract(member, [&](std::string_view chunk) {
-    hash.update(chunk);
-    file.write(chunk);
-    written += chunk.size();
-    if (written - flushed < flush_bytes) return;
-    file.start_flush(flushed, written - flushed);
-    flushed = written;
-  });
+  if (member.size >= large_member) {
+    extract_large(member, file, hash);
+  } else {
+    zip_.extract(member, {[&](std::string_view chunk) {
+                   hash.update(chunk);
+                   file.write(chunk);
+                 }});
+    if (member.size >= batch_bytes) file.start_flush();
+  }
   result_.files[index] = {member.name, hash.finish(), stamp_of(file)};
+}
+
+void Unpacker::extract_large(const ZipMember& member, const File& file, Sha256& hash) const {
+  BulkWriter writer(file, crew_.route);
+  Relay relay({[&](std::string_view block) { writer.write(block); },
+               [&](std::string_view block) { hash.update(block); }},
+              crew_.helpers);
+  zip_.extract(member, {[&](std::string_view chunk) { relay.filled(chunk.size()); },
+                        [&] { return relay.room(); }});
+  relay.finish();
 }
 
 void Unpacker::advance(uint64_t bytes) {
   const auto& members = zip_.members();
   while (next_ < members.size()) {
     const size_t first = next_;
-    const bool large = members[first].packed_size >= large_member;
+    const bool large = members[first].size >= large_member;
     size_t end = first + 1;
     while (!large && end < members.size() && end - first < batch_files &&
+           members[end].size < large_member &&
            members[end].end - members[first].offset < batch_bytes)
       ++end;
     if (bytes < (large ? members[first].offset : members[end - 1].end)) return;
@@ -71,7 +90,7 @@ void Unpacker::advance(uint64_t bytes) {
         [this, first, end] {
           for (size_t i = first; i < end; ++i) extract(i);
         },
-        large);
+        large ? members[first].size : 0);
     next_ = end;
   }
 }

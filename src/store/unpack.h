@@ -1,6 +1,9 @@
 #pragma once
 
+#include "util/bulk_writer.h"
+#include "util/hash.h"
 #include "util/parallel.h"
+#include "util/resources.h"
 #include "wheel/record.h"
 #include "wheel/zip.h"
 
@@ -14,11 +17,21 @@ struct Unpacked {
   size_t wrong_record_hashes = 0;
 };
 
-/// Unpacks a wheel into a fresh folder on the pool's threads, while its bytes still arrive.
+/// The threads that all wheels being unpacked share, and how they suit this machine.
+struct UnpackCrew {
+  explicit UnpackCrew(const Resources& resources);
+
+  ThreadPool pool;
+  /// Threads that hash and write a large member beside the one that inflates it.
+  unsigned helpers;
+  BulkWriter::Route route;
+};
+
+/// Unpacks a wheel into a fresh folder on the crew's threads, while its bytes still arrive.
 class Unpacker {
  public:
   /// Throws an integrity error if the archive is unsafe or is no wheel.
-  Unpacker(const ByteSource& source, const fs::path& tree, ThreadPool& pool);
+  Unpacker(const ByteSource& source, const fs::path& tree, UnpackCrew& crew);
 
   /// Starts on the members that the first `bytes` bytes allow.
   void advance(uint64_t bytes);
@@ -27,7 +40,9 @@ class Unpacker {
 
  private:
   void extract(size_t index);
+  void extract_large(const ZipMember& member, const File& file, Sha256& hash) const;
 
+  const UnpackCrew& crew_;
   Zip zip_;
   fs::path tree_;
   Unpacked result_;

@@ -82,6 +82,10 @@ void File::read_at(uint64_t offset, char* buffer, size_t length) const {
   }
 }
 
+void File::release(uint64_t offset, uint64_t length) const {
+  posix_fadvise(fd_, static_cast<off_t>(offset), static_cast<off_t>(length), POSIX_FADV_DONTNEED);
+}
+
 void File::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t put = ::write(fd_, bytes.data(), bytes.size());
@@ -123,6 +127,11 @@ MappedFile::MappedFile(const fs::path& path) {
 
 MappedFile::~MappedFile() {
   if (size_ != 0) munmap(data_, size_);
+}
+
+void expect_scattered_reads(std::string_view mapped) {
+  const size_t into_page = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
+  madvise(const_cast<char*>(mapped.data()) - into_page, mapped.size() + into_page, MADV_RANDOM);
 }
 
 bool Stamp::matches(const Stamp& recorded) const {

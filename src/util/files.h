@@ -24,6 +24,8 @@ class ByteSource {
   virtual uint64_t size() const = 0;
   /// Fills the whole buffer or throws.
   virtual void read_at(uint64_t offset, char* buffer, size_t length) const = 0;
+  /// A hint that this range will not be read again, so its memory can serve something else.
+  virtual void release(uint64_t /*offset*/, uint64_t /*length*/) const {}
 
   std::string read(uint64_t offset, size_t length) const;
   void stream(const ChunkSink& sink) const;
@@ -47,6 +49,7 @@ class File final : public ByteSource {
   int fd() const { return fd_; }
   uint64_t size() const override;
   void read_at(uint64_t offset, char* buffer, size_t length) const override;
+  void release(uint64_t offset, uint64_t length) const override;
   void write(std::string_view bytes) const;
   void write_at(uint64_t offset, std::string_view bytes) const;
   void resize(uint64_t size) const;
@@ -72,6 +75,9 @@ class MappedFile {
   void* data_ = nullptr;
   size_t size_ = 0;
 };
+
+/// A hint that little of this part of a mapped file will be read, so reading ahead is a waste.
+void expect_scattered_reads(std::string_view mapped);
 
 /// What is compared to notice, without reading it, that a file has changed.
 struct Stamp {

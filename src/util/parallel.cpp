@@ -52,7 +52,7 @@ ThreadPool::~ThreadPool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void ThreadPool::post(std::function<void()> task, bool urgent) {
+void ThreadPool::post(std::function<void()> task, uint64_t priority) {
   const std::lock_guard guard(mutex_);
   if (threads_.size() < limit_) {
     try {
@@ -61,7 +61,7 @@ void ThreadPool::post(std::function<void()> task, bool urgent) {
       if (threads_.empty()) throw;
     }
   }
-  queue_.insert(urgent ? queue_.begin() : queue_.end(), std::move(task));
+  queue_.emplace(priority, std::move(task));
   wake_.notify_one();
 }
 
@@ -70,8 +70,8 @@ void ThreadPool::serve() {
   while (true) {
     wake_.wait(guard, [this] { return stopping_ || !queue_.empty(); });
     if (queue_.empty()) return;
-    const std::function<void()> task = std::move(queue_.front());
-    queue_.pop_front();
+    const std::function<void()> task = std::move(queue_.begin()->second);
+    queue_.erase(queue_.begin());
     guard.unlock();
     task();
     guard.lock();
@@ -84,7 +84,7 @@ TaskGroup::~TaskGroup() {
   done_.wait(guard, [this] { return pending_ == 0; });
 }
 
-void TaskGroup::add(std::function<void()> task, bool urgent) {
+void TaskGroup::add(std::function<void()> task, uint64_t priority) {
   const std::lock_guard adding(mutex_);
   pool_.post(
       [this, task = std::move(task)] {
@@ -102,7 +102,7 @@ void TaskGroup::add(std::function<void()> task, bool urgent) {
         }
         if (--pending_ == 0) done_.notify_all();
       },
-      urgent);
+      priority);
   ++pending_;
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
+#include <cstdint>
 #include <exception>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -27,13 +28,13 @@ class ThreadPool {
 
  private:
   friend class TaskGroup;
-  void post(std::function<void()> task, bool urgent);
+  void post(std::function<void()> task, uint64_t priority);
   void serve();
 
   unsigned limit_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::deque<std::function<void()>> queue_;
+  std::multimap<uint64_t, std::function<void()>, std::greater<>> queue_;
   std::vector<std::thread> threads_;
   bool stopping_ = false;
 };
@@ -47,8 +48,8 @@ class TaskGroup {
   TaskGroup& operator=(const TaskGroup&) = delete;
   ~TaskGroup();
 
-  /// An urgent task goes ahead of those that are waiting.
-  void add(std::function<void()> task, bool urgent = false);
+  /// Tasks start by priority, highest first, and then in the order given.
+  void add(std::function<void()> task, uint64_t priority = 0);
   /// Rethrows the first failure.
   void wait();
 

@@ -11,10 +11,13 @@
 namespace provision {
 namespace {
 
+/// Input is released this far behind, where it has probably been hashed and written too.
+constexpr uint64_t release_step = 16U << 20U;
+
 /// Small enough to stay in the processor's cache between inflating, hashing and writing.
 struct Workspace {
   inflate_state state;
-  std::array<char, 128U << 10U> input;
+  std::array<char, 256U << 10U> input;
   std::array<char, 256U << 10U> output;
 };
 
@@ -23,41 +26,54 @@ Workspace& workspace() {
   return *space;
 }
 
+std::span<char> room_of(const Outlet& outlet) {
+  return outlet.room ? outlet.room() : workspace().output;
+}
+
 }  // namespace
 
 bool inflate_range(const ByteSource& source, uint64_t offset, uint64_t length,
-                   const ChunkSink& sink) {
-  auto& [state, input, output] = workspace();
+                   const Outlet& outlet) {
+  inflate_state& state = workspace().state;
+  auto& input = workspace().input;
   isal_inflate_init(&state);
+  uint64_t released = offset - offset % release_step + release_step;
+
   while (state.block_state != ISAL_BLOCK_FINISH) {
     throw_if_interrupted();
     if (state.avail_in == 0 && length > 0) {
       const size_t size = std::min<uint64_t>(length, input.size());
       source.read_at(offset, input.data(), size);
       offset += size;
+      if (offset >= released + release_step) {
+        source.release(released, release_step);
+        released += release_step;
+      }
       length -= size;
       state.next_in = reinterpret_cast<uint8_t*>(input.data());
       state.avail_in = static_cast<uint32_t>(size);
     }
     const uint32_t offered = state.avail_in;
+    const std::span<char> output = room_of(outlet);
     state.next_out = reinterpret_cast<uint8_t*>(output.data());
     state.avail_out = static_cast<uint32_t>(output.size());
     if (isal_inflate(&state) < 0) return false;
     const size_t produced = output.size() - state.avail_out;
-    if (produced > 0) sink({output.data(), produced});
+    if (produced > 0) outlet.sink({output.data(), produced});
     if (produced == 0 && state.avail_in == offered && state.block_state != ISAL_BLOCK_FINISH)
       return false;
   }
   return length == 0 && state.avail_in == 0;
 }
 
-void copy_range(const ByteSource& source, uint64_t offset, uint64_t length, const ChunkSink& sink) {
-  auto& buffer = workspace().output;
-  for (uint64_t done = 0; done < length; done += buffer.size()) {
+void copy_range(const ByteSource& source, uint64_t offset, uint64_t length, const Outlet& outlet) {
+  for (uint64_t done = 0; done < length;) {
     throw_if_interrupted();
+    const std::span<char> buffer = room_of(outlet);
     const size_t size = std::min<uint64_t>(length - done, buffer.size());
     source.read_at(offset + done, buffer.data(), size);
-    sink({buffer.data(), size});
+    outlet.sink({buffer.data(), size});
+    done += size;
   }
 }
 

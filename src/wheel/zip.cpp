@@ -6,7 +6,6 @@
 
 #include "util/encoding.h"
 #include "util/text.h"
-#include "wheel/inflate.h"
 
 namespace provision {
 namespace {
@@ -221,15 +220,16 @@ uint64_t Zip::data_offset(const ZipMember& member) const {
   return member.offset + length;
 }
 
-void Zip::extract(const ZipMember& member, const ChunkSink& sink) const {
+void Zip::extract(const ZipMember& member, const Outlet& outlet) const {
   uint64_t produced = 0;
   uint32_t crc = 0;
-  const auto checked = [&](std::string_view chunk) {
+  const auto check = [&](std::string_view chunk) {
     produced += chunk.size();
     if (produced > member.size) throw unsafe(member, "is larger than it states");
     crc = update_crc32(crc, chunk);
-    sink(chunk);
+    outlet.sink(chunk);
   };
+  const Outlet checked{check, outlet.room};
   const uint64_t offset = data_offset(member);
   if (member.method == 0) {
     copy_range(source_, offset, member.packed_size, checked);
@@ -246,7 +246,7 @@ std::string Zip::read(const ZipMember& member) const {
     throw unsafe(member,
                  fmt::format("is larger than the limit of {}", human_bytes(most_read_whole)));
   std::string bytes;
-  extract(member, [&](std::string_view chunk) { bytes += chunk; });
+  extract(member, {[&](std::string_view chunk) { bytes += chunk; }});
   return bytes;
 }
 

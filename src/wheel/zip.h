@@ -1,6 +1,6 @@
 #pragma once
 
-#include "util/files.h"
+#include "wheel/inflate.h"
 
 namespace provision {
 
@@ -36,7 +36,7 @@ class Zip {
   uint64_t unpacked_size() const { return unpacked_size_; }
 
   /// Streams a member in constant memory, checking its headers, size and CRC. Thread-safe.
-  void extract(const ZipMember& member, const ChunkSink& sink) const;
+  void extract(const ZipMember& member, const Outlet& outlet) const;
   /// A small member, such as METADATA.
   std::string read(const ZipMember& member) const;
 

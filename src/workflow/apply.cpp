@@ -104,8 +104,7 @@ class Attempt {
                                          item.package->name, counted(item.damage.size(), "file"),
                                          item.damage[0].path));
     }
-    installation.fetch();
-    installation.check(survey_.host);
+    installation.fetch_and_check(survey_.host);
   }
 
   void mind_existing_torch(const LockedRow& row) {

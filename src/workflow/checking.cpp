@@ -5,49 +5,77 @@
 namespace provision {
 
 void BinaryCheck::add(const LockedPackage& package, const CachedWheel& wheel) {
-  packages_.push_back(
-      {package.name, package.version, {}, wheel.tree, &wheel.contents.files, site_});
-  members_.push_back({&package, wheel.sha256});
+  std::erase_if(members_, [&](const Member& member) { return member.name == package.name; });
+  members_.push_back({.name = package.name, .locked = &package, .wheel = &wheel});
 }
 
 void BinaryCheck::add(const LockedPackage* package, const Distribution& installed) {
-  FileEntries& files = installed_files_.emplace_back(
-      installed.receipt ? installed.receipt->files : installed.recorded_files());
+  members_.push_back({.name = installed.name, .locked = package, .installed = &installed});
+}
+
+Findings BinaryCheck::read_installed(Member& member) const {
+  const Distribution& installed = *member.installed;
+  const auto& receipt = installed.receipt;
+  FileEntries& files = member.installed_files;
+  files = receipt ? receipt->files : installed.recorded_files();
   // An image's torch may have been copied in with no RECORD.
   if (files.empty() && installed.name == "torch") {
     for (const std::string& path : list_files(installed.site / "torch"))
       files.push_back({"torch/" + path});
   }
+  // The findings of the wheel that it came from serve. The reverse does not hold, because a file
+  // on disk may be another package's.
+  if (member.locked != nullptr && receipt && !receipt->adopted &&
+      receipt->identity == member.locked->sha256) {
+    if (auto known = session_.store.known_findings(receipt->identity)) return std::move(*known);
+  }
   Sha256 id;
   for (const FileEntry& file : files) {
     if (has(file.path, ".so") || file.stamp.executable)
-      id.update(fmt::format(
-          "{} {}\n", file.path,
-          installed.receipt ? file.sha256
-                            : installed.site.string() + change_mark(installed.site / file.path)));
+      id.update(
+          fmt::format("{} {}\n", file.path,
+                      receipt ? file.sha256
+                              : installed.site.string() + change_mark(installed.site / file.path)));
   }
-  packages_.push_back(
-      {installed.name, installed.version, {}, installed.site, &files, installed.site});
+  return session_.store.findings(id.finish(), installed.site, files);
+}
 
-  const bool from_wheel = package != nullptr && installed.receipt && !installed.receipt->adopted &&
-                          installed.receipt->identity == package->sha256;
-  members_.push_back({package, id.finish(), from_wheel ? package->sha256 : ""});
+void BinaryCheck::read_binaries() {
+  parallel_for(members_.size(), session_.threads, [&](size_t i) {
+    Member& member = members_[i];
+    if (member.findings) return;
+    member.findings =
+        member.wheel != nullptr ? session_.store.findings(*member.wheel) : read_installed(member);
+  });
 }
 
 std::vector<Issue> BinaryCheck::run(const CheckHost& host) {
-  parallel_for(packages_.size(), session_.threads, [&](size_t i) {
-    CheckedPackage& package = packages_[i];
-    const LockedPackage* locked = members_[i].locked;
-    auto known = session_.store.known_findings(members_[i].wheel);
-    package.findings = known
-                           ? std::move(*known)
-                           : session_.store.findings(members_[i].id, package.root, *package.files);
-    package.judged = !includes(skipped_, package.name) &&
-                     (package.name == "torch" ||
-                      (locked != nullptr && (locked->pinned() || package.findings.links_torch())));
-    if (locked != nullptr && locked->contains && !includes(skipped_, package.name))
-      check_fingerprint(package, *locked->contains);
+  read_binaries();
+  // The row's packages in its order, then the others.
+  std::stable_sort(members_.begin(), members_.end(), [](const Member& a, const Member& b) {
+    return a.locked != nullptr && (b.locked == nullptr || std::less()(a.locked, b.locked));
   });
+  for (Member& member : members_) {
+    const LockedPackage* locked = member.locked;
+    CheckedPackage& package = packages_.emplace_back(
+        member.wheel != nullptr ? CheckedPackage{member.name,
+                                                 locked->version,
+                                                 {},
+                                                 member.wheel->tree,
+                                                 &member.wheel->contents.files,
+                                                 site_}
+                                : CheckedPackage{member.name,
+                                                 member.installed->version,
+                                                 {},
+                                                 member.installed->site,
+                                                 &member.installed_files,
+                                                 member.installed->site});
+    package.findings = std::move(member.findings).value_or(Findings{});
+    if (includes(skipped_, package.name)) continue;
+    package.judged = package.name == "torch" ||
+                     (locked != nullptr && (locked->pinned() || package.findings.links_torch()));
+    if (locked != nullptr && locked->contains) check_fingerprint(package, *locked->contains);
+  }
   return check_binaries(packages_, host);
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "install/inventory.h"
 #include "workflow/destination.h"
 
@@ -13,10 +11,14 @@ class BinaryCheck {
   BinaryCheck(Session& session, fs::path site, Strings skipped)
       : session_(session), site_(std::move(site)), skipped_(std::move(skipped)) {}
 
-  /// `wheel` must outlive this object.
+  // What is added must outlive this object.
+
+  /// Takes the place of an installed package of that name.
   void add(const LockedPackage& package, const CachedWheel& wheel);
   /// `package` is null for one that is outside the row, and only supplies libraries.
   void add(const LockedPackage* package, const Distribution& installed);
+  /// Reads the binaries of what has been added so far. Optional, since a run does the rest.
+  void read_binaries();
 
   /// Checks for a Python on this host.
   std::vector<Issue> run(const Environment& environment, const Host& host,
@@ -25,13 +27,16 @@ class BinaryCheck {
   std::vector<Issue> run_anywhere(const Key& key);
 
  private:
+  /// It has either `wheel` or `installed`.
   struct Member {
-    const LockedPackage* locked;
-    /// What the findings are remembered under.
-    std::string id;
-    /// The wheel that an installed package was linked from, whose findings serve if known.
-    std::string wheel;
+    std::string name;
+    const LockedPackage* locked = nullptr;
+    const CachedWheel* wheel = nullptr;
+    const Distribution* installed = nullptr;
+    FileEntries installed_files;
+    std::optional<Findings> findings;
   };
+  Findings read_installed(Member& member) const;
   std::vector<Issue> run(const CheckHost& host);
 
   Session& session_;
@@ -39,7 +44,6 @@ class BinaryCheck {
   Strings skipped_;
   std::vector<CheckedPackage> packages_;
   std::vector<Member> members_;
-  std::deque<FileEntries> installed_files_;
 };
 
 /// Throws an incompatible error for the certain issues. Otherwise returns the rest as warnings.

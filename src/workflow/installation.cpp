@@ -5,7 +5,6 @@
 #include "spec/cuda.h"
 #include "util/config.h"
 #include "util/hash.h"
-#include "workflow/checking.h"
 #include "workflow/sources.h"
 
 namespace provision {
@@ -198,31 +197,40 @@ std::string Installation::check_digest(const Host& host) const {
   return sha256_of(text);
 }
 
-void Installation::check(const Host& host) {
+void Installation::add_staying(BinaryCheck& check, const Distribution& image_torch) const {
+  std::set<std::string> covered;
+  for (const Plan::Item& item : plan_.items) {
+    if (item.action == Action::leave_to_host) continue;
+    covered.insert(item.package->name);
+    if (!item.arrives()) check.add(item.package, *item.present);
+  }
+  std::vector<const Distribution*> others = staying_and_leaving().first;
+  for (const Distribution& distribution : inherited_) others.push_back(&distribution);
+  if (options_.image) others.push_back(&image_torch);
+  for (const Distribution* other : others) {
+    if ((other->name == "torch" || is_cuda_package(other->name)) &&
+        covered.insert(other->name).second)
+      check.add(nullptr, *other);
+  }
+}
+
+void Installation::fetch_and_check(const Host& host) {
   state_.checked = check_digest(host);
   state_.warnings = old_state_.warnings;
   if (state_.checked != old_state_.checked || plan_.changes_packages()) {
     BinaryCheck check(session_, environment_.platlib, options_.skip_check);
-    std::set<std::string> covered;
+    const Distribution image_torch{
+        .name = "torch",
+        .version = options_.image ? options_.image->torch.version : "",
+        .site = options_.image ? options_.image->torch.site : fs::path()};
+    add_staying(check, image_torch);
+    // What is installed is read while the rest downloads.
+    parallel_for(2, 2, [&](size_t job) { job == 0 ? fetch() : check.read_binaries(); });
     for (const Plan::Item& item : plan_.items) {
-      if (item.action == Action::leave_to_host) continue;
-      covered.insert(item.package->name);
-      item.arrives() ? check.add(*item.package, wheels_.at(item.package->name))
-                     : check.add(item.package, *item.present);
-    }
-    auto [others, leaving] = staying_and_leaving();
-    for (const Distribution& distribution : inherited_) others.push_back(&distribution);
-    const Distribution bare{.name = "torch",
-                            .version = options_.image ? options_.image->torch.version : "",
-                            .site = options_.image ? options_.image->torch.site : fs::path()};
-    if (options_.image) others.push_back(&bare);
-    for (const Distribution* other : others) {
-      if ((other->name == "torch" || is_cuda_package(other->name)) &&
-          covered.insert(other->name).second)
-        check.add(nullptr, *other);
+      if (item.arrives()) check.add(*item.package, wheels_.at(item.package->name));
     }
     std::set<std::string> gone;
-    for (const Distribution* distribution : leaving) {
+    for (const Distribution* distribution : staying_and_leaving().second) {
       for (const FileEntry& file : distribution->recorded_files()) {
         if (has(file.path, ".so")) gone.insert(distribution->locate(file.path));
       }

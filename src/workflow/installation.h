@@ -2,7 +2,7 @@
 
 #include "install/layout.h"
 #include "install/plan.h"
-#include "workflow/destination.h"
+#include "workflow/checking.h"
 
 namespace provision {
 
@@ -28,9 +28,9 @@ class Installation {
   const Plan& plan() const { return plan_; }
   /// Downloads and builds what is to be installed.
   void fetch();
-  /// Throws if the binaries cannot work. A check that passed is not repeated while neither the
-  /// packages nor the host have changed.
-  void check(const Host& host);
+  /// Fetches, and throws if the binaries cannot work. A check that passed is not repeated while
+  /// neither the packages nor the host have changed.
+  void fetch_and_check(const Host& host);
   /// Returns whether anything changed.
   bool commit();
   /// Compiles the modules of what was installed.
@@ -42,6 +42,7 @@ class Installation {
   void fetch_missing();
   std::pair<std::vector<const Distribution*>, std::vector<const Distribution*>>
   staying_and_leaving() const;
+  void add_staying(BinaryCheck& check, const Distribution& image_torch) const;
   std::string check_digest(const Host& host) const;
   std::string direct_url(const LockedPackage& package) const;
   void change_inheritance(Changes& changes) const;

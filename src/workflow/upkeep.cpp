@@ -99,8 +99,7 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   if (row.host_torch && !find_torch(environment.visible_sites()))
     verified.differences.push_back({"torch", "", "not installed"});
   if (options.repair && !verified.differences.empty()) {
-    installation.fetch();
-    installation.check(survey.host);
+    installation.fetch_and_check(survey.host);
     installation.commit();
     verified.repaired = true;
   }

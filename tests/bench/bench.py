@@ -59,6 +59,7 @@ def flash_attn_stack(work: Path) -> Stack:
     # rightly refuse it on a machine with no toolkit.
     with zipfile.ZipFile(corpus.wheel("nvidia-cuda-runtime==13.0.96")) as archive:
         runtime = Path(archive.extract("nvidia/cu13/lib/libcudart.so.13", work / "runtime"))
+    corpus.link_new_libstdcxx(runtime.parent)
     row = f'[[row]]\nname = "host"\nkey = "{ROW}"\ntorch = "host"\n'
     return Stack(
         [wheel],

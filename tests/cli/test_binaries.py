@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from support.wheels import (
@@ -161,6 +163,20 @@ def test_a_python_package_whose_kernels_are_all_add_ons_is_only_warned_about(w):
     add_on = {"ao/__init__.py": "", "ao/_C_cutlass_90a.abi3.so": kernel(targets=("90a",))}
     w.write(w.pin(wheel("ao", files=add_on, tag=NATIVE), KEY))
     assert "has no kernels for sm_80" in w.run("apply", "--gpu", "a100")
+
+
+def test_a_wheel_is_judged_by_its_own_bytes_after_another_has_shadowed_them(w):
+    def holding(name, target):
+        return wheel(name, files={"shared/_C.so": kernel(targets=(target,))}, tag=NATIVE)
+
+    loser = w.pin(holding("a", "80"), KEY)
+    w.write(loser, w.pin(holding("b", "90"), KEY))
+    w.run("apply")
+    shutil.rmtree(w.cache / "v1/facts/findings")
+    w.run("apply", "--driver", "580")
+    w.write(loser)
+    w.lock.unlink()
+    assert "sm_80 only" in w.refuse(3, "apply", "--gpu", "h100", "--env", w.root / "other")
 
 
 def test_a_fingerprint_must_hold(w):

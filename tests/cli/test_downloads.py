@@ -6,6 +6,7 @@ import socket
 import subprocess
 import threading
 import time
+from collections import Counter
 
 import pytest
 
@@ -32,6 +33,37 @@ def first(count, hook):
 def test_a_large_file_is_split_into_ranges_and_each_byte_is_fetched_once(w, big):
     assert w.json("apply")["downloaded_bytes"] == len(BIG.data) == w.server.bytes_sent(BIG)
     assert len(w.server.requests) > 4
+
+
+@pytest.mark.parametrize(
+    "options, per_file, in_all",
+    [([], 8, 32), (["--connections-per-file", "3", "--connections", "5"], 3, 5)],
+)
+def test_connections_are_bounded_reused_and_go_to_the_largest_first(w, options, per_file, in_all):
+    noise = random.Random(0).randbytes(25_000_000)
+    built = [
+        wheel(f"w{n}", files={f"w{n}/data": noise[: 20_000_000 + n * 1_000_000]}) for n in range(5)
+    ]
+    w.write(*map(w.pin, built))
+    w.run("lock", "--cache-dir", w.root / "other")
+    waiting, ports, release = [], set(), threading.Event()
+
+    def hold(request):
+        ports.add(request.client_address[1])
+        if request.range[0] > 0:
+            waiting.append(request.name.rsplit("/")[-1].split("-")[0])
+            release.wait()
+
+    w.server.hooks.append(hold)
+    process = w.start("apply", *options)
+    while len(waiting) < in_all and process.poll() is None:
+        time.sleep(0.02)
+    time.sleep(0.5)
+    held = Counter(waiting)
+    release.set()
+    assert process.communicate() and process.returncode == 0
+    assert held.total() == in_all and max(held.values()) == per_file == held["w4"]
+    assert len(ports) <= in_all < len(waiting)
 
 
 @pytest.mark.parametrize(

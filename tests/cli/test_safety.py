@@ -54,7 +54,6 @@ def injecting(fault, call, count):
 @pytest.mark.parametrize("fault", ["signal=KILL", "signal=INT", "error=ENOSPC"])
 def test_an_upgrade_stopped_at_every_step_ends_old_or_new(w, fault):
     old, new = versions(w)
-    w.variables["ASAN_OPTIONS"] = "detect_leaks=0"
     outcomes = set()
     for call in ("rename", "rmdir"):
         for count in range(1, 200):
@@ -161,7 +160,7 @@ def test_a_filesystem_that_cannot_lock_or_change_modes_is_named_and_works(w):
         "-e",
         "inject=fchmod,fchown,linkat,utimensat:error=EPERM",
     ]
-    assert "cannot lock" in w.run("apply", prefix=volume, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert "cannot lock" in w.run("apply", prefix=volume)
     assert w.json("apply")["installed"] == []
 
 

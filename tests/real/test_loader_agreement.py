@@ -116,9 +116,9 @@ def test_the_torch_symbols_are_those_that_nm_finds(bare_machine, extension, coun
 def test_with_a_new_enough_libstdcxx_the_torch_symbols_decide(
     bare_machine, monkeypatch, tmp_path, extension, missing
 ):
-    # conda-forge's builds need a newer libstdc++ than Debian 12's, which hides any other fault.
+    # A libstdc++ that is too old hides any other fault.
     project, wheel = bare_machine, corpus.repacked(extension)
-    (tmp_path / "libstdc++.so.6").symlink_to(corpus.conda_prefix(extension) / "lib/libstdc++.so.6")
+    corpus.link_new_libstdcxx(tmp_path)
     monkeypatch.setitem(project.variables, "LD_LIBRARY_PATH", str(tmp_path))
     verdict = judge(project, "torch2.10.0+cu128", wheel)
     if missing:

@@ -31,6 +31,7 @@ TORCH_2_11 = ("torch==2.11.0", "torchvision==0.26.0")
 FLASH_ATTN = "flash-attn-2.8.3-py311ha762dbf_3"
 CAUSAL_CONV1D_FOR_2_7 = "causal-conv1d-1.5.4-cuda129py310ha1a813f_0"
 CAUSAL_CONV1D_FOR_2_10 = "causal-conv1d-1.6.0-cuda129py311hd5e75b6_1"
+LIBSTDCXX = "libstdcxx-16.2.0-h934c35e_7"
 LIBTORCH_2_10 = "libtorch-2.10.0-cuda130_mkl_hb2e6204_303"
 
 
@@ -128,6 +129,11 @@ def conda_prefix(package: str) -> Path:
         # By URL, so that a machine with no GPU driver is not refused by the solver.
         _micromamba("create", "-y", "-q", "-p", prefix, found["result"]["pkgs"][0]["url"])
     return prefix
+
+
+def link_new_libstdcxx(folder: Path):
+    """conda-forge's builds need a newer libstdc++ than Debian 12's."""
+    (folder / "libstdc++.so.6").symlink_to(conda_prefix(LIBSTDCXX) / "lib/libstdc++.so.6")
 
 
 def conda_program(name: str) -> Path:

@@ -55,7 +55,11 @@ class World:
             "PROVISION_HOST": str(root / "host.json"),
             "PROVISION_NO_PYTHON_DOWNLOADS": "1",
             "PROVISION_RETRIES": "2",
-        } | {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+        }
+        # In files, a sanitizer's report fails the test even where the exit code is not looked at.
+        for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
+            own = f"log_path={root}/sanitizer:exitcode=66"
+            self.variables[name] = f"{own}:{os.environ.get(name, '')}"
 
     def another_server(self, **options):
         self.servers.append(Server(**options))
@@ -65,9 +69,13 @@ class World:
         for server in self.servers:
             server.shutdown()
             server.server_close()
+        reports = "".join(path.read_text() for path in self.root.glob("sanitizer.*"))
+        assert not reports, reports
 
     def start(self, *arguments, env=None, prefix=(), cwd=None):
         command = [*prefix, BINARY, *map(str, arguments)]
+        if "strace" in prefix:  # The leak check needs ptrace for itself.
+            env = (env or {}) | {"LSAN_OPTIONS": "detect_leaks=0"}
         return subprocess.Popen(
             command,
             cwd=cwd or self.project,

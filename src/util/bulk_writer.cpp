@@ -1,0 +1,47 @@
+#include "util/bulk_writer.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "util/text.h"
+
+namespace provision {
+namespace {
+
+constexpr uint64_t flush_bytes = 16U << 20U;
+
+/// On a network volume each direct write would wait for a round trip.
+bool is_on_local_disk(const File& file) {
+  constexpr std::array<int64_t, 3> local{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+  struct statfs volume {};
+  return fstatfs(file.fd(), &volume) == 0 && includes(local, volume.f_type);
+}
+
+}  // namespace
+
+BulkWriter::BulkWriter(const File& file, Route route) : file_(file) {
+  if (route == Route::direct && is_on_local_disk(file)) set_direct(true);
+}
+
+void BulkWriter::set_direct(bool direct) {
+  direct_ = fcntl(file_.fd(), F_SETFL, direct ? O_DIRECT : 0) == 0 && direct;
+}
+
+void BulkWriter::write(std::string_view bytes) {
+  written_ += bytes.size();
+  if (direct_) {
+    bytes.remove_prefix(std::max<ssize_t>(::write(file_.fd(), bytes.data(), bytes.size()), 0));
+    if (bytes.empty()) return;
+    // A real fault, such as a full disk, comes again below and is reported there.
+    set_direct(false);
+  }
+  file_.write(bytes);
+  if (written_ - flushed_ < flush_bytes) return;
+  file_.start_flush(flushed_, written_ - flushed_);
+  flushed_ = written_;
+}
+
+}  // namespace provision

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+
+#include "util/files.h"
+
+namespace provision {
+
+/// Passes a long stream from the thread that makes it to consumers on threads of their own,
+/// through a small ring of blocks. Each consumer sees every block, in order. Blocks are aligned
+/// for direct I/O, and all but the last are full.
+class Relay {
+ public:
+  static constexpr size_t block_size = 1U << 20U;
+
+  /// Consumers beyond the first `threads`, or past the task limit, run on the producer's thread.
+  Relay(std::vector<ChunkSink> consumers, size_t threads);
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+  ~Relay();
+
+  // Each of these rethrows a consumer's failure.
+
+  /// Where the next bytes go. Never empty.
+  std::span<char> room();
+  /// Says that `bytes` bytes were put there.
+  void filled(size_t bytes);
+  /// Waits until every byte is consumed.
+  void finish();
+
+ private:
+  static constexpr size_t huge_page = 2U << 20U;
+  struct alignas(huge_page) Ring {
+    std::array<char, 4 * block_size> bytes;
+  };
+
+  char* at(uint64_t position) const { return &ring_->bytes[position % sizeof(Ring)]; }
+  void publish();
+  void wait_until_consumed(uint64_t position);
+  void serve(size_t consumer);
+
+  std::vector<ChunkSink> consumers_;
+  std::unique_ptr<Ring> ring_;
+  /// Positions in the stream. Only the producer uses the first.
+  uint64_t filled_ = 0;
+  uint64_t published_ = 0;
+  std::vector<uint64_t> consumed_;
+  bool stopping_ = false;
+  std::exception_ptr failure_;
+  std::mutex mutex_;
+  std::condition_variable more_;
+  std::condition_variable freed_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace provision

@@ -1,0 +1,68 @@
+#include <random>
+
+#include "unit/catch.h"
+#include "util/bulk_writer.h"
+#include "util/relay.h"
+
+namespace provision {
+namespace {
+
+std::string noise(size_t size) {
+  std::mt19937 chance(3);
+  std::string period(4099, '\0');
+  for (char& byte : period) byte = static_cast<char>(chance());
+  std::string bytes;
+  while (bytes.size() < size) bytes += period;
+  return bytes.substr(0, size);
+}
+
+/// In steps that fit no block evenly.
+void send(Relay& relay, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const std::span<char> room = relay.room();
+    const size_t size = bytes.copy(room.data(), std::min<size_t>(room.size(), 300'001));
+    relay.filled(size);
+    bytes.remove_prefix(size);
+  }
+  relay.finish();
+}
+
+}  // namespace
+
+TEST_CASE("a relayed stream reaches every consumer whole, by either route to the disk") {
+  const TempDir folder(fs::current_path());
+  for (const size_t size : {size_t{0}, 9 * Relay::block_size, 17 * Relay::block_size + 777}) {
+    const std::string bytes = noise(size);
+    for (const size_t threads : {0, 1, 2}) {
+      for (const auto route : {BulkWriter::Route::cached, BulkWriter::Route::direct}) {
+        CAPTURE(size, threads, route);
+        remove_tree(folder.path() / "file");
+        const File file = File::create(folder.path() / "file");
+        BulkWriter writer(file, route);
+        std::string copy;
+        Relay relay({[&](std::string_view block) { writer.write(block); },
+                     [&](std::string_view block) { copy += block; }},
+                    threads);
+        send(relay, bytes);
+        CHECK((copy == bytes));
+        CHECK((read_file(folder.path() / "file") == bytes));
+      }
+    }
+  }
+}
+
+TEST_CASE("a consumer's failure on any block reaches the producer") {
+  const std::string bytes = noise(6 * Relay::block_size + 1);
+  for (const size_t threads : {0, 1}) {
+    for (size_t failing = 0; failing < 7; ++failing) {
+      size_t seen = 0;
+      Relay relay({[&](std::string_view /*block*/) {
+                    if (seen++ == failing) throw Error(Code::failure, "full");
+                  }},
+                  threads);
+      CHECK(has(failure_of([&] { send(relay, bytes); }), "full"));
+    }
+  }
+}
+
+}  // namespace provision
