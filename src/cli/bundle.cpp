@@ -10,9 +10,10 @@ Result run_bundle(const Arguments& arguments, Session& session) {
   if (items.size() != 1)
     throw Error(Code::usage, "`bundle` needs one folder", "for example: provision bundle ./bundle");
   Workspace workspace(session, Project::load(location, session.http));
-  const Bundled bundled =
-      bundle(workspace, locked_rows(workspace, arguments.list("row"), !arguments.flag("locked")),
-             expand_home(items[0]));
+  const std::vector<LockedRow> rows =
+      locked_rows(workspace, arguments.list("row"), !arguments.flag("locked"));
+  const Bundled bundled = bundle(workspace, rows, expand_home(items[0]));
+  if (!arguments.flag("locked")) save_new_rows(workspace, rows);
   for (const std::string& name : bundled.left_out) {
     session.reporter.warn(
         fmt::format("{} is editable, so the bundle has its dependencies and not the project "

@@ -8,10 +8,12 @@ namespace {
 LockedRow row_to_export(Workspace& workspace, const std::string& name) {
   const Manifest& manifest = workspace.project.manifest;
   std::string chosen = name;
-  if (name.empty() && all_candidates(workspace, manifest).size() > 1) {
+  const bool sealed = workspace.project.is_sealed_bundle();
+  if (name.empty() && (sealed ? workspace.project.lock.rows.size()
+                              : all_candidates(workspace, manifest).size()) > 1) {
     const Destination destination(workspace.session, workspace.project.location.folder,
                                   Destination::Access::read);
-    chosen = Survey::of(workspace, manifest, destination, false)
+    chosen = Survey::of(workspace, manifest, destination, sealed)
                  .choose("", {}, manifest.name)[0]
                  .row.name;
   }

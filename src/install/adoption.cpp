@@ -25,6 +25,14 @@ std::optional<Receipt> measure(const Distribution& distribution, FileEntries fil
   return Receipt{distribution.name, distribution.info, "", true, std::move(files)};
 }
 
+/// Installers rewrite the first lines of such a script.
+bool names_a_python(const fs::path& script) {
+  const File file = File::open_read(script);
+  const std::string head = file.read(0, std::min<uint64_t>(file.size(), 512));
+  return head.starts_with("#!") &&
+         (has(before(head, "\n"), "python") || after(head, "\n").starts_with("'''exec'"));
+}
+
 }  // namespace
 
 std::string direct_url_hash(const Distribution& distribution) {
@@ -63,16 +71,20 @@ std::optional<Receipt> adopt(const Distribution& distribution, const FileEntries
     if (place.scheme == Scheme::scripts) {
       const fs::path script = environment.scripts / place.path;
       if (!is_file(script)) return std::nullopt;
-      if (File::open_read(script).size() >= 2 && File::open_read(script).read(0, 2) != "#!")
-        expected[script] = file.sha256;
+      if (!names_a_python(script)) expected[script] = file.sha256;
     } else {
       expected[place.in_site_packages() ? distribution.locate(std::string(place.path))
                                         : (environment.data / place.path).string()] = file.sha256;
     }
   }
-  auto receipt = expected.empty() ? std::nullopt
-                                  : measure(distribution, distribution.recorded_files(), threads);
+  const FileEntries recorded = distribution.recorded_files();
+  auto receipt = expected.empty() ? std::nullopt : measure(distribution, recorded, threads);
   if (!receipt) return std::nullopt;
+  // What the installer wrote itself can only be compared with its own RECORD.
+  for (const FileEntry& file : recorded) {
+    if (file.path.starts_with("../") && !file.sha256.empty() && !is_bytecode(file.path))
+      expected.emplace(distribution.locate(file.path), file.sha256);
+  }
   for (const FileEntry& file : receipt->files) {
     const auto found = expected.find(distribution.locate(file.path));
     if (found == expected.end()) {

@@ -12,6 +12,12 @@ Strings skeleton() {
   return {"pyvenv.cfg", "bin", "lib", "lib64", ".gitignore", ".provision"};
 }
 
+bool holds_packages(const fs::path& prefix) {
+  return any_of(list_folder(prefix / "lib"), [&](const std::string& python) {
+    return !list_folder(prefix / "lib" / python / "site-packages").empty();
+  });
+}
+
 void make_link(const fs::path& target, const fs::path& link) {
   std::error_code problem;
   fs::remove(link, problem);
@@ -60,8 +66,14 @@ std::optional<Environment> Environment::open(const fs::path& prefix, Pythons& py
     return name == "lost+found" || name == ".provision-lock";
   });
   if (!is_venv && (includes(contents, ".provision") || contents.empty()) &&
-      !includes(contents, "conda-meta") && !is_file(prefix))
-    return std::nullopt;
+      !includes(contents, "conda-meta") && !is_file(prefix)) {
+    if (!holds_packages(prefix)) return std::nullopt;
+    throw Error(Code::failure,
+                fmt::format("{} holds packages, and has lost its pyvenv.cfg", prefix.string()),
+                fmt::format("restore it with `python3 -m venv --without-pip {}`, using the same "
+                            "Python, or delete the environment",
+                            shell_quote(prefix.string())));
+  }
   auto python = pythons.describe(prefix / "bin/python");
   if (!python) python = pythons.describe(prefix / "bin/python3");
   if (!python && is_venv) {
@@ -120,23 +132,24 @@ std::string Environment::activation() const {
                              : ". " + shell_quote((scripts / "activate").string());
 }
 
+std::map<fs::path, std::string> activation_scripts(const Environment& venv) {
+  std::string name = venv.prefix.filename();
+  std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
+  const std::string quoted = shell_quote(venv.prefix.string());
+  return {{venv.scripts / "activate",
+           replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted)},
+          {venv.scripts / "activate.fish",
+           fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted)}};
+}
+
 void create_venv(const Environment& venv) {
   for (const fs::path& folder : {venv.state(), venv.scripts, venv.purelib}) make_folders(folder);
   make_link(venv.python.executable, venv.executable);
   for (const std::string& name : {std::string("python3"), "python" + venv.python.version})
     make_link("python", venv.scripts / name);
   make_link("lib", venv.prefix / "lib64");
-  std::string name = venv.prefix.filename();
-  std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
-  const std::string quoted = shell_quote(venv.prefix.string());
-  write_atomically(
-      venv.scripts / "activate",
-      replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted),
-      Durable::no);
-  write_atomically(
-      venv.scripts / "activate.fish",
-      fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted),
-      Durable::no);
+  for (const auto& [path, text] : activation_scripts(venv))
+    write_atomically(path, text, Durable::no);
   write_atomically(venv.prefix / ".gitignore", "*\n", Durable::no);
   write_atomically(
       venv.prefix / "pyvenv.cfg",

@@ -61,20 +61,28 @@ std::string Distribution::locate(const std::string& path) const {
   return fmt::format("{}/{}", site.native(), path);
 }
 
+bool Distribution::is_anothers() const {
+  const std::string installer = trim(info_file("INSTALLER"));
+  return !installer.empty() && installer != "provision";
+}
+
+std::optional<Distribution> Distribution::at(const fs::path& site, const std::string& info) {
+  if (!info.ends_with(".dist-info") && !info.ends_with(".egg-info")) return std::nullopt;
+  const std::string stem = info.substr(0, info.rfind('.'));
+  size_t dash = stem.find('-');
+  while (dash != std::string::npos && !is_digit(stem[dash + 1])) dash = stem.find('-', dash + 1);
+  const std::string version = dash == std::string::npos ? "" : before(stem.substr(dash + 1), "-py");
+  // pip renames a package to "~ame" while it removes it.
+  if (!is_valid_name(stem.substr(0, dash))) return std::nullopt;
+  return Distribution{normalize_name(stem.substr(0, dash)), version, site, info};
+}
+
 std::vector<Distribution> list_distributions(const std::vector<fs::path>& sites) {
   std::vector<Distribution> distributions;
   for (const fs::path& site : sites) {
     for (const std::string& info : list_folder(site)) {
-      if (!info.ends_with(".dist-info") && !info.ends_with(".egg-info")) continue;
-      const std::string stem = info.substr(0, info.rfind('.'));
-      size_t dash = stem.find('-');
-      while (dash != std::string::npos && !is_digit(stem[dash + 1]))
-        dash = stem.find('-', dash + 1);
-      const std::string version =
-          dash == std::string::npos ? "" : before(stem.substr(dash + 1), "-py");
-      // pip renames a package to "~ame" while it removes it.
-      if (is_valid_name(stem.substr(0, dash)))
-        distributions.push_back({normalize_name(stem.substr(0, dash)), version, site, info});
+      if (auto distribution = Distribution::at(site, info))
+        distributions.push_back(std::move(*distribution));
     }
   }
   return distributions;
@@ -86,7 +94,8 @@ Inventory Inventory::of(const Environment& environment) {
     auto receipt = read_receipt(environment, name);
     const auto owner = std::find_if(inventory.distributions.begin(), inventory.distributions.end(),
                                     [&](const Distribution& distribution) {
-                                      return receipt && distribution.info == receipt->dist_info;
+                                      return receipt && distribution.info == receipt->dist_info &&
+                                             (receipt->adopted || !distribution.is_anothers());
                                     });
     if (owner == inventory.distributions.end()) {
       inventory.orphaned_receipts.push_back(name);
@@ -101,12 +110,16 @@ Inventory Inventory::of(const Environment& environment) {
 State State::of(const Environment& environment) {
   const Json state = parse_json(try_read_file(path(environment)).value_or(""));
   refuse_newer(state, format, environment);
-  return {text_of(state, "row"), text_of(state, "checked"), strings_of(state, "warnings")};
+  return {text_of(state, "row"), text_of(state, "checked"), strings_of(state, "warnings"),
+          text_of(state, "python")};
 }
 
 std::string State::str() const {
-  return dump_json(
-             {{"format", format}, {"row", row}, {"checked", checked}, {"warnings", warnings}}) +
+  return dump_json({{"format", format},
+                    {"row", row},
+                    {"checked", checked},
+                    {"warnings", warnings},
+                    {"python", python}}) +
          "\n";
 }
 
@@ -114,20 +127,23 @@ bool is_bytecode(std::string_view path) {
   return path.ends_with(".pyc") && has(path, "__pycache__/");
 }
 
-std::vector<Damage> find_damage(const fs::path& site, Receipt& receipt, Scrutiny scrutiny,
-                                unsigned threads, bool& restamped) {
-  const File folder = File::open_read(site);
+std::vector<Damage> find_damage(const Distribution& distribution, Receipt& receipt,
+                                Scrutiny scrutiny, unsigned threads, bool& restamped) {
+  const File folder = File::open_read(distribution.site);
   std::vector<Damage> damage;
   std::mutex mutex;
   const auto examine = [&](size_t i) {
     FileEntry& file = receipt.files[i];
     if (is_bytecode(file.path)) return;
-    const auto stamp = stamp_of(file.path.c_str(), folder.fd());
+    // site-packages may be a link, whose `..` is somewhere else.
+    const auto stamp = file.path.starts_with("../")
+                           ? stamp_of(distribution.locate(file.path).c_str())
+                           : stamp_of(file.path.c_str(), folder.fd());
     const bool same_stamp = stamp && stamp->matches(file.stamp);
     if (same_stamp && scrutiny == Scrutiny::stamps) return;
     const bool intact = stamp && stamp->size == file.stamp.size &&
                         (stamp->executable || !file.stamp.executable) &&
-                        sha256_of_file(site / file.path) == file.sha256;
+                        sha256_of_file(distribution.locate(file.path)) == file.sha256;
     const std::lock_guard guard(mutex);
     if (!intact) {
       damage.push_back({file.path, !stamp});

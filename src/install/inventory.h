@@ -35,7 +35,14 @@ struct Distribution {
   std::string info;
   std::optional<Receipt> receipt;
 
+  /// Nothing unless `info` is named like a package's metadata.
+  static std::optional<Distribution> at(const fs::path& site, const std::string& info);
+
   std::string info_file(std::string_view file) const;
+  /// Whether its INSTALLER file names another tool.
+  bool is_anothers() const;
+  /// Whether provision installed it, and so may remove it.
+  bool is_ours() const { return receipt && !receipt->adopted; }
   /// With just name and version if METADATA cannot be read.
   Metadata metadata() const;
   /// What its RECORD, or an egg's installed-files.txt, lists.
@@ -62,6 +69,8 @@ struct State {
   /// A digest of the packages and host that last passed the binary check, and its warnings.
   std::string checked;
   Strings warnings;
+  /// The interpreter that installed scripts name, which shows when the environment has moved.
+  std::string python;
 
   static fs::path path(const Environment& environment) {
     return environment.state() / "state.json";
@@ -80,8 +89,8 @@ enum class Scrutiny { stamps, hashes };
 
 /// The files of a package that differ from its receipt. A file whose time alone has changed gets
 /// a new stamp in the receipt, and `restamped` is set.
-std::vector<Damage> find_damage(const fs::path& site, Receipt& receipt, Scrutiny scrutiny,
-                                unsigned threads, bool& restamped);
+std::vector<Damage> find_damage(const Distribution& distribution, Receipt& receipt,
+                                Scrutiny scrutiny, unsigned threads, bool& restamped);
 
 /// Python rewrites these at will.
 bool is_bytecode(std::string_view path);

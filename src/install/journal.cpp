@@ -46,6 +46,22 @@ void move_file(const std::string& from, const std::string& to, const std::string
   if (unlink(from.c_str()) != 0) throw system_failure("remove", from, errno);
 }
 
+bool holds_any(const std::string& path, const std::set<std::string>& files) {
+  const auto next = files.lower_bound(path + "/");
+  return files.contains(path) || (next != files.end() && next->starts_with(path + "/"));
+}
+
+void remove_except(const std::string& path, const std::set<std::string>& kept) {
+  if (holds_any(path, kept)) {
+    for (const std::string& name : list_folder(path))
+      remove_except(fmt::format("{}/{}", path, name), kept);
+    return;
+  }
+  std::error_code problem;
+  fs::remove_all(path, problem);
+  if (problem && path_exists(path)) throw system_failure("remove", path, problem.value());
+}
+
 }  // namespace
 
 std::optional<Journal> Journal::read(const fs::path& folder, const fs::path& prefix) {
@@ -96,26 +112,32 @@ void Journal::perform(size_t step) const {
   }
 }
 
-void Journal::undo(size_t step) const {
+int64_t Journal::time_ns() const {
+  return stamp_of((folder_ / "journal").c_str()).value_or(Stamp{}).mtime_ns;
+}
+
+void Journal::undo(size_t step, const Spared& spared) const {
   const std::string& path = steps_[step].path;
+  const bool stays_away = spared.superseded.contains(path) || spared.kept.contains(path);
   if (steps_[step].kind == Step::Kind::take) {
-    if (path_exists(taken(step))) move_file(taken(step), path, path);
+    if (stays_away || !path_exists(taken(step))) return;
+    make_folders(fs::path(path).parent_path());
+    move_file(taken(step), path, path);
   } else if (steps_[step].kind == Step::Kind::remove_folder) {
-    make_folders(path);
-  } else if (!path_exists(staged(step)) && rename(path.c_str(), staged(step).c_str()) != 0) {
-    // It is on another mount, or already gone. new/N must exist again, or a second undo would
-    // remove the old file that the first has put back.
-    std::error_code problem;
-    fs::remove_all(path, problem);
-    if (problem && path_exists(path)) throw system_failure("remove", path, problem.value());
+    if (!stays_away) make_folders(path);
+  } else if (!path_exists(staged(step)) &&
+             (holds_any(path, spared.kept) || rename(path.c_str(), staged(step).c_str()) != 0)) {
+    // It is shared, on another mount, or already gone. new/N must exist again, or a second undo
+    // would remove the old file that the first has put back.
+    remove_except(path, spared.kept);
     remove_tree(arriving(path));
     if (rename((staged(step) + ".moving").c_str(), staged(step).c_str()) != 0)
       File::create(staged(step));
   }
 }
 
-void Journal::undo_all() const {
-  for (size_t step = steps_.size(); step-- > 0;) undo(step);
+void Journal::undo_all(const Spared& spared) const {
+  for (size_t step = steps_.size(); step-- > 0;) undo(step, spared);
 }
 
 }  // namespace provision

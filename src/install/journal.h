@@ -8,6 +8,8 @@
 //   FOLDER/new/N     the file or folder that step N puts in place
 //   FOLDER/old/N     the file that step N took away
 
+#include <set>
+
 #include "util/files.h"
 
 namespace provision {
@@ -26,6 +28,14 @@ struct Step {
   std::string path;
 };
 
+/// Absolute paths that an undo leaves alone.
+struct Spared {
+  /// Files that stay as they are.
+  std::set<std::string> kept;
+  /// Old files and folders that are not put back.
+  std::set<std::string> superseded;
+};
+
 class Journal {
  public:
   Journal(fs::path folder, std::vector<Step> steps)
@@ -38,12 +48,14 @@ class Journal {
   const std::vector<Step>& steps() const { return steps_; }
   std::string staged(size_t step) const;
   std::string taken(size_t step) const;
+  /// When it was written.
+  int64_t time_ns() const;
 
   void perform(size_t step) const;
-  void undo_all() const;
+  void undo_all(const Spared& spared = {}) const;
 
  private:
-  void undo(size_t step) const;
+  void undo(size_t step, const Spared& spared) const;
 
   fs::path folder_;
   std::vector<Step> steps_;

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "util/hash.h"
+
 namespace provision {
 namespace {
 
@@ -82,6 +84,54 @@ Strings Ownership::removals() const {
   }
   add_bytecode(paths);
   return paths;
+}
+
+Strings Ownership::keep_displaced(const std::vector<Layout>& arriving, Changes& changes) const {
+  const fs::path folder = environment_.state() / "displaced";
+  const auto loser = [&](const std::string& path, const FileEntry& winner) -> const Claim* {
+    const auto found = staying_.find(path);
+    const bool loses = found != staying_.end() && !is_bytecode(path) &&
+                       !found->second.entry.sha256.empty() &&
+                       found->second.entry.sha256 != winner.sha256;
+    return loses ? &found->second : nullptr;
+  };
+  const auto is_at = [](const Claim& claim, const fs::path& path) {
+    return is_file(path) && sha256_of_file(path) == claim.entry.sha256;
+  };
+  const auto copy = [&](const fs::path& from, const fs::path& to) {
+    changes.additions.push_back({.target = to,
+                                 .source = from,
+                                 .stamp = stamp_of(from.c_str()).value_or(Stamp{}),
+                                 .own_copy = true});
+  };
+  std::set<std::string> still_taken;
+  for (const Layout& layout : arriving) {
+    for (size_t i = 0; !staying_.empty() && i < layout.files.size(); ++i) {
+      const std::string& path = layout.files[i].target;
+      if (staying_.contains(path)) still_taken.insert(path);
+      if (const Claim* claim = loser(path, layout.entries[i]);
+          claim != nullptr && is_at(*claim, path))
+        copy(path, folder / claim->entry.sha256);
+    }
+  }
+  Strings warnings;
+  for (const Distribution* distribution : leaving_) {
+    for (const FileEntry& file : files_of(*distribution)) {
+      const std::string path = distribution->locate(file.path);
+      const Claim* claim = loser(path, file);
+      if (claim == nullptr || still_taken.contains(path) || is_at(*claim, path)) continue;
+      if (is_at(*claim, folder / claim->entry.sha256)) {
+        copy(folder / claim->entry.sha256, path);
+      } else if (matters(file.path)) {
+        add_unique(
+            warnings,
+            fmt::format(
+                "{0} had overwritten files of {1}, which may not work now; install {1} again",
+                distribution->name, claim->owner->name));
+      }
+    }
+  }
+  return warnings;
 }
 
 Strings Ownership::settle(std::vector<Layout>& arriving) const {

@@ -24,6 +24,11 @@ class Ownership {
   /// Settles the shared paths of packages in install order. Returns a warning for each conflict.
   Strings settle(std::vector<Layout>& arriving) const;
 
+  /// A package that provision cannot install again keeps a copy of each file that it loses, in
+  /// STATE/displaced/SHA256, and gets it back when the winner leaves. Call this before `arriving`
+  /// is added to `changes`. Returns a warning for each file that cannot be given back.
+  Strings keep_displaced(const std::vector<Layout>& arriving, Changes& changes) const;
+
  private:
   struct Claim {
     const Distribution* owner;

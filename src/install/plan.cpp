@@ -28,8 +28,8 @@ Plan Plan::make(const LockedRow& row, const Strings& identities, Inventory& inve
   }
   for (const auto& [name, distributions] : installed) {
     for (const Distribution* distribution : distributions) {
-      const bool ours = distribution->receipt && !distribution->receipt->adopted;
-      if ((ours || (options.exact && name != "pip")) && !options.hosts_own.contains(name))
+      if ((distribution->is_ours() || (options.exact && name != "pip")) &&
+          !options.hosts_own.contains(name))
         plan.surplus.push_back(distribution);
     }
   }
@@ -74,33 +74,23 @@ std::set<std::string> torch_family(const std::vector<Distribution>& installed,
   return family;
 }
 
-Strings broken_requirements(const Plan& plan, const Inventory& inventory,
+Strings broken_requirements(const VersionChanges& changed,
+                            const std::vector<const Distribution*>& unmanaged,
                             const MarkerValues& markers) {
-  std::map<std::string, const LockedPackage*> changed;
-  std::set<std::string> managed;
-  for (const Distribution* distribution : plan.surplus) changed[distribution->name] = nullptr;
-  for (const Plan::Item& item : plan.items) {
-    if (item.action == Plan::Action::install) changed[item.package->name] = item.package;
-    if (item.action != Plan::Action::leave_to_host) managed.insert(item.package->name);
-  }
   Strings warnings;
-  for (const Distribution& distribution : inventory.distributions) {
-    if (changed.empty() || managed.contains(distribution.name) ||
-        changed.contains(distribution.name))
-      continue;
-    for (const Requirement& requirement : distribution.metadata().requirements) {
+  for (const Distribution* distribution : unmanaged) {
+    if (changed.empty() || changed.contains(distribution->name)) continue;
+    for (const Requirement& requirement : distribution->metadata().requirements) {
       const auto found = changed.find(requirement.name);
       if (found == changed.end() || !requirement.applies(markers)) continue;
-      const LockedPackage* package = found->second;
-      if (package != nullptr && requirement.specifier.allows(lenient_version(package->version)))
-        continue;
+      const std::string& version = found->second;
+      if (!version.empty() && requirement.specifier.allows(lenient_version(version))) continue;
       warnings.push_back(fmt::format(
-          "{} {}, which provision does not manage, requires {}{}, and {}; add {} to `requires` to "
-          "keep it working",
-          distribution.name, distribution.version, requirement.name, requirement.specifier.str(),
-          package == nullptr ? "that is being removed"
-                             : fmt::format("{} is being installed", package->version),
-          distribution.name));
+          "{0} {1}, which provision does not manage, requires {2}{3}, and {4}; add `{2}{3}` to "
+          "`requires` to keep it working",
+          distribution->name, distribution->version, requirement.name, requirement.specifier.str(),
+          version.empty() ? "that is being removed"
+                          : fmt::format("{} is being installed", version)));
     }
   }
   return warnings;

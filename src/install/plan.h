@@ -59,8 +59,12 @@ struct Plan {
 std::set<std::string> torch_family(const std::vector<Distribution>& installed,
                                    const MarkerValues& markers);
 
-/// A warning for each requirement of a package outside the row that the plan breaks.
-Strings broken_requirements(const Plan& plan, const Inventory& inventory,
+/// The new version of each package that changes; empty for one that goes.
+using VersionChanges = std::map<std::string, std::string>;
+
+/// A warning for each requirement of the `unmanaged` packages that the changes break.
+Strings broken_requirements(const VersionChanges& changed,
+                            const std::vector<const Distribution*>& unmanaged,
                             const MarkerValues& markers);
 
 }  // namespace provision

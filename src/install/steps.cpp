@@ -24,8 +24,16 @@ class Planner {
 
   void take(const std::string& path) {
     if (gone_.contains(path) || !path_exists(path) || is_real_folder(path)) return;
+    require_inside(parent_of(path));
     gone_.insert(path);
     result.steps.push_back({Step::Kind::take, path});
+  }
+
+  /// A dist-info goes even if no file is left in it, since its name alone counts as a package.
+  void remove(const std::string& path) {
+    if (path.ends_with(".dist-info") && !gone_.contains(path) && is_real_folder(path))
+      clear_folder(path);
+    take(path);
   }
 
   /// Removes the folders that the steps from `first` on leave empty.
@@ -78,6 +86,24 @@ class Planner {
             "two packages conflict there; remove one of them"};
   }
 
+  /// A package's folder that is a link to a checkout, say, holds files that are not ours to change.
+  void require_inside(std::string_view folder) {
+    for (const fs::path& site : environment_.sites()) {
+      const std::string root = site / "";
+      for (; folder.starts_with(root) && seen_.emplace(folder).second; folder = parent_of(folder)) {
+        if (gone_.contains(std::string(folder)) || !fs::is_symlink(folder)) continue;
+        const std::string target = fs::weakly_canonical(folder);
+        if (target.starts_with((fs::weakly_canonical(site) / "").native())) continue;
+        throw Error(
+            Code::failure,
+            fmt::format(
+                "{} is a link to {}, outside the environment, and files there would be changed",
+                folder, target),
+            "remove the link; to work on a checkout, list it in `editable`");
+      }
+    }
+  }
+
   bool may_remove(std::string_view folder) const {
     const auto holds = [&](const fs::path& root) {
       return root.native().starts_with(folder) &&
@@ -101,6 +127,7 @@ class Planner {
 
   /// Clears whatever is in the way, and adds the step that puts something there.
   size_t place(const std::string& path) {
+    require_inside(parent_of(path));
     if (!gone_.contains(path) && is_real_folder(path)) clear_folder(path);
     take(path);
     result.steps.push_back({Step::Kind::place, path});
@@ -120,6 +147,7 @@ class Planner {
 
   const Environment& environment_;
   std::unordered_set<std::string> gone_;
+  std::unordered_set<std::string> seen_;
   std::unordered_map<std::string_view, Arrival> arrivals_;
   std::unordered_map<std::string_view, size_t> added_;
 };
@@ -132,7 +160,7 @@ Steps Steps::of(const Environment& environment, const Changes& changes) {
   for (const bool metadata : {true, false}) {
     const size_t first = planner.result.steps.size();
     for (const std::string& path : changes.removals) {
-      if ((has(path, ".dist-info/") || has(path, ".egg-info")) == metadata) planner.take(path);
+      if ((has(path, ".dist-info/") || has(path, ".egg-info")) == metadata) planner.remove(path);
     }
     planner.remove_emptied_folders(first);
   }

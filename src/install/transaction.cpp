@@ -6,6 +6,7 @@
 #include <cstring>
 #include <map>
 
+#include "install/other_installers.h"
 #include "install/steps.h"
 #include "util/error.h"
 #include "util/interrupt.h"
@@ -118,8 +119,8 @@ void finish(const Environment& environment, History history) {
   rename_path(pending, previous_of(environment));
 }
 
-void undo(const Environment& environment, const Journal& journal) {
-  journal.undo_all();
+void undo(const Environment& environment, const Journal& journal, const Spared& spared = {}) {
+  journal.undo_all(spared);
   flush_volume(environment.state());
   discard(pending_of(environment));
 }
@@ -188,7 +189,7 @@ void recover(const Environment& environment, Reporter& reporter) {
     return;
   }
   reporter.info("Undoing a change that was interrupted");
-  undo(environment, *journal);
+  undo(environment, *journal, work_of_others(environment, *journal));
 }
 
 std::optional<PreviousState> PreviousState::of(const Environment& environment) {

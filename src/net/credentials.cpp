@@ -34,6 +34,14 @@ std::string netrc_word(Cursor& cursor) {
   return word;
 }
 
+std::string netrc_login(const Credentials& credentials, const Url& url) {
+  for (const std::string& machine : {url.host, url.hostname()}) {
+    if (const auto found = credentials.netrc.find(machine); found != credentials.netrc.end())
+      return found->second;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::map<std::string, std::string> parse_netrc(std::string_view text) {
@@ -104,10 +112,17 @@ std::string Credentials::authorization(const Url& url) const {
   } else if (is_hugging_face(url) && !hugging_face_token.empty()) {
     return fmt::format("Bearer {}", hugging_face_token);
   }
-  for (const std::string& machine : {url.host, url.hostname()}) {
-    if (const auto found = netrc.find(machine); found != netrc.end()) return basic(found->second);
-  }
-  return "";
+  const std::string login = netrc_login(*this, url);
+  return login.empty() ? "" : basic(login);
+}
+
+std::string Credentials::git_login(const Url& url) const {
+  if (!url.is_http()) return "";
+  if (!url.userinfo.empty()) return percent_decode(url.userinfo);
+  if (url.host == github_host && url.scheme == github_api.scheme && !github_token.empty())
+    return "x-access-token:" + github_token;
+  if (is_hugging_face(url) && !hugging_face_token.empty()) return "hf:" + hugging_face_token;
+  return netrc_login(*this, url);
 }
 
 }  // namespace provision

@@ -25,6 +25,8 @@ struct Credentials {
   bool is_github_api(const Url& url) const;
   /// The value of the Authorization header, or nothing.
   std::string authorization(const Url& url) const;
+  /// "USER:PASSWORD" for a git repository, or nothing.
+  std::string git_login(const Url& url) const;
 };
 
 std::map<std::string, std::string> parse_netrc(std::string_view text);

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "net/impostor.h"
 #include "util/interrupt.h"
 #include "util/volume.h"
 
@@ -10,6 +11,7 @@ namespace provision {
 namespace {
 
 constexpr size_t write_size = 1U << 20U;
+constexpr uint64_t most_surplus = 16U << 20U;
 constexpr int connection_niceness = 15;
 constexpr std::chrono::milliseconds poll_interval(50);
 
@@ -36,9 +38,10 @@ class Download::Fetch {
   }
 
   void run(std::unique_lock<std::mutex>& guard) {
-    const Receiver receiver{[this](const Response& response) { return start(response); },
-                            [this](std::string_view bytes) { return take(bytes); },
-                            [this] { return download_.cancelled_.load(); }};
+    const Receiver receiver{
+        [this](const Response& response, std::string_view head) { return start(response, head); },
+        [this](std::string_view bytes) { return take(bytes); },
+        [this] { return download_.cancelled_.load(); }};
     try {
       guard.unlock();
       Response response = download_.downloader_.http_.attempt(request_, &receiver);
@@ -57,9 +60,12 @@ class Download::Fetch {
   }
 
  private:
-  bool start(const Response& response) {
+  bool start(const Response& response, std::string_view head) {
     Download& download = download_;
     const std::lock_guard guard(download.downloader_.mutex_);
+    if (response.status != 206 || first_ == 0)
+      impostor_ = Impostor::of(head, download.job_.request.url);
+    if (impostor_) return false;
     uint64_t total = 0;
     if (response.status == 206) {
       const auto range = response.content_range();
@@ -74,11 +80,11 @@ class Download::Fetch {
       if (superfluous_) return false;
       total = to_number(response.header("content-length")).value_or(0);
     }
+    other_file_ = download.size_known_ && total != 0 && total != download.pieces_.total();
+    if (other_file_ && !request_.verbatim) throw resized(total);
+    if (other_file_) return false;
     learn_size(total);
-    const std::string etag = response.header("etag");
-    download.etag_changed_ = download.etag_changed_ ||
-                             (!etag.empty() && !download.etag_.empty() && etag != download.etag_);
-    download.etag_ = etag;
+    note_version(response);
     if (response.redirected && download.stale_shortcuts_ < 2 * download.most_connections_)
       download.shortcut_ = response.url;
     whole_ = response.status != 206;
@@ -94,14 +100,23 @@ class Download::Fetch {
     return true;
   }
 
+  Error resized(uint64_t total) const {
+    return {Code::integrity,
+            fmt::format("{} changed on the server during the download (from {} to {} bytes)",
+                        download_.job_.request.url.shown(), download_.pieces_.total(), total),
+            "run the command again once the upload there has finished"};
+  }
+
+  void note_version(const Response& response) {
+    std::string version = response.header("etag");
+    if (version.empty()) version = response.header("last-modified");
+    if (!version.empty() && !download_.version_.empty() && version != download_.version_)
+      download_.version_changed_ = true;
+    download_.version_ = version;
+  }
+
   void learn_size(uint64_t total) {
     Download& download = download_;
-    if (download.size_known_ && total != 0 && total != download.pieces_.total()) {
-      throw Error(Code::integrity,
-                  fmt::format("{} changed on the server during the download (from {} to {} bytes)",
-                              download.job_.request.url.shown(), download.pieces_.total(), total),
-                  "run the command again once the upload there has finished");
-    }
     if (download.size_known_) return;
     if (total != download.pieces_.total() || total == 0) {
       require_space(download.job_.path, total, download.job_.label);
@@ -130,18 +145,19 @@ class Download::Fetch {
 
   void flush() {
     if (buffer_.empty()) return;
-    {
-      const std::lock_guard one_writer(download_.writing_);
-      download_.file_.write_at(at_, buffer_);
-    }
+    download_.store(at_, buffer_);
     download_.downloader_.received_ += buffer_.size();
     download_.progress_.advance(buffer_.size());
-    const std::lock_guard guard(download_.downloader_.mutex_);
-    download_.pieces_.record(at_, at_ + buffer_.size());
     at_ += buffer_.size();
     buffer_.clear();
     last_write_ = Clock::now();
-    download_.changed_.notify_all();
+    const uint64_t expected = download_.job_.expected_size;
+    if (limit_ == 0 && expected > 0 && at_ > 2 * expected + most_surplus) {
+      throw Error(Code::integrity,
+                  fmt::format("{} goes on far past the {} bytes that are expected",
+                              download_.job_.request.url.shown(), expected),
+                  "check the address");
+    }
   }
 
   void settle(Response& response) {
@@ -158,12 +174,20 @@ class Download::Fetch {
       return;
     }
     if (accepted_ && limit_ != 0 && at_ == limit_) return;
-    if (request_.verbatim && response.status >= 400 && response.status != 429) {
+    const bool refused =
+        response.status >= 400 && !response.retry_delay(0, 0) && response.status != 429;
+    if (request_.verbatim && (refused || impostor_ || other_file_)) {
       // The signature has expired, or was for another range. The original address makes a new one.
       download.shortcut_.reset();
       ++download.stale_shortcuts_;
       return;
     }
+    // Once ranges have worked, a page in their place is taken for a passing fault.
+    if (impostor_ && download.mode_ != Mode::ranges) throw Impostor(*impostor_);
+    if (const auto total = to_number(after(response.header("content-range"), "*/"));
+        response.status == 416 && total && download.size_known_ &&
+        *total != download.pieces_.total())
+      throw resized(*total);
     if (!accepted_ && (response.status == 416 || !problem_.empty()) && probe_ &&
         !download.without_range_ && ++download.probe_failures_ > 1) {
       download.without_range_ = true;
@@ -182,10 +206,12 @@ class Download::Fetch {
     Pieces::Piece* piece = probe_ && !accepted_ ? nullptr : download.pieces_.containing(first_);
     unsigned& failures = piece == nullptr || whole_ ? download.probe_failures_ : piece->failures;
     // Progress earns a fresh start; a server that only ever restarts from zero does not.
-    const bool progressed = accepted_ && !whole_ && at_ > first_;
+    const bool progressed = accepted_ && !whole_ && at_ >= first_ + NetworkOptions::least_progress;
     failures = progressed ? 0 : failures + 1;
     const auto delay = response.retry_delay(failures, http.options().retries);
-    if (!delay) throw response.failure(download.job_.request.url, http.credentials());
+    if (!delay && impostor_) throw Impostor(*impostor_);
+    if (!delay || (download.job_.has_fallback && http.origins().is_silent(response.url)))
+      throw response.failure(download.job_.request.url, http.credentials());
     if (response.status == 429 || response.status == 503)
       download.most_connections_ = std::max(download.most_connections_ / 2, 1U);
     if (!accepted_) download.shortcut_.reset();
@@ -208,6 +234,8 @@ class Download::Fetch {
   bool accepted_ = false;
   bool whole_ = false;
   bool superfluous_ = false;
+  bool other_file_ = false;
+  std::optional<Impostor> impostor_;
   std::string problem_;
   std::string buffer_;
   Clock::time_point last_write_ = Clock::now();
@@ -270,6 +298,7 @@ Download::Download(Downloader& downloader, Job job)
       file_(job_.path, O_RDWR | O_CREAT),
       pieces_(job_.path.string() + ".pieces"),
       progress_(downloader.http_.reporter(), job_.label),
+      without_range_(job_.in_one_piece),
       most_connections_(downloader.http_.options().connections_per_file) {
   if (file_.size() != pieces_.total()) pieces_.reset(0);
   resumed_ = pieces_.done() > 0;
@@ -284,6 +313,24 @@ Download::~Download() {
   cancelled_ = true;
   changed_.wait(guard, [this] { return connections_ == 0; });
   std::erase(downloader_.downloads_, this);
+}
+
+/// Bytes that are there stay, because they may have been hashed, and a server that answers a range
+/// with the whole file sends them again.
+void Download::store(uint64_t offset, std::string_view bytes) {
+  const std::lock_guard one_writer(writing_);
+  std::unique_lock guard(downloader_.mutex_);
+  for (uint64_t at = offset, end = offset + bytes.size(); at < end;) {
+    const Pieces::Piece* piece = pieces_.containing(at);
+    const uint64_t to = piece == nullptr ? end : std::min(end, piece->end);
+    const uint64_t from = piece == nullptr ? at : std::clamp(piece->next, at, to);
+    guard.unlock();
+    file_.write_at(from, bytes.substr(from - offset, to - from));
+    guard.lock();
+    pieces_.record(from, to);
+    at = to;
+  }
+  changed_.notify_all();
 }
 
 bool Download::wants_connection() {
@@ -328,9 +375,9 @@ bool Download::resumed() const {
   return resumed_;
 }
 
-bool Download::etag_changed() const {
+bool Download::version_changed() const {
   const std::lock_guard guard(downloader_.mutex_);
-  return etag_changed_;
+  return version_changed_;
 }
 
 }  // namespace provision

@@ -47,6 +47,10 @@ class Download final : public ByteSource {
     std::string label;
     /// For ordering only; the server's answer counts. Zero if not known.
     uint64_t expected_size = 0;
+    /// Another source is waiting its turn, so a silent server gets no second try.
+    bool has_fallback = false;
+    /// One request with no Range, whose bytes cannot come from two versions of the file.
+    bool in_one_piece = false;
   };
 
   Download(Downloader& downloader, Job job);
@@ -60,8 +64,8 @@ class Download final : public ByteSource {
 
   /// Whether some of its bytes come from an earlier run.
   bool resumed() const;
-  /// Whether the server's ETag changed on the way. Load-balanced servers do that harmlessly.
-  bool etag_changed() const;
+  /// Whether the file's ETag or date changed on the way. Load-balanced servers do that harmlessly.
+  bool version_changed() const;
 
  private:
   friend class Downloader;
@@ -71,6 +75,7 @@ class Download final : public ByteSource {
   /// Until the first answer shows whether the server honours ranges, one request runs at a time.
   enum class Mode { probing, ranges, whole };
 
+  void store(uint64_t offset, std::string_view bytes);
   bool wants_connection();
   template <class Ready>
   void wait_until(Ready ready) const;
@@ -78,7 +83,7 @@ class Download final : public ByteSource {
   Downloader& downloader_;
   Job job_;
   File file_;
-  /// Writers to one file would otherwise spin on a lock in the kernel.
+  /// Held from looking at `pieces_` until a write is recorded there. Taken before the other mutex.
   std::mutex writing_;
   Pieces pieces_;
   Reporter::Progress progress_;
@@ -87,8 +92,8 @@ class Download final : public ByteSource {
   bool size_known_ = false;
   bool resumed_ = false;
   bool without_range_ = false;
-  std::string etag_;
-  bool etag_changed_ = false;
+  std::string version_;
+  bool version_changed_ = false;
   /// Where redirects led, to save asking again for every piece.
   std::optional<Url> shortcut_;
   unsigned stale_shortcuts_ = 0;

@@ -42,7 +42,7 @@ struct Exchange {
                     fmt::format("the answer from {} is too large", request.url.shown()));
       return !stopped;
     }
-    stopped = (!std::exchange(started, true) && !receiver->start(response)) ||
+    stopped = (!std::exchange(started, true) && !receiver->start(response, bytes)) ||
               (!bytes.empty() && !receiver->data(bytes));
     return !stopped;
   }
@@ -93,7 +93,10 @@ struct Exchange {
                          curl_off_t up) {
     const bool go_on = guarded(self, [&](Exchange& exchange) {
       throw_if_interrupted();
-      if (std::exchange(exchange.moved, down + up) != down + up) exchange.last_moved = Clock::now();
+      if (down + up >= exchange.moved + static_cast<curl_off_t>(NetworkOptions::least_progress)) {
+        exchange.moved = down + up;
+        exchange.last_moved = Clock::now();
+      }
       exchange.stalled = Clock::now() - exchange.last_moved > exchange.timeout;
       exchange.stopped =
           exchange.stopped || (exchange.receiver != nullptr && exchange.receiver->cancelled());
@@ -110,6 +113,11 @@ struct Exchange {
     response.fault_text = redact_urls(*detail != '\0' ? detail : curl_easy_strerror(code));
     if (stalled)
       response.fault_text = fmt::format("the transfer stalled for {} seconds", timeout.count());
+    response.timed_out = stalled || code == CURLE_OPERATION_TIMEDOUT;
+    // libcurl quotes the setting, which may hold a password.
+    if (code == CURLE_COULDNT_RESOLVE_PROXY || has(lower(detail), "unsupported proxy"))
+      response.fault_text =
+          "the proxy in HTTPS_PROXY or HTTP_PROXY is malformed, or its host is unknown";
     if (code == CURLE_PARTIAL_FILE)
       response.fault_text = "the transfer was truncated: the server closed it early";
     if (includes(std::array{CURLE_COULDNT_CONNECT, CURLE_COULDNT_RESOLVE_HOST,
@@ -144,6 +152,16 @@ void set_body(CURL* handle, const Request& request) {
                      static_cast<curl_off_t>(request.upload->size()));
   } else if (!request.body.empty()) {
     curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.c_str());
+  }
+}
+
+Url redirect_target(const Url& from, const std::string& location) {
+  try {
+    return from.resolve(location);
+  } catch (const Error&) {
+    throw Error(Code::network,
+                fmt::format("{} redirects to something that is not a URL", from.shown()),
+                "tell the server's owner, or use a mirror");
   }
 }
 
@@ -220,6 +238,8 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
 
   std::array<char, CURL_ERROR_SIZE> detail{};
   const Lease lease(*this);
+  while (origins_.is_paused(url) && (receiver == nullptr || !receiver->cancelled()))
+    sleep_interruptibly(std::chrono::milliseconds(20));
   Exchange exchange{request,
                     receiver,
                     std::chrono::seconds(options_.timeout),
@@ -252,9 +272,32 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
   }
   set_body(handle, request);
   exchange.finish(curl_easy_perform(handle), detail.data());
+  origins_.note(exchange.response);
   reporter_.debug(fmt::format("{} {} {} -> {} {}", request.method, url.shown(), request.range,
                               exchange.response.status, exchange.response.fault_text));
   return std::move(exchange.response);
+}
+
+/// Hugging Face may sign a redirect for just the range that was asked of it, so it is asked for
+/// none until it turns out to serve the file itself, as caching proxies do.
+Response Http::hop_at_hub(const Request& request, const Receiver* receiver) {
+  std::unique_lock guard(mutex_);
+  const bool direct = served_directly_.contains(request.url.shown());
+  guard.unlock();
+  if (!direct) {
+    Request plain = request;
+    plain.range.clear();
+    const Receiver no_body{
+        [](const Response& /*response*/, std::string_view /*head*/) { return false; },
+        {},
+        [&] { return receiver != nullptr && receiver->cancelled(); }};
+    Response response = hop(plain, &no_body);
+    if (!response.ok()) return response;
+    guard.lock();
+    served_directly_.insert(request.url.shown());
+    guard.unlock();
+  }
+  return hop(request, receiver);
 }
 
 Response Http::attempt(const Request& request, const Receiver* receiver) {
@@ -268,15 +311,15 @@ Response Http::attempt(const Request& request, const Receiver* receiver) {
                 "run once without --offline, or apply a bundle made by `provision bundle`");
   }
   Request current = request;
-  // Hugging Face may sign a redirect for just the range that was asked of it.
-  if (credentials_.is_hugging_face(request.url) && has(request.url.path, "/resolve/"))
-    current.range.clear();
+
   for (int hops = 0; hops <= most_redirects; ++hops) {
-    Response response = hop(current, receiver);
+    const bool at_hub = !current.range.empty() && credentials_.is_hugging_face(current.url) &&
+                        has(current.url.path, "/resolve/");
+    Response response = at_hub ? hop_at_hub(current, receiver) : hop(current, receiver);
     const std::string location = response.header("location");
     if (response.status / 100 != 3 || location.empty() || !request.follow_redirects)
       return response;
-    const Url next = current.url.resolve(location);
+    const Url next = redirect_target(current.url, location);
     if (!next.is_http() || (current.url.scheme == "https" && next.scheme != "https")) {
       throw Error(Code::network,
                   fmt::format("{} redirects from {} to {}, which is refused", request.url.shown(),
@@ -285,8 +328,6 @@ Response Http::attempt(const Request& request, const Receiver* receiver) {
     }
     current.url = next;
     current.verbatim = true;
-    if (!credentials_.is_hugging_face(next) || !has(next.path, "/resolve/"))
-      current.range = request.range;
   }
   throw Error(Code::network,
               fmt::format("{} redirects more than {} times", request.url.shown(), most_redirects),

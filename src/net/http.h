@@ -1,8 +1,9 @@
 #pragma once
 
 #include <condition_variable>
+#include <set>
 
-#include "net/message.h"
+#include "net/origins.h"
 #include "net/trust.h"
 #include "util/reporter.h"
 
@@ -13,14 +14,15 @@ struct NetworkOptions {
   unsigned connections = 32;
   unsigned connections_per_file = 8;
   unsigned retries = 6;
-  /// Seconds without a byte after which a connection counts as stalled.
+  /// A connection that moves fewer than `least_progress` bytes in this many seconds has stalled.
   unsigned timeout = 30;
+  static constexpr uint64_t least_progress = 1024;
 };
 
 /// Takes a successful body as it arrives, in place of Response::body.
 struct Receiver {
-  /// Called once, before the first byte. False abandons the response.
-  std::function<bool(const Response&)> start;
+  /// Called once, with a look at the first bytes. False abandons the response.
+  std::function<bool(const Response&, std::string_view head)> start;
   /// False stops the transfer, which is then not a fault.
   std::function<bool(std::string_view)> data;
   std::function<bool()> cancelled;
@@ -43,17 +45,22 @@ class Http {
 
   const NetworkOptions& options() const { return options_; }
   const Credentials& credentials() const { return credentials_; }
+  const Origins& origins() const { return origins_; }
   Reporter& reporter() const { return reporter_; }
 
  private:
   class Lease;
   Response hop(const Request& request, const Receiver* receiver);
+  Response hop_at_hub(const Request& request, const Receiver* receiver);
 
   NetworkOptions options_;
   Credentials credentials_;
   Reporter& reporter_;
   TrustStore trust_;
+  Origins origins_;
   std::mutex mutex_;
+  /// Hub addresses that have answered with the file, and not with a redirect.
+  std::set<std::string> served_directly_;
   std::condition_variable freed_;
   std::vector<void*> idle_;
   unsigned handles_ = 0;

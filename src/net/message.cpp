@@ -135,6 +135,9 @@ Error Response::failure(const Url& asked, const Credentials& credentials) const 
             fmt::format("try again {}; a token (HF_TOKEN, GH_TOKEN) raises the limit",
                         pause ? fmt::format("in {} seconds", pause->count()) : "later")};
   }
+  if (status == 407)
+    return {Code::network, text + ": the proxy needs authentication",
+            "put the login in HTTPS_PROXY and HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT"};
   if (status == 401)
     return {Code::network, text + ": authentication is needed",
             access_hint(*this, asked, credentials)};

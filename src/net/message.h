@@ -44,6 +44,7 @@ struct Response {
   /// What went wrong below HTTP. It can follow a status, when the body breaks off.
   Fault fault = Fault::none;
   std::string fault_text;
+  bool timed_out = false;
 
   bool ok() const { return fault == Fault::none && status / 100 == 2; }
   std::string header(const std::string& name) const;

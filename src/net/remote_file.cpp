@@ -36,7 +36,7 @@ bool RemoteFile::fetch(uint64_t first, uint64_t end) const {
   request.range = fmt::format("{}-{}", first, end - 1);
   Response response = http_->send(request);
   if (response.status == 416) response = http_->send(request);
-  if (!response.ok() && response.status != 416)
+  if (!response.ok() && response.status != 416 && response.status != 206)
     throw response.failure(request.url, http_->credentials());
   const auto range = response.content_range();
   if (response.status != 206 || !range || range->first != first || range->total != size_ ||

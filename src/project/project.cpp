@@ -67,7 +67,11 @@ Url Location::resolve(const std::string& relative) const {
 }
 
 std::optional<BundleIndex> BundleIndex::fetch(const Url& folder, Http& http) {
-  const Json index = parse_json(http.attempt({folder / "bundle.json"}).body);
+  const Url url = folder / "bundle.json";
+  const Response response = http.send({url});
+  if (!response.ok() && response.status / 100 != 4)
+    http.reporter().warn(response.failure(url, http.credentials()).what());
+  const Json index = parse_json(response.body);
   if (number_of(index, "provision-bundle") == 0) return std::nullopt;
   if (number_of(index, "provision-bundle") > format)
     throw Error(Code::usage,
@@ -91,7 +95,12 @@ std::string BundleIndex::path_of(const std::string& sha256, const std::string& f
   return fmt::format("wheels/{}/{}", sha256, file_name);
 }
 
-Project Project::load(const Location& location, Http& http) {
+Project Project::load(const Location& given, Http& http) {
+  // A served bundle's address may lack its last slash.
+  const bool folder =
+      given.is_remote() && !has(given.url.file_name(), ".") && BundleIndex::fetch(given.url, http);
+  const Url in_folder = given.url / "wheels.toml";
+  const Location location = folder ? Location{in_folder, in_folder.shown(), given.folder} : given;
   Project project{location};
   project.manifest_bytes =
       fetch_required(location.url, http, location.name,

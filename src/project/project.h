@@ -60,7 +60,7 @@ struct Project {
   std::string editable_digest;
 
   /// Reads the manifest and the lock.
-  static Project load(const Location& location, Http& http);
+  static Project load(const Location& given, Http& http);
   /// Reads requirements files and editable projects, which only locking needs.
   void read_inputs(Http& http);
   /// Whether this is a bundle whose manifest has not been edited.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "net/hosting.h"
+#include "net/impostor.h"
 #include "net/remote_file.h"
 #include "spec/torch.h"
 #include "util/hash.h"
@@ -55,9 +56,16 @@ std::optional<std::string> Catalog::info_file_by_range(const Url& url, uint64_t 
   const File local = url.is_file() ? File::open_read(url.local_path()) : File();
   const auto remote = RemoteFile::open(http_, download_request(http_, url), size);
   if (!url.is_file() && !remote) return std::nullopt;
-  const Zip zip(remote ? static_cast<const ByteSource&>(*remote) : local);
-  const ZipMember* member = zip.find(fmt::format("{}/{}", find_dist_info(zip), name));
-  return member == nullptr ? "" : zip.read(*member);
+  const ByteSource& source = remote ? static_cast<const ByteSource&>(*remote) : local;
+  try {
+    const Zip zip(source);
+    const ZipMember* member = zip.find(fmt::format("{}/{}", find_dist_info(zip), name));
+    return member == nullptr ? "" : zip.read(*member);
+  } catch (const Error& error) {
+    if (error.code() == Code::network) return std::nullopt;  // The downloader is more stubborn.
+    reject_impostor(source, url);
+    throw;
+  }
 }
 
 Metadata Catalog::metadata(const Release& release) {

@@ -347,4 +347,13 @@ const Candidate& require_fit(const std::vector<Candidate>& named, const Host& ho
   return *rows[0];
 }
 
+void require_host_torch(const Candidate& candidate, const Host& host) {
+  Obstacles found;
+  check_torch(candidate, host, found);
+  if (!found.empty())
+    throw Error(Code::incompatible,
+                fmt::format("{} no longer fits: {}", candidate.row.name, found[0].text),
+                found[0].fix);
+}
+
 }  // namespace provision

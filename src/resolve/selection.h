@@ -45,4 +45,7 @@ const Candidate* nearest_miss(const std::vector<Candidate>& candidates, const Ho
 const Candidate& require_fit(const std::vector<Candidate>& named, const Host& host,
                              const Strings& unchecked, const std::string& manifest);
 
+/// Throws an incompatible error unless the host's torch is one that the row may keep.
+void require_host_torch(const Candidate& candidate, const Host& host);
+
 }  // namespace provision

@@ -59,10 +59,11 @@ std::optional<Url> Url::parse(std::string_view text) {
 
 Url Url::of(std::string_view text) {
   if (auto url = parse(text)) return *url;
-  throw Error(Code::usage,
-              fmt::format("`{}` is not a URL",
-                          has(text, "@") ? "…@" + after_last(text, '@') : std::string(text)),
-              "write it as https://host/path");
+  throw Error(
+      Code::usage,
+      fmt::format("`{}` is not a URL",
+                  before(has(text, "@") ? "…@" + after_last(text, '@') : std::string(text), "?")),
+      "write it as https://host/path");
 }
 
 Url Url::of_path(std::string_view absolute_path) {
@@ -94,8 +95,8 @@ std::string Url::str() const {
 
 std::string Url::stored() const {
   for (const std::string& pair : split(lower(query), '&')) {
-    for (const char* mark :
-         {"sig", "token", "key", "secret", "credential", "auth", "jwt", "pass", "policy"}) {
+    for (const char* mark : {"sig", "token", "key", "secret", "credential", "auth", "jwt", "pass",
+                             "policy", "expires", "hmac"}) {
       if (has(before(pair, "="), mark)) return shown();
     }
   }

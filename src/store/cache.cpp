@@ -1,9 +1,11 @@
 #include "store/cache.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "util/environ.h"
 #include "util/error.h"
+#include "util/text.h"
 
 namespace provision {
 
@@ -43,6 +45,14 @@ void Cache::remember(std::string_view kind, const std::string& id, std::string_v
   }
 }
 
+void Cache::forget(std::string_view kind, const std::string& id) const {
+  remove_tree(path("facts") / kind / id);
+}
+
+void Cache::mark_used(const std::string& sha256) const {
+  utimensat(AT_FDCWD, entry(sha256).c_str(), nullptr, 0);
+}
+
 FileLock Cache::lock_out_others() {
   require_writable(root_);
   make_folders(root_);
@@ -53,13 +63,16 @@ uint64_t Cache::prune(const Pruning& pruning) {
   const FileLock alone = lock_out_others();
   const uint64_t before = size();
   for (const char* debris : {"partial", "locks", "tmp"}) remove_tree(path(debris));
+  std::string built;
+  for (const std::string& id : list_folder(path("facts/built")))
+    built += recall("built", id).value_or("");
   for (const char* kind : {"wheels", "git"}) {
     for (const std::string& name : list_folder(path(kind))) {
       const fs::path folder = path(kind) / name;
       if (fs::file_time_type::clock::now() - fs::last_write_time(folder) > pruning.unused) {
         remove_tree(folder / "table");
         remove_tree(folder);
-      } else if (pruning.archives && is_file(folder / "table")) {
+      } else if (pruning.archives && is_file(folder / "table") && !has(built, name)) {
         remove_tree(folder / "archive");
       }
     }

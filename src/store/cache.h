@@ -36,8 +36,12 @@ class Cache {
   /// Best effort: a full or read-only cache only costs time.
   void remember(std::string_view kind, const std::string& id, std::string_view value) const;
 
+  void forget(std::string_view kind, const std::string& id) const;
+  /// Keeps an entry from `prune`.
+  void mark_used(const std::string& sha256) const;
+
   struct Pruning {
-    /// Also drop the archive of every unpacked wheel.
+    /// Also drop the archive of every unpacked wheel that was not built here.
     bool archives = false;
     /// Drop entries that have not been used for this long.
     std::chrono::hours unused = std::chrono::hours(30 * 24);

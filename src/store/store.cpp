@@ -1,10 +1,10 @@
 #include "store/store.h"
 
-#include <sys/stat.h>
-
 #include <numeric>
 
 #include "net/hosting.h"
+#include "net/impostor.h"
+#include "store/failures.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 
@@ -12,22 +12,6 @@ namespace provision {
 namespace {
 
 constexpr unsigned most_cpus = 32;
-
-/// Names what people download by mistake.
-void reject_impostor(const ByteSource& source, const Url& url) {
-  const std::string head = lower(trim(source.read(0, std::min<uint64_t>(source.size(), 512))));
-  if (head.starts_with("version https://git-lfs")) {
-    throw Error(Code::integrity, fmt::format("{} is a Git LFS pointer, not the file", url.shown()),
-                url.is_file() ? "run `git lfs pull`"
-                              : "use the link that downloads the file itself (resolve/ on Hugging "
-                                "Face, media.githubusercontent.com on GitHub)");
-  }
-  if (head.starts_with('<') && (has(head, "<html") || has(head, "<!doctype html"))) {
-    throw Error(
-        Code::integrity, fmt::format("{} is an HTML page, not the file", url.shown()),
-        "use the direct download link; a login page or a captive proxy can also cause this");
-  }
-}
 
 Error wrong_hash(const Url& url, const Wanted& wanted, const std::string& actual, uint64_t size,
                  bool changed) {
@@ -120,11 +104,15 @@ std::optional<CachedWheel> Store::find(const std::string& sha256, Trust trust) {
   auto wheel = read_entry(cache_.entry(sha256), sha256);
   if (!wheel) return std::nullopt;
   const File tree = File::open_read(wheel->tree);
+  // The table is made as the files are, and is never linked, so it shows their first permissions.
+  const uint16_t permissions =
+      stamp_of((cache_.entry(sha256) / "table").c_str()).value_or(Stamp{}).permissions;
   std::atomic<bool> whole{true};
   parallel_for_many(wheel->contents.files.size(), cpus_, [&](size_t i) {
     FileEntry& file = wheel->contents.files[i];
     const auto stamp = stamp_of(file.path.c_str(), tree.fd());
-    if (!stamp || stamp->size != file.stamp.size || stamp->executable != file.stamp.executable) {
+    if (!stamp || stamp->size != file.stamp.size || stamp->executable != file.stamp.executable ||
+        stamp->permissions != permissions) {
       whole = false;
     } else if (whole) {
       if ((trust == Trust::nothing || !stamp->matches(file.stamp)) &&
@@ -134,7 +122,7 @@ std::optional<CachedWheel> Store::find(const std::string& sha256, Trust trust) {
     }
   });
   if (!whole) return std::nullopt;
-  utimensat(AT_FDCWD, cache_.entry(sha256).c_str(), nullptr, 0);  // For `cache prune`.
+  cache_.mark_used(sha256);
   return wheel;
 }
 
@@ -186,6 +174,14 @@ std::vector<CachedWheel> Store::wheels(const std::vector<Wanted>& wanted, Trust 
 }
 
 Store::Archive Store::archive(const Wanted& wanted) {
+  // With no lock, so that a read-only cache serves.
+  if (const fs::path kept = cache_.entry(wanted.sha256) / "archive";
+      !wanted.sha256.empty() && is_file(kept)) {
+    cache_.use();
+    cache_.mark_used(wanted.sha256);
+    if (is_file(kept) && sha256_of_file(kept) == wanted.sha256)
+      return {kept, wanted.sha256, File::open_read(kept).size()};
+  }
   const std::string id =
       wanted.sha256.empty() ? sha256_of(wanted.urls.at(0).shown()) : wanted.sha256;
   const FileLock lock = cache_.lock(id, wanted.name);
@@ -209,13 +205,7 @@ std::string Store::acquire(const Wanted& wanted, const std::string& id, bool unp
       urls = {Url::of_path(kept.string())};
     }
   }
-  std::optional<Error> failure;
-  const auto note = [&](const Error& error) {
-    if (error.code() != Code::network && error.code() != Code::integrity) throw Error(error);
-    http_.reporter().debug(error.what());
-    // Wrong bytes matter more than a mirror that is down.
-    if (!failure || failure->code() != Code::integrity) failure = error.within(wanted.name);
-  };
+  Failures failures;
   bool asked_for_more = !wanted.more_urls;
   for (size_t i = 0; i < urls.size() || !asked_for_more; ++i) {
     try {
@@ -225,24 +215,28 @@ std::string Store::acquire(const Wanted& wanted, const std::string& id, bool unp
         if (i == urls.size()) break;
       }
       make_folders(work);
-      std::string sha256 = acquire_from(urls[i], wanted, work, unpack);
-      if (failure && failure->code() == Code::integrity)
-        http_.reporter().warn(before(failure->what(), "\n") +
-                              "; another source had the right file");
+      std::string sha256 =
+          acquire_from(urls[i], wanted, work, unpack, i + 1 < urls.size() || !asked_for_more);
+      warn_of(failures, http_.reporter());
       publish(work, sha256, unpack, sha256 == id);
       return sha256;
     } catch (const Error& error) {
-      remove_tree(error.code() == Code::integrity ? work : work / "tree");
+      const bool bytes_are_wrong =
+          error.code() == Code::integrity && dynamic_cast<const Impostor*>(&error) == nullptr;
+      remove_tree(bytes_are_wrong ? work : work / "tree");
+      // What was read from that source by Range cannot be trusted either.
+      if (bytes_are_wrong) cache_.forget("metadata", id);
       throw_if_interrupted();
-      note(error);
+      if (error.code() != Code::network && error.code() != Code::integrity) throw;
+      http_.reporter().debug(error.what());
+      failures.push_back({i < urls.size() ? urls[i] : Url{}, error});
     }
   }
-  throw failure.value_or(
-      Error(Code::network, fmt::format("{} has no source to fetch from", wanted.name)));
+  throw summary_of(failures, wanted.name);
 }
 
 std::string Store::acquire_from(const Url& url, const Wanted& wanted, const fs::path& work,
-                                bool unpack) {
+                                bool unpack, bool has_fallback) {
   const fs::path archive = work / "archive";
   const auto judge = [&](const ByteSource& source, const Digested& result, bool changed) {
     if (!wanted.sha256.empty() && result.sha256 != wanted.sha256)
@@ -266,14 +260,20 @@ std::string Store::acquire_from(const Url& url, const Wanted& wanted, const fs::
     const File copy = File::open_read(archive);
     return judge(copy, digest(copy, work, unpack ? &crew_ : nullptr), false);
   }
-  const Request request = download_request(http_, url);
+  Download::Job job{download_request(http_, url), archive, wanted.name, wanted.size, has_fallback};
+  if (has_fallback && http_.origins().is_silent(job.request.url))
+    throw Error(Code::network, fmt::format("{} does not answer", url.origin()),
+                "check the address");
   while (true) {
-    const Download download(downloader_, {request, archive, wanted.name, wanted.size});
+    const Download download(downloader_, job);
     reject_impostor(download, url);
     const Digested result = digest(download, work, unpack ? &crew_ : nullptr);
-    if (result.sha256 == wanted.sha256 || !download.resumed())
-      return judge(download, result, download.etag_changed());
-    // What an earlier run left was wrong, so start from nothing.
+    // Start from nothing if what an earlier run left was wrong, or if there is no hash to show
+    // that the ranges were all of one file.
+    const bool mixed = wanted.sha256.empty() && download.version_changed() &&
+                       !std::exchange(job.in_one_piece, true);
+    if (!mixed && (result.sha256 == wanted.sha256 || !download.resumed()))
+      return judge(download, result, download.version_changed());
     remove_tree(archive);
     remove_tree(work / "archive.pieces");
   }

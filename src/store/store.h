@@ -72,7 +72,8 @@ class Store {
  private:
   /// Fetches, and perhaps unpacks, into the cache. The caller holds the lock on `id`.
   std::string acquire(const Wanted& wanted, const std::string& id, bool unpack);
-  std::string acquire_from(const Url& url, const Wanted& wanted, const fs::path& work, bool unpack);
+  std::string acquire_from(const Url& url, const Wanted& wanted, const fs::path& work, bool unpack,
+                           bool has_fallback);
   void publish(const fs::path& work, const std::string& sha256, bool unpack, bool locked);
 
   Cache& cache_;

@@ -20,7 +20,7 @@ constexpr int64_t second_ns = 1'000'000'000;
 Stamp to_stamp(const struct stat& status) {
   return {static_cast<uint64_t>(status.st_size),
           status.st_mtim.tv_sec * second_ns + status.st_mtim.tv_nsec,
-          (status.st_mode & S_IXUSR) != 0};
+          (status.st_mode & S_IXUSR) != 0, static_cast<uint16_t>(status.st_mode & 0666U)};
 }
 
 }  // namespace

@@ -84,6 +84,8 @@ struct Stamp {
   uint64_t size = 0;
   int64_t mtime_ns = 0;
   bool executable = false;
+  /// The read and write bits. They are not recorded, and `matches` ignores them.
+  uint16_t permissions = 0;
 
   /// Image layers keep whole seconds only, which is not a change.
   bool matches(const Stamp& recorded) const;

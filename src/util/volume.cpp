@@ -77,7 +77,9 @@ void copy_path(const fs::path& from, const fs::path& to) {
 
 FileLock::FileLock(const fs::path& path, std::string_view subject, Reporter& reporter, Kind kind) {
   const bool folder = is_folder(path);
-  file_ = folder ? File::open_read(path) : File(path, O_RDWR | O_CREAT);
+  // Another user may have made the file.
+  const bool readable_only = folder || (path_exists(path) && access(path.c_str(), W_OK) != 0);
+  file_ = readable_only ? File::open_read(path) : File(path, O_RDWR | O_CREAT);
   const int operation = (kind == Kind::shared ? LOCK_SH : LOCK_EX) | LOCK_NB;
   bool told = false;
   bool may_use_file = folder;
@@ -129,8 +131,12 @@ void require_space(const fs::path& path, uint64_t bytes, std::string_view purpos
 }
 
 void require_writable(const fs::path& folder) {
-  if (access(nearest_existing(folder).c_str(), W_OK) != 0)
-    throw system_failure("write to", folder.string(), errno);
+  const fs::path nearest = nearest_existing(folder);
+  if (access(nearest.c_str(), W_OK) == 0) return;
+  if (errno != ENOENT) throw system_failure("write to", folder.string(), errno);
+  throw Error(Code::failure,
+              fmt::format("{} is a link to a folder that does not exist", nearest.string()),
+              "create that folder, or remove the link");
 }
 
 }  // namespace provision

@@ -28,6 +28,7 @@ class Attempt {
     if (lock_changes && !options_.dry_run) require_writable(workspace_.project.location.folder);
 
     Installation installation(workspace_, environment, row, install);
+    installation.warn_of_side_effects();
     if (!options_.dry_run) {
       prepare(installation, row, environment);
       // The lock goes first, since a full disk could refuse it after the commit.

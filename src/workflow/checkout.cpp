@@ -22,24 +22,13 @@ class Git {
     });
     variables_.insert_or_assign("GIT_TERMINAL_PROMPT", std::string("0"));
     variables_.emplace("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
-    // The secret reaches git by variable, for this origin only, and so stays out of process lists.
     Url url = Url::of(package.url);
     for (const Requirement& requirement : workspace.project.requirements) {
       if (requirement.name == package.name && !requirement.url.empty())
         url.userinfo = Url::of(requirement.url).userinfo;
     }
-    const Credentials& credentials = session_.http.credentials();
-    if (url.userinfo.empty() && url.host == credentials.github_host &&
-        !credentials.github_token.empty())
-      url.userinfo = "x-access-token:" + credentials.github_token;
-    if (const std::string header = url.is_http() ? credentials.authorization(url) : "";
-        !header.empty()) {
-      const uint64_t count = to_number(variable("GIT_CONFIG_COUNT")).value_or(0);
-      variables_["GIT_CONFIG_COUNT"] = std::to_string(count + 1);
-      variables_[fmt::format("GIT_CONFIG_KEY_{}", count)] =
-          fmt::format("http.{}/.extraHeader", url.origin());
-      variables_[fmt::format("GIT_CONFIG_VALUE_{}", count)] = "Authorization: " + header;
-    }
+    if (const std::string login = session_.http.credentials().git_login(url); !login.empty())
+      offer_login(url, login);
   }
 
   /// Returns the commit.
@@ -71,6 +60,22 @@ class Git {
   }
 
  private:
+  /// By variables, which stay out of process lists, and through a helper, which git asks only
+  /// for this origin. An extra header would follow a redirect.
+  void offer_login(const Url& url, const std::string& login) {
+    variables_["PROVISION_GIT_LOGIN"] =
+        fmt::format("username={}\npassword={}", before(login, ":"), after(login, ":"));
+    uint64_t count = to_number(variable("GIT_CONFIG_COUNT")).value_or(0);
+    // The empty value drops the user's own helpers, which would store the secret.
+    for (const char* helper :
+         {"", R"(!f() { test "$1" != get || printf '%s\n' "$PROVISION_GIT_LOGIN"; }; f)"}) {
+      variables_[fmt::format("GIT_CONFIG_KEY_{}", count)] =
+          fmt::format("credential.{}.helper", url.origin());
+      variables_[fmt::format("GIT_CONFIG_VALUE_{}", count++)] = fmt::format("{}", helper);
+    }
+    variables_["GIT_CONFIG_COUNT"] = std::to_string(count);
+  }
+
   Outcome git(const fs::path& folder, Strings arguments) const {
     arguments.insert(arguments.begin(), program_);
     return run({arguments, variables_, folder});

@@ -1,5 +1,7 @@
 #include "workflow/handover.h"
 
+#include <unistd.h>
+
 #include "util/encoding.h"
 #include "util/hash.h"
 #include "workflow/sources.h"
@@ -13,14 +15,12 @@ using Kind = LockedPackage::Kind;
 /// A bundle is served to many, so its manifest takes no password or token along.
 std::string without_secrets(const Project& project) {
   std::string text = decode_text(project.manifest_bytes, project.manifest.name);
-  for (const Pin& pin : project.manifest.pins) {
-    Strings addresses = pin.mirrors;
-    addresses.push_back(pin.url);
-    for (const std::string& address : addresses) {
-      const auto url = Url::parse(address);
-      if (url && url->stored() != url->str())
-        text = replace_all(text, before(address, "#"), url->stored());
-    }
+  for (size_t at = 0; (at = text.find("://", at)) != std::string::npos; ++at) {
+    const size_t query = text.find_first_of("?#\" \t\r\n", at);
+    if (query == std::string::npos || text[query] != '?') continue;
+    const size_t length = text.find_first_of("#\"' \t\r\n", query) - query;
+    const Url url{.query = replace_all(text.substr(query, length), "\\u0026", "&")};
+    if (url.stored() != url.str()) text.erase(query, length);
   }
   return redact_urls(text);
 }
@@ -56,11 +56,24 @@ std::vector<LockedRow> locked_rows(Workspace& workspace, const Strings& names, b
   return rows;
 }
 
+void save_new_rows(Workspace& workspace, const std::vector<LockedRow>& rows) {
+  const Project& project = workspace.project;
+  const auto is_new = [](const LockedRow& row) { return row.text.empty(); };
+  if (project.location.is_remote() || !any_of(rows, is_new) ||
+      access(project.location.folder.c_str(), W_OK) != 0)
+    return;
+  const std::vector<Candidate> candidates = all_candidates(workspace, project.manifest);
+  for (const LockedRow& row : rows) {
+    if (is_new(row)) SavedRow(workspace, row, candidates).keep();
+  }
+}
+
 Bundled bundle(Workspace& workspace, std::vector<LockedRow> rows, const fs::path& folder) {
   Session& session = workspace.session;
   const Project& project = workspace.project;
   if (absolute_path(folder) == project.location.folder ||
-      (path_exists(folder / "wheels.toml") && !is_folder(folder / "wheels"))) {
+      ((path_exists(folder / "wheels.toml") || path_exists(folder / "wheels.lock")) &&
+       !is_file(folder / "bundle.json"))) {
     throw Error(Code::usage, fmt::format("{} already holds a project", folder.string()),
                 "give the bundle a folder of its own");
   }
@@ -109,9 +122,11 @@ Bundled bundle(Workspace& workspace, std::vector<LockedRow> rows, const fs::path
     bytes += File::open_read(target).size();
   });
   flush_volume(folder);
+  // This comes first, since it is what tells a bundle from a project.
+  write_atomically(folder / "bundle.json", index.str());
   write_atomically(folder / "wheels.lock", Lock{{}, std::move(rows)}.str());
   write_atomically(folder / "wheels.toml", manifest);
-  write_atomically(folder / "bundle.json", index.str());
+
   result.files = list.size();
   result.bytes = bytes;
   return result;

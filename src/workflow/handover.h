@@ -7,6 +7,10 @@
 
 namespace provision {
 
+/// Adds the rows that had to be locked to the project's own lock, where that can be written. A
+/// project can use its bundle as a mirror only if both have the same lock.
+void save_new_rows(Workspace& workspace, const std::vector<LockedRow>& rows);
+
 struct Bundled {
   Strings rows;
   size_t files = 0;
@@ -19,7 +23,7 @@ struct Bundled {
 /// locked first, in memory; otherwise they are a stale error.
 std::vector<LockedRow> locked_rows(Workspace& workspace, const Strings& names, bool may_lock);
 
-/// Writes the manifest, these rows' lock and every wheel. It can be rerun, and is not a bundle
+/// Writes the manifest, these rows' lock and every wheel. It can be rerun, and has no manifest
 /// until it is whole.
 Bundled bundle(Workspace& workspace, std::vector<LockedRow> rows, const fs::path& folder);
 

@@ -1,7 +1,7 @@
 #include "workflow/installation.h"
 
 #include "install/adoption.h"
-#include "install/ownership.h"
+
 #include "spec/cuda.h"
 #include "util/config.h"
 #include "util/hash.h"
@@ -21,16 +21,24 @@ Installation::Installation(Workspace& workspace, Environment environment, const 
       options_(std::move(options)),
       inventory_(Inventory::of(environment_)),
       old_state_(State::of(environment_)),
-      state_{row.name} {
+      state_{.row = row.name, .python = environment_.executable} {
+  if (environment_.kind == Environment::Kind::venv && !old_state_.python.empty() &&
+      old_state_.python != state_.python) {
+    std::error_code ignored;
+    moved_ =
+        !fs::equivalent(fs::path(old_state_.python).parent_path(), environment_.scripts, ignored);
+  }
+
   Plan::Options planning{options_.exact, options_.reinstall};
   if (row.host_torch && options_.image) {
     const bool in_place = includes(environment_.sites(), options_.image->torch.site);
     if (!in_place) inherited_ = list_distributions(options_.image->sites);
     std::vector<Distribution> images = in_place ? inventory_.distributions : inherited_;
-    // What provision itself added on an earlier run is not the image's.
-    std::erase_if(images, [](const Distribution& distribution) {
-      return distribution.receipt && !distribution.receipt->adopted;
-    });
+    // What provision added on an earlier run is not the image's, unless torch itself came that way.
+    if (const Distribution* torch = find_named(images, "torch");
+        torch == nullptr || !torch->is_ours())
+      std::erase_if(images,
+                    [](const Distribution& distribution) { return distribution.is_ours(); });
     planning.hosts_own = torch_family(images, marker_values(row.key.python, row.key.platform));
   }
   Strings identities;
@@ -46,7 +54,7 @@ Installation::Installation(Workspace& workspace, Environment environment, const 
                [](const Damage& damage) {
                  return !damage.missing && damage.path.ends_with(".dist-info/RECORD");
                }) &&
-        item.present->info_file("INSTALLER") != "provision\n";
+        item.present->is_anothers();
     const bool unknown =
         item.action == Action::install && item.present != nullptr && !item.present->receipt;
     if ((unknown || replaced) && !options_.reinstall && item.package->kind == Kind::wheel)
@@ -55,6 +63,7 @@ Installation::Installation(Workspace& workspace, Environment environment, const 
   parallel_for(foreign.size(), session_.resources.threads(8), [&](size_t i) {
     if (try_adopt(*foreign[i])) foreign[i]->action = Action::adopt;
   });
+  advances_ = !plan_.surplus.empty() || !plan_.names(Action::install).empty();
   session_.reporter.debug("Planned");
 }
 
@@ -62,8 +71,14 @@ void Installation::examine(Plan::Item& item) {
   if (!item.present->receipt) return;
   Receipt& receipt = *item.present->receipt;
   bool restamped = false;
-  item.damage =
-      find_damage(item.present->site, receipt, options_.scrutiny, session_.threads, restamped);
+  item.damage = find_damage(*item.present, receipt, options_.scrutiny, session_.threads, restamped);
+  for (size_t i = 0; moved_ && i < receipt.files.size(); ++i) {
+    const fs::path path = item.present->locate(receipt.files[i].path);
+    if (path.parent_path() == environment_.scripts && is_file(path) &&
+        has(MappedFile(path).bytes().substr(0, 512),
+            fs::path(old_state_.python).parent_path().native()))
+      item.damage.push_back({receipt.files[i].path});
+  }
   if (!item.damage.empty()) {
     item.action = Action::mend;
   } else if (restamped) {
@@ -78,9 +93,11 @@ bool Installation::try_adopt(Plan::Item& item) {
       lenient_version(package.version).without_local())
     return false;
   std::optional<Receipt> receipt;
-  if (direct_url_hash(present) == package.sha256)
-    receipt = adopt_as_recorded(present, session_.threads);
-  if (!receipt) {
+  const std::string origin = direct_url_hash(present);
+  if (origin == package.sha256) receipt = adopt_as_recorded(present, session_.threads);
+  // No hash vouches for a RECORD read by Range, so it cannot outweigh the installer's own word.
+  if (!receipt &&
+      (origin.empty() || origin == package.sha256 || session_.store.holds(package.sha256))) {
     if (const auto record = workspace_.catalog.record(package))
       receipt = adopt(present, *record, environment_, session_.threads);
   }
@@ -157,26 +174,62 @@ void Installation::fetch_missing() {
   });
 }
 
+void Installation::warn_of_side_effects() const {
+  VersionChanges changed;
+  std::set<std::string> managed;
+  for (const Distribution* distribution : plan_.surplus) changed[distribution->name];
+  for (const Plan::Item& item : plan_.items) {
+    if (item.action == Action::install) changed[item.package->name] = item.package->version;
+    if (item.action != Action::leave_to_host) managed.insert(item.package->name);
+  }
+  std::vector<const Distribution*> unmanaged;
+  for (const auto* list : {&inventory_.distributions, &inherited_}) {
+    for (const Distribution& distribution : *list) {
+      if (!managed.contains(distribution.name)) unmanaged.push_back(&distribution);
+    }
+  }
+  Reporter& reporter = session_.reporter;
+  for (const std::string& warning :
+       broken_requirements(changed, unmanaged, marker_values(row_.key.python, row_.key.platform)))
+    reporter.warn(warning);
+  for (const Distribution* old : staying_and_leaving().second) {
+    const fs::path info = old->site / old->info;
+    if (!old->receipt && !is_file(info / "RECORD") && !is_file(info / "installed-files.txt") &&
+        (is_file(info) || !list_files(info).empty()))
+      reporter.warn(
+          fmt::format("{} {} has no list of its files, so some may stay in {} and be imported; "
+                      "remove them with the tool that installed them",
+                      old->name, old->version, old->site.string()));
+  }
+  if (environment_.kind == Environment::Kind::venv) return;
+  const fs::path user_site =
+      home_folder() / ".local/lib" / ("python" + environment_.python.version) / "site-packages";
+  for (const Distribution& other : list_distributions({user_site})) {
+    if (managed.contains(other.name))
+      reporter.warn(
+          fmt::format("{} {} in {} hides the locked one; uninstall it, or set PYTHONNOUSERSITE=1",
+                      other.name, other.version, user_site.string()));
+  }
+}
+
 void Installation::fetch() {
   if (!plan_.changes_packages()) return;
   for (bool more = true; more;) {
     fetch_missing();
     const auto [staying, leaving] = staying_and_leaving();
-    const Ownership ownership(environment_, staying, leaving);
+    const Ownership& ownership = ownership_.emplace(environment_, staying, leaving);
     const Strings disturbed = ownership.disturbed(layouts_);
     more = false;
     for (Plan::Item& item : plan_.items) {
       if (!includes(disturbed, item.package->name) || item.action == Action::leave_to_host)
         continue;
-      item.action = Action::install;
+      if (!item.arrives()) item.action = Action::install;
       more = true;
     }
     for (const std::string& warning : more ? Strings{} : ownership.settle(layouts_))
       session_.reporter.warn(warning);
   }
-  for (const std::string& warning :
-       broken_requirements(plan_, inventory_, marker_values(row_.key.python, row_.key.platform)))
-    session_.reporter.warn(warning);
+
   session_.reporter.debug("Fetched");
 }
 
@@ -193,6 +246,13 @@ std::string Installation::check_digest(const Host& host) const {
   if (const auto torch = options_.image ? std::optional(options_.image->torch) : host.torch;
       torch && find_named(row_.packages, "torch") == nullptr) {
     text += torch->site.string() + change_mark(torch->site / "torch/version.py");
+  }
+  for (const auto* list : {&inventory_.distributions, &inherited_}) {
+    for (const Distribution& other : *list) {
+      if (is_cuda_package(other.name) &&
+          (row_.host_torch || find_named(row_.packages, other.name) == nullptr) && !other.is_ours())
+        text += other.info;
+    }
   }
   return sha256_of(text);
 }
@@ -255,15 +315,20 @@ void Installation::change_inheritance(Changes& changes) const {
 
 bool Installation::commit() {
   Changes changes{.packages = plan_.arriving()};
-  if (plan_.changes_packages()) {
-    const auto [staying, leaving] = staying_and_leaving();
-    if (!leaving.empty()) changes.removals = Ownership(environment_, staying, leaving).removals();
+  if (ownership_) {
+    changes.removals = ownership_->removals();
+    for (const std::string& warning : ownership_->keep_displaced(layouts_, changes))
+      session_.reporter.warn(warning);
     for (const Distribution* distribution : plan_.surplus)
       changes.packages.push_back(distribution->name);
   }
   for (const std::string& name : inventory_.orphaned_receipts)
     changes.removals.push_back(Receipt::path(environment_, name));
   change_inheritance(changes);
+  if (moved_) {
+    for (const auto& [path, text] : activation_scripts(environment_))
+      changes.additions.push_back(text_file(path, text));
+  }
   std::vector<NewFile> receipts(layouts_.size());
   parallel_for(layouts_.size(), session_.threads, [&](size_t i) {
     Layout& layout = layouts_[i];
@@ -271,9 +336,12 @@ bool Installation::commit() {
     const auto item =
         std::find_if(plan_.items.begin(), plan_.items.end(),
                      [&](const Plan::Item& each) { return each.package->name == layout.name; });
+    const bool adopted = item->present != nullptr && item->present->receipt &&
+                         item->present->receipt->adopted &&
+                         item->present->receipt->identity == item->identity;
     receipts[i] = text_file(
         Receipt::path(environment_, layout.name),
-        Receipt{layout.name, layout.dist_info, item->identity, false, std::move(layout.entries)}
+        Receipt{layout.name, layout.dist_info, item->identity, adopted, std::move(layout.entries)}
             .str());
   });
   for (Layout& layout : layouts_)
@@ -292,7 +360,6 @@ bool Installation::commit() {
     changes.additions.push_back(text_file(State::path(environment_), state_.str()));
   if (changes.additions.empty() && changes.removals.empty()) return false;
 
-  const bool advances = !plan_.surplus.empty() || !plan_.names(Action::install).empty();
   if (!plan_.changes_packages()) {
     // Only bookkeeping is left, which a read-only environment can do without.
     try {
@@ -302,7 +369,7 @@ bool Installation::commit() {
     }
   }
   provision::commit(environment_, changes,
-                    {advances ? CommitOptions::History::replace : CommitOptions::History::keep,
+                    {advances_ ? CommitOptions::History::replace : CommitOptions::History::keep,
                      options_.link_mode, session_.threads},
                     session_.reporter);
   return plan_.changes_packages();
@@ -318,7 +385,7 @@ void Installation::compile_bytecode() const {
         lists[count++ % lists.size()] += distribution.locate(file.path) + "\n";
     }
   }
-  const TempDir scratch = session_.cache.scratch();
+  const TempDir scratch(environment_.state());
   // Packages ship files that are not valid Python, such as templates, so failures are ignored.
   parallel_for(lists.size(), session_.threads, [&](size_t i) {
     const fs::path list = scratch.path() / std::to_string(i);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "install/layout.h"
+#include "install/ownership.h"
 #include "install/plan.h"
 #include "workflow/checking.h"
 
@@ -26,6 +26,8 @@ class Installation {
                InstallOptions options);
 
   const Plan& plan() const { return plan_; }
+  /// Warns of what the plan does to packages outside the row, and of what would hide its own.
+  void warn_of_side_effects() const;
   /// Downloads and builds what is to be installed.
   void fetch();
   /// Fetches, and throws if the binaries cannot work. A check that passed is not repeated while
@@ -58,10 +60,16 @@ class Installation {
   State old_state_;
   State state_;
   Plan plan_;
+  /// Whether it does more than mend, so that `rollback` should undo it.
+  bool advances_ = false;
+  /// Whether the environment was at another path when its scripts were written.
+  bool moved_ = false;
   /// Receipts to write again, though their packages stay.
   std::vector<const Receipt*> fresh_receipts_;
   std::map<std::string, CachedWheel> wheels_;
   std::vector<Layout> layouts_;
+  /// Set by `fetch` if packages change.
+  std::optional<Ownership> ownership_;
 };
 
 }  // namespace provision

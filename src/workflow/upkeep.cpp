@@ -16,13 +16,25 @@ Candidate row_in_use(const Survey& survey, const Workspace& workspace,
   return survey.choose(asked, {}, workspace.project.manifest.name)[0];
 }
 
-std::vector<Difference> differences_in(const Plan& plan) {
+/// Compares a package with its own RECORD.
+std::vector<Damage> damage_by_record(const Distribution& distribution, unsigned threads) {
+  Receipt receipt{.files = distribution.recorded_files()};
+  std::erase_if(receipt.files, [](const FileEntry& file) { return file.sha256.empty(); });
+  bool restamped = false;
+  return find_damage(distribution, receipt, Scrutiny::hashes, threads, restamped);
+}
+
+std::vector<Difference> differences_in(const Plan& plan, unsigned threads) {
   std::vector<Difference> differences;
   for (const Plan::Item& item : plan.items) {
-    for (const Damage& damage : item.damage)
+    const bool unproven = item.action == Plan::Action::install && item.present != nullptr &&
+                          !item.present->receipt && item.present->version == item.package->version;
+    for (const Damage& damage : unproven ? damage_by_record(*item.present, threads) : item.damage)
       differences.push_back(
           {item.package->name, damage.path, damage.missing ? "missing" : "changed"});
-    if (item.action == Plan::Action::install)
+    if (unproven)
+      differences.push_back({item.package->name, "", "not shown to be the locked build"});
+    if (item.action == Plan::Action::install && !unproven)
       differences.push_back(
           {item.package->name, "",
            item.present == nullptr ? "not installed" : "another build is installed"});
@@ -82,6 +94,20 @@ Strings try_imports(const Environment& environment, const LockedRow& row, bool g
   return tried;
 }
 
+/// Displaced files keep their hard links, so an edit in another environment can reach them.
+void warn_of_damage(Session& session, const Environment& environment, const Strings& names) {
+  for (Distribution& distribution : Inventory::of(environment).distributions) {
+    if (!distribution.receipt || !includes(names, distribution.name)) continue;
+    bool restamped = false;
+    const std::vector<Damage> damage = find_damage(distribution, *distribution.receipt,
+                                                   Scrutiny::stamps, session.threads, restamped);
+    if (damage.empty()) continue;
+    session.reporter.warn(fmt::format(
+        "{} is back with {} missing or changed, such as {}; applying the old lock mends it",
+        distribution.name, counted(damage.size(), "file"), damage[0].path));
+  }
+}
+
 }  // namespace
 
 Verified verify(Workspace& workspace, const VerifyOptions& options) {
@@ -90,19 +116,23 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
                                 Destination::Access::write);
   const Environment& environment = destination.require(Code::stale);
   const Survey survey = Survey::of(workspace, workspace.project.manifest, destination, true);
-  const LockedRow& row = *row_in_use(survey, workspace, environment, options.row).locked;
+  const Candidate candidate = row_in_use(survey, workspace, environment, options.row);
+  const LockedRow& row = *candidate.locked;
   InstallOptions install = options.install;
   install.scrutiny = Scrutiny::hashes;
   if (row.host_torch) install.image = find_image(session, destination);
   Installation installation(workspace, environment, row, install);
-  Verified verified{row.name, row.packages.size(), differences_in(installation.plan())};
+  Verified verified{row.name, row.packages.size(),
+                    differences_in(installation.plan(), session.threads)};
   if (row.host_torch && !find_torch(environment.visible_sites()))
     verified.differences.push_back({"torch", "", "not installed"});
-  if (options.repair && !verified.differences.empty()) {
+  // No hash covers the host's own torch, so it is held to the key and to the binary check.
+  if (row.host_torch && (verified.differences.empty() || options.repair))
+    require_host_torch(candidate, survey.host);
+  verified.repaired = options.repair && !verified.differences.empty();
+  if (verified.repaired || (row.host_torch && verified.differences.empty()))
     installation.fetch_and_check(survey.host);
-    installation.commit();
-    verified.repaired = true;
-  }
+  if (verified.repaired) installation.commit();
   // A GPU named by a flag or a file is not there to launch on.
   const bool gpu = !survey.host.gpu.gpus.empty() && session.settings.gpus.empty() &&
                    session.settings.host_file.empty() && row.key.cuda != "cpu";
@@ -128,8 +158,17 @@ RolledBack rollback(Session& session, const Environment& environment) {
          session.reporter);
   RolledBack result;
   const std::vector<Distribution> now = list_distributions(environment.sites());
-  for (const std::string& name : previous->packages)
-    (find_named(now, name) == nullptr ? result.removed : result.restored).push_back(name);
+  VersionChanges changed;
+  for (const std::string& name : previous->packages) {
+    const Distribution* distribution = find_named(now, name);
+    (distribution == nullptr ? result.removed : result.restored).push_back(name);
+    changed[name] = distribution == nullptr ? "" : distribution->version;
+  }
+  std::erase_if(staying, [](const Distribution* distribution) { return distribution->is_ours(); });
+  for (const std::string& warning : broken_requirements(
+           changed, staying, marker_values(environment.python.version, this_machine())))
+    session.reporter.warn(warning);
+  warn_of_damage(session, environment, result.restored);
   return result;
 }
 

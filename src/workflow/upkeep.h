@@ -10,7 +10,8 @@ struct Difference {
   std::string package;
   /// Empty if it concerns the whole package.
   std::string path;
-  /// "missing", "changed", "not installed", "another build is installed" or "not in the lock".
+  /// "missing", "changed", "not installed", "another build is installed", "not in the lock", or
+  /// "not shown to be the locked build" for another tool's install of the right version.
   std::string kind;
 };
 
@@ -30,7 +31,7 @@ struct Verified {
   Strings tried;
 };
 
-/// Hashes every file. Throws an incompatible error if an import fails.
+/// Hashes every file. Throws an incompatible error if an import fails or a host torch is unfit.
 Verified verify(Workspace& workspace, const VerifyOptions& options);
 
 struct RolledBack {

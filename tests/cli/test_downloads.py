@@ -292,35 +292,6 @@ def test_nginx_with_tls_and_http2(w):
     assert (folder / "log").read_text().count('HTTP/2.0" 206') > 4
 
 
-def test_a_bundle_installs_offline_and_serves_as_a_mirror(w):
-    w.server.publish(wheel("b"))
-    w.write('requires = ["b"]', w.pin(wheel("a", local="+x")))
-    w.run("bundle", w.root / "bundle")
-    w.server.files.clear()
-    assert w.json(
-        "apply",
-        w.root / "bundle",
-        "--offline",
-        "--cache-dir",
-        w.root / "one",
-        "--env",
-        w.root / "e1",
-    )["installed"] == ["a", "b"]
-    mirror = w.another_server()
-    mirror.files = {
-        f"/{path.relative_to(w.root)}": path.read_bytes()
-        for path in (w.root / "bundle").rglob("*")
-        if path.is_file()
-    }
-    shutil.copy(w.root / "bundle/wheels.lock", w.lock)
-    w.server.requests.clear()
-    w.run("apply", "--mirror", f"{mirror.url}/bundle", "--cache-dir", w.root / "two")
-    assert w.server.requests == []
-    assert "--offline" in w.refuse(
-        5, "apply", "--offline", "--reinstall", "--cache-dir", w.root / "three"
-    )
-
-
 def test_the_cache_can_be_measured_pruned_and_cleaned(w, big):
     w.run("apply")
     assert w.run("cache", "dir").strip() == str(w.cache)

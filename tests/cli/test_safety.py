@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from support.wheels import Wheel, extension, wheel
-from support.world import KEY, snapshot
+from support.world import KEY, injecting, snapshot
 
 
 def versions(w, count=3):
@@ -37,18 +37,6 @@ def assert_metadata_has_its_files(site):
         record = metadata.with_name("RECORD")
         for line in record.read_text().splitlines() if record.exists() else []:
             assert (site / line.split(",")[0]).exists()
-
-
-def injecting(fault, call, count):
-    return [
-        "strace",
-        "-o",
-        "/dev/null",
-        "-e",
-        f"trace={call}",
-        "-e",
-        f"inject={call}:{fault}:when={count}",
-    ]
 
 
 @pytest.mark.parametrize("fault", ["signal=KILL", "signal=INT", "error=ENOSPC"])
@@ -175,6 +163,49 @@ def test_damage_is_mended_and_an_edit_through_a_link_reaches_no_later_install(w)
     assert w.json("apply")["repaired"] == ["a"] and snapshot(w.site) == whole
 
 
+def test_a_change_of_mode_through_a_link_reaches_no_later_install(w):
+    w.write(w.pin(wheel("a")))
+    w.run("apply", "--link-mode", "hardlink")
+    mode = (w.site / "a/__init__.py").stat().st_mode
+    (w.site / "a/__init__.py").chmod(0o400)
+    w.run("apply", "--offline", "--env", w.root / "later")
+    assert next((w.root / "later/lib").rglob("__init__.py")).stat().st_mode == mode
+
+
+def test_rollback_names_an_edit_that_reached_the_displaced_files(w):
+    w.write(w.pin(wheel("a")))
+    for env in (w.env, w.root / "other"):
+        w.run("apply", "--link-mode", "hardlink", "--env", env)
+    w.write(w.pin(wheel("a", "2")))
+    w.run("apply")
+    next((w.root / "other/lib").rglob("__init__.py")).write_text("edited")
+    assert "a is back with 1 file missing or changed" in w.run("rollback")
+
+
+def test_repairing_a_shared_path_keeps_the_rollback_point(w):
+    sharing = [w.pin(wheel(name, files={"x.py": name, f"{name}.py": ""})) for name in "pq"]
+    for version in ("1", "2"):
+        w.write(*sharing, w.pin(wheel("a", version)))
+        w.run("apply")
+    (w.site / "p.py").unlink()
+    w.run("verify", "--repair")
+    assert w.json("rollback")["restored"] == ["a"] and (w.site / "p.py").exists()
+
+
+def test_a_read_only_cache_serves_and_bytecode_is_compiled(w):
+    w.write(w.pin(wheel("a")))
+    w.run("apply", "--env", w.root / "first")
+    w.in_mounts(f"mount --bind -o ro {w.cache} {w.cache}; $P apply --compile-bytecode")
+    assert list(w.site.glob("a/__pycache__/*.pyc"))
+
+
+def test_a_lock_file_that_another_user_made_is_taken(w):
+    w.write(w.pin(wheel("a")))
+    w.run("lock")
+    output = w.in_mounts(f"mount --bind -o ro {w.cache}/in-use {w.cache}/in-use; $P apply")
+    assert "Installed 1 package" in output
+
+
 def test_verify_sees_an_edit_that_keeps_size_and_time(w):
     w.write(w.pin(wheel("a", files={"a.py": "1"})))
     w.run("apply")
@@ -262,6 +293,14 @@ def with_member(name, mode=0o100644):
     return buffer.getvalue()
 
 
+def stating(members, size):
+    """A zip64 archive whose directory claims what it could not hold."""
+    entry = struct.pack("<4s6xH8xIIH16x", b"PK\1\2", 8, size // 1000, size, 1) + b"x"
+    directory = entry * min(members, 30)
+    end64 = struct.pack("<4s28xQQQ", b"PK\6\6", members, len(directory), 0)
+    return directory + end64 + struct.pack("<4s4xQ4x4s18x", b"PK\6\7", len(directory), b"PK\5\6")
+
+
 def with_size(size):
     data = bytearray(wheel("a").data)
     for offset in (22, data.index(b"PK\1\2") + 24):
@@ -280,6 +319,8 @@ def with_size(size):
         (with_member("a-1.0.data/scripts/python"), "overwrite"),
         (with_member("a-1.0.data/data/pyvenv.cfg"), "overwrite"),
         (wheel("a").data.replace(b"a/__init__", b"a/__evil__", 1), "disagree"),
+        (stating(500_001, 1), "limit of 500000 members"),
+        (stating(30, 4_000_000_000), "limit of 100.00 GB"),
         (with_size(2), "larger than it states"),
         (with_size(900), "smaller than it states"),
         (

@@ -1,3 +1,4 @@
+import base64
 import subprocess
 import tomllib
 
@@ -51,6 +52,7 @@ def test_an_sdist_and_a_git_commit_are_built_once_against_the_rows_torch_and_bun
     w.python("import fromgit", w.root / "second")
     w.run("verify")
     assert "fromgit is from git" in w.run("export", "--format", "requirements")
+    w.run("cache", "prune", "--archives")
     w.run("bundle", w.root / "bundle")
     w.run(
         "apply",
@@ -61,6 +63,38 @@ def test_an_sdist_and_a_git_commit_are_built_once_against_the_rows_torch_and_bun
         env={"PROVISION_UV": "/absent"},
     )
     w.python("import old, fromgit", w.root / "bundle/.venv")
+
+
+def test_a_git_token_goes_only_to_its_own_origin_and_is_not_stored(w):
+    repository = w.root / "repo"
+    commit(repository, setup_py("fromgit"))
+    subprocess.run(["git", "update-server-info"], cwd=repository, check=True)
+    (w.root / ".gitconfig").write_text("[credential]\nhelper = store\n")
+    hub, elsewhere = w.another_server(), w.another_server()
+    login = "Basic " + base64.b64encode(b"x-access-token:t0k3n").decode()
+    for server in (hub, elsewhere):
+        server.files = {
+            f"/r.git/{path.relative_to(repository / '.git')}": path.read_bytes()
+            for path in (repository / ".git").rglob("*")
+            if path.is_file()
+        }
+        server.hooks.append(
+            lambda request: (
+                request.headers.get("Authorization") != login
+                and request.reply(401, b"", {"WWW-Authenticate": 'Basic realm="git"'})
+            )
+        )
+    w.write(f'requires = ["fromgit @ git+{hub.url}/r.git"]')
+    token = {"GH_HOST": hub.url, "GH_TOKEN": "t0k3n"}
+    w.refuse(5, "lock", env=token | {"GH_HOST": hub.url.replace("http:", "https:")})
+    assert "t0k3n" not in w.run("lock", "-v", env=token)
+    assert not (w.root / ".git-credentials").exists()
+    hub.hooks.append(
+        lambda request: request.reply(302, b"", {"Location": elsewhere.url + request.path})
+    )
+    w.refuse(5, "lock", "--upgrade", env=token)
+    assert elsewhere.requests
+    assert not any("Authorization" in headers for _, _, headers in elsewhere.requests)
 
 
 def test_an_editable_project_is_last_and_only_its_dependencies_make_the_lock_stale(w):

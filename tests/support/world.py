@@ -33,6 +33,19 @@ def snapshot(folder):
     }
 
 
+def injecting(fault, call, count):
+    """A command prefix that makes one system call fail, or stops the program at it."""
+    return [
+        "strace",
+        "-o",
+        "/dev/null",
+        "-e",
+        f"trace={call}",
+        "-e",
+        f"inject={call}:{fault}:when={count}",
+    ]
+
+
 class World:
     def __init__(self, root):
         self.root, self.servers = root, []

@@ -1,0 +1,30 @@
+#include "install/other_installers.h"
+
+#include "install/inventory.h"
+
+namespace provision {
+
+Spared work_of_others(const Environment& environment, const Journal& journal) {
+  Spared spared;
+  std::set<std::string> names;
+  for (const Distribution& distribution : list_distributions(environment.sites())) {
+    const auto written = stamp_of((distribution.site / distribution.info / "INSTALLER").c_str());
+    if (!written || written->mtime_ns <= journal.time_ns() || !distribution.is_anothers()) continue;
+    names.insert(distribution.name);
+    for (const FileEntry& file : distribution.recorded_files())
+      spared.kept.insert(distribution.locate(file.path));
+  }
+  for (size_t i = 0; i < journal.steps().size(); ++i) {
+    const auto& [kind, path] = journal.steps()[i];
+    const fs::path info = kind == Step::Kind::take ? fs::path(path).parent_path() : fs::path(path);
+    const auto old = Distribution::at(info.parent_path(), info.filename());
+    if (kind == Step::Kind::place || !old || !names.contains(old->name)) continue;
+    spared.superseded.insert(path);
+    if (!path.ends_with("/RECORD")) continue;
+    for (const FileEntry& file : parse_record(try_read_file(journal.taken(i)).value_or("")))
+      spared.superseded.insert(old->locate(file.path));
+  }
+  return spared;
+}
+
+}  // namespace provision

@@ -1,0 +1,79 @@
+import itertools
+
+import pytest
+
+from support.wheels import wheel
+
+
+def serve(w, folder):
+    mirror = w.another_server()
+    mirror.files = {
+        f"/{path.relative_to(w.root)}": path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file()
+    }
+    return mirror
+
+
+@pytest.fixture
+def bundle(w):
+    """Of a project that had no lock. Its index and its pin's server have since lost everything."""
+    w.server.publish(wheel("b"))
+    (w.project / "more.txt").write_text("b\n")
+    w.write('requires-files = ["more.txt"]', w.pin(wheel("a", local="+x")))
+    w.run("bundle", w.root / "bundle")
+    w.server.files.clear()
+    w.server.pages.clear()
+    w.server.requests.clear()
+    w.variables["PROVISION_CACHE_DIR"] = str(w.root / "empty")
+    return w.root / "bundle"
+
+
+def test_it_installs_and_exports_offline(w, bundle):
+    assert "--offline" in w.refuse(5, "apply", "--offline")
+    assert w.json("apply", bundle, "--offline")["installed"] == ["a", "b"]
+    assert "b==1.0" in w.run("export", bundle, "--offline", "--format", "requirements")
+
+
+def test_it_serves_its_project_as_a_mirror(w, bundle):
+    mirror = f"{serve(w, bundle).url}/bundle"
+    assert w.json("apply", "--locked", "--mirror", mirror)["installed"] == ["a", "b"]
+    assert w.server.requests == []
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/wheels.toml"])
+def test_it_installs_from_its_address_through_a_hiccup(w, bundle, ending):
+    server, count = serve(w, bundle), itertools.count()
+    server.hooks.append(
+        lambda request: request.name.endswith(".json") and next(count) == 0 and request.reply(503)
+    )
+    assert w.json("apply", f"{server.url}/bundle{ending}")["installed"] == ["a", "b"]
+
+
+def test_it_replaces_a_bundle_and_never_a_project(w):
+    w.write(w.pin(wheel("a")))
+    for _ in range(2):
+        w.run("bundle", w.root / "bundle")
+    (w.project / "other/wheels").mkdir(parents=True)
+    (w.project / "other/wheels.toml").write_text('requires = ["precious"]\n')
+    assert "already holds a project" in w.refuse(2, "bundle", "other")
+
+
+def test_it_is_made_from_a_read_only_cache(w):
+    w.write(w.pin(wheel("a")))
+    w.run("lock")
+    output = w.in_mounts(f"mount --bind -o ro {w.cache} {w.cache}; $P bundle ../bundle --offline")
+    assert "Bundled 1 row" in output
+
+
+@pytest.mark.parametrize("query", ["token=t0k3n", "x=1\\u0026token=t0k3n", "md5=t0k3n&expires=9"])
+def test_it_holds_no_token(w, query):
+    w.server.publish(wheel("b"))
+    w.write(
+        f'requires = ["b", "c @ {w.server.put(wheel("c"))}?{query}"]',
+        f'[index.own]\nurl = "{w.server.url}/simple?{query}"\npackages = ["b"]',
+        w.pin(wheel("a"), url=f"{w.server.put(wheel('a'))}?{query}"),
+    )
+    w.run("bundle", w.root / "bundle")
+    assert "t0k3n" not in "".join(path.read_text() for path in (w.root / "bundle").glob("*.*"))
+    assert len(w.json("apply", w.root / "bundle", "--offline")["installed"]) == 3
