@@ -6,13 +6,30 @@
 #include <system_error>
 
 namespace provision {
+namespace {
+
+constexpr size_t huge_page = 2U << 20U;
+
+}  // namespace
+
+Relay::Ring::Ring()
+    : mapping_(mmap(nullptr, ring_size + huge_page, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+  if (mapping_ == MAP_FAILED) throw std::bad_alloc();
+  start_ = static_cast<char*>(mapping_) +
+           (huge_page - reinterpret_cast<uintptr_t>(mapping_) % huge_page);
+  // A block in one piece of physical memory is one request to a disk, in place of hundreds.
+  madvise(start_, ring_size, MADV_HUGEPAGE);
+}
+
+Relay::Ring::~Ring() {
+  munmap(mapping_, ring_size + huge_page);
+}
 
 Relay::Relay(std::vector<ChunkSink> consumers, size_t threads)
     : consumers_(std::move(consumers)),
-      ring_(std::make_unique_for_overwrite<Ring>()),
+
       consumed_(consumers_.size()) {
-  // A block in one piece of physical memory is one request to a disk, in place of hundreds.
-  madvise(ring_.get(), sizeof(Ring), MADV_HUGEPAGE);
   threads_.reserve(consumers_.size());
   for (size_t i = 0; i < std::min(threads, consumers_.size()); ++i) {
     try {
@@ -34,9 +51,8 @@ Relay::~Relay() {
 
 std::span<char> Relay::room() {
   const size_t used = filled_ % block_size;
-  if (used == 0 && filled_ >= sizeof(Ring))
-    wait_until_consumed(filled_ + block_size - sizeof(Ring));
-  return {at(filled_), block_size - used};
+  if (used == 0 && filled_ >= ring_size) wait_until_consumed(filled_ + block_size - ring_size);
+  return {ring_.at(filled_), block_size - used};
 }
 
 void Relay::filled(size_t bytes) {
@@ -50,7 +66,7 @@ void Relay::finish() {
 }
 
 void Relay::publish() {
-  const std::string_view block(at(published_), filled_ - published_);
+  const std::string_view block(ring_.at(published_), filled_ - published_);
   if (block.empty()) return;
   {
     const std::lock_guard guard(mutex_);
@@ -73,7 +89,7 @@ void Relay::serve(size_t consumer) {
   while (true) {
     more_.wait(guard, [&] { return stopping_ || position < published_; });
     if (stopping_) return;
-    const std::string_view block(at(position),
+    const std::string_view block(ring_.at(position),
                                  std::min<uint64_t>(published_ - position, block_size));
     guard.unlock();
     try {

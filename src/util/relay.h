@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <condition_variable>
-#include <memory>
 #include <mutex>
 #include <span>
 #include <thread>
@@ -34,18 +32,28 @@ class Relay {
   void finish();
 
  private:
-  static constexpr size_t huge_page = 2U << 20U;
-  struct alignas(huge_page) Ring {
-    std::array<char, 4 * block_size> bytes;
+  static constexpr size_t ring_size = 4 * block_size;
+
+  /// Mapped memory, which unlike the heap's goes back to the system at once.
+  class Ring {
+   public:
+    Ring();
+    Ring(const Ring&) = delete;
+    Ring& operator=(const Ring&) = delete;
+    ~Ring();
+    char* at(uint64_t position) const { return start_ + position % ring_size; }
+
+   private:
+    void* mapping_;
+    char* start_ = nullptr;
   };
 
-  char* at(uint64_t position) const { return &ring_->bytes[position % sizeof(Ring)]; }
   void publish();
   void wait_until_consumed(uint64_t position);
   void serve(size_t consumer);
 
   std::vector<ChunkSink> consumers_;
-  std::unique_ptr<Ring> ring_;
+  Ring ring_;
   /// Positions in the stream. Only the producer uses the first.
   uint64_t filled_ = 0;
   uint64_t published_ = 0;

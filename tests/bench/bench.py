@@ -233,7 +233,9 @@ def report(name: str, bench: Bench, samples: dict, cases: list[str], tools: list
             row.append(f"{statistics.median(shares):.1%}" if shares else "")
         rows.append(row)
     ratios = [f"provision / {tool}" for tool in rivals]
-    print_table(["Case", *tools, *ratios, *(["Peak memory", "Check"] if ours else [])], rows)
+    print_table(
+        ["Case", *tools, *ratios, *(["Peak memory", "Wait for the check"] if ours else [])], rows
+    )
 
 
 def scale_files(index: Index, work: Path, count: int, runs: int) -> dict[str, float]:
