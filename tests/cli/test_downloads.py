@@ -46,13 +46,17 @@ def test_connections_are_bounded_reused_and_go_to_the_largest_first(w, options, 
     ]
     w.write(*map(w.pin, built))
     w.run("lock", "--cache-dir", w.root / "other")
-    waiting, ports, release = [], set(), threading.Event()
+    waiting, ports, begun, release = [], set(), threading.Event(), threading.Event()
 
     def hold(request):
         ports.add(request.client_address[1])
+        name = request.name.rsplit("/")[-1].split("-")[0]
         if request.range[0] > 0:
-            waiting.append(request.name.rsplit("/")[-1].split("-")[0])
+            waiting.append(name)
+            begun.set()
             release.wait()
+        elif name != "w4":
+            begun.wait()  # Otherwise a smaller file could be the only one ready for ranges.
 
     w.server.hooks.append(hold)
     process = w.start("apply", *options)
