@@ -67,7 +67,8 @@ def test_connections_are_bounded_reused_and_go_to_the_largest_first(w, options, 
     release.set()
     assert process.communicate() and process.returncode == 0
     assert held.total() == in_all and max(held.values()) == per_file == held["w4"]
-    assert len(ports) <= in_all < len(waiting)
+    # A file that is done may take its last connection down with it.
+    assert len(ports) <= in_all + len(built) < len(waiting)
 
 
 @pytest.mark.parametrize(
