@@ -7,9 +7,10 @@ namespace provision {
 Spared work_of_others(const Environment& environment, const Journal& journal) {
   Spared spared;
   std::set<std::string> names;
+  const int64_t begun = journal.time_ns();
   for (const Distribution& distribution : list_distributions(environment.sites())) {
     const auto written = stamp_of((distribution.site / distribution.info / "INSTALLER").c_str());
-    if (!written || written->mtime_ns <= journal.time_ns() || !distribution.is_anothers()) continue;
+    if (!written || written->mtime_ns <= begun || !distribution.is_anothers()) continue;
     names.insert(distribution.name);
     for (const FileEntry& file : distribution.recorded_files())
       spared.kept.insert(distribution.locate(file.path));

@@ -104,11 +104,13 @@ Strings Ownership::keep_displaced(const std::vector<Layout>& arriving, Changes& 
                                  .stamp = stamp_of(from.c_str()).value_or(Stamp{}),
                                  .own_copy = true});
   };
+  if (staying_.empty()) return {};
   std::set<std::string> still_taken;
   for (const Layout& layout : arriving) {
-    for (size_t i = 0; !staying_.empty() && i < layout.files.size(); ++i) {
+    for (size_t i = 0; i < layout.files.size(); ++i) {
       const std::string& path = layout.files[i].target;
-      if (staying_.contains(path)) still_taken.insert(path);
+      if (!staying_.contains(path)) continue;
+      still_taken.insert(path);
       if (const Claim* claim = loser(path, layout.entries[i]);
           claim != nullptr && is_at(*claim, path))
         copy(path, folder / claim->entry.sha256);

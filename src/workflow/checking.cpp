@@ -25,7 +25,7 @@ Findings BinaryCheck::read_installed(Member& member) const {
   }
   // The findings of the wheel that it came from serve. The reverse does not hold, because a file
   // on disk may be another package's.
-  if (member.locked != nullptr && receipt && !receipt->adopted &&
+  if (member.locked != nullptr && installed.is_ours() &&
       receipt->identity == member.locked->sha256) {
     if (auto known = session_.store.known_findings(receipt->identity)) return std::move(*known);
   }
