@@ -25,7 +25,7 @@ include(cmake/Embed.cmake)
 include(cmake/Unity.cmake)
 
 configure_file(src/util/config.h.in generated/util/config.h)
-embed_files(src/*/*.py src/*/*.sh schema/*.json)
+embed_files(src/*/*.py src/*/*.sh src/*/*.toml schema/*.json)
 
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.cpp)
 add_library(provision_core STATIC ${core_sources})

@@ -14,9 +14,11 @@
   usage() {
     cat <<'TEXT'
 Usage: bootstrap.sh [MANIFEST_OR_URL] [apply options]
+       bootstrap.sh --add NAME [--add NAME]... [add options]
        bootstrap.sh --no-apply
 
 Installs provision, then applies the manifest given, PROVISION_MANIFEST, or ./wheels.toml.
+--add first puts a package into that manifest, which it starts if there is none.
 
   PROVISION_INSTALL_DIR  Where to install (/usr/local/bin for root, else ~/.local/bin)
   PROVISION_RELEASE_URL  Download the release from here
@@ -253,11 +255,17 @@ TEXT
         *.sh) script_dir=. ;;
       esac
     fi
-    if [ -n "${PROVISION_SOURCE:-}" ]; then
-      if is_checkout "$PROVISION_SOURCE"; then
-        install_checkout "$PROVISION_SOURCE"
+    origin=${PROVISION_SOURCE:-}
+    # NAME=URL is provision's own variable, for a mirror of a source of wheels.
+    case ${origin%%=*} in
+      "$origin" | *[!A-Za-z0-9._-]*) ;;
+      *) origin= ;;
+    esac
+    if [ -n "$origin" ]; then
+      if is_checkout "$origin"; then
+        install_checkout "$origin"
       else
-        install_repository "$PROVISION_SOURCE"
+        install_repository "$origin"
       fi
     elif [ -n "$release_version${PROVISION_RELEASE_URL:-}" ]; then
       install_release
@@ -280,6 +288,21 @@ TEXT
       ;;
     --no-apply) [ $# = 1 ] || fail "--no-apply takes no other arguments" 2 ;;
   esac
+  # Each `--add NAME` becomes NAME, in its place among the other arguments.
+  adding='' wants_name=''
+  for argument in "$@"; do
+    shift
+    case $wants_name$argument in
+      --add) adding=1 wants_name=+ && continue ;;
+      --add=*) adding=1 argument=${argument#--add=} wants_name=+ ;;
+    esac
+    case $wants_name$argument in
+      + | +-*) [ -z "$wants_name" ] || break ;;
+    esac
+    wants_name=''
+    set -- "$@" "$argument"
+  done
+  [ -z "$wants_name" ] || fail "--add needs a package's name, as in --add flash-attn" 2
   need uname mkdir mktemp cp chmod mv rm rmdir
   detect_machine
   choose_install_dir
@@ -291,8 +314,9 @@ TEXT
   clean_up
 
   if [ "${1:-}" = --no-apply ]; then exit; fi
+  if [ -n "$adding" ]; then exec "$program" add --apply "$@"; fi
   if [ $# -gt 0 ] || [ -n "${PROVISION_MANIFEST:-}" ] || [ -f wheels.toml ]; then
     exec "$program" apply "$@"
   fi
-  say "There is no wheels.toml here. To start one: provision init"
+  say "There is no wheels.toml here. To start one: provision add NAME, or provision init"
 }

@@ -13,13 +13,28 @@ struct Item {
   std::string address;
 };
 
+bool is_named_like_wheel(const std::string& address) {
+  return before(before(address, "#"), "?").ends_with(".whl");
+}
+
+bool links_to_wheels(Http& http, const std::string& address) {
+  try {
+    const auto page = read_web_page(http, {Url::of_url_or_path(address)}, IfAbsent::fail);
+    return page && std::ranges::any_of(page->files, [](const IndexFile& file) {
+             return file.name.ends_with(".whl");
+           });
+  } catch (const Error& error) {
+    http.reporter().debug(error.what());
+    return false;
+  }
+}
+
 Item classify(const std::string& text, const Credentials& credentials) {
   const auto requirement = looks_like_url(text) ? std::nullopt : Requirement::parse(text);
   const std::string address =
       requirement && !requirement->url.empty() ? requirement->url : trim(text);
-  const bool named_like_wheel = before(before(address, "#"), "?").ends_with(".whl");
   if (is_listing(address, credentials)) return {Item::Kind::listing, address};
-  if (named_like_wheel) return {Item::Kind::wheel, address};
+  if (is_named_like_wheel(address)) return {Item::Kind::wheel, address};
   if (requirement) return {Item::Kind::requirement, address};
 
   if (const fs::path folder = Editable::parse(text).path; is_folder(folder)) {
@@ -47,7 +62,27 @@ void put_with_flags(Pin pin, const AddOptions& options, Draft& draft) {
   draft.share_triton();
 }
 
+/// Only its bytes show that a link whose name does not end in ".whl" is a page of links.
+std::vector<Pin> pin_wheel_or_page(Session& session, const std::string& address, const Draft& draft,
+                                   const AddOptions& options) {
+  try {
+    return {pin_wheel(session, address, draft.folder(), options.pinning)};
+  } catch (const Error& error) {
+    if (error.code() != Code::integrity || is_named_like_wheel(address) ||
+        !options.pinning.hashes.empty() || !links_to_wheels(session.http, address))
+      throw;
+  }
+  return pin_listing(session, address, draft.original(), draft.folder(), options.listing);
+}
+
 }  // namespace
+
+std::optional<Requirement> named_package(const std::string& item, const Credentials& credentials) {
+  const auto requirement = looks_like_url(item) ? std::nullopt : Requirement::parse(item);
+  const bool is_name = requirement && requirement->url.empty() &&
+                       classify(item, credentials).kind == Item::Kind::requirement;
+  return is_name ? requirement : std::nullopt;
+}
 
 void add_item(Session& session, Draft& draft, const std::string& item, const AddOptions& options) {
   const auto [kind, address] = classify(item, session.http.credentials());
@@ -58,7 +93,8 @@ void add_item(Session& session, Draft& draft, const std::string& item, const Add
         put_with_flags(pin, options, draft);
       break;
     case Item::Kind::wheel:
-      put_with_flags(pin_wheel(session, address, draft.folder(), options.pinning), options, draft);
+      for (const Pin& pin : pin_wheel_or_page(session, address, draft, options))
+        put_with_flags(pin, options, draft);
       break;
     case Item::Kind::requirement:
       draft.put(Requirement::parse(item).value_or(Requirement{}), trim(item));

@@ -15,7 +15,10 @@ struct AddOptions {
   bool overrides = false;
 };
 
-/// Adds a link, a path, a repository or a requirement.
+/// The requirement, if `item` is one that names no address.
+std::optional<Requirement> named_package(const std::string& item, const Credentials& credentials);
+
+/// Adds a link, a path, a page of links, a repository or a requirement.
 void add_item(Session& session, Draft& draft, const std::string& item, const AddOptions& options);
 
 }  // namespace provision

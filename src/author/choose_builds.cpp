@@ -16,9 +16,9 @@ bool suits(const Listed& wheel, const Key& key) {
 
 }  // namespace
 
-std::vector<Listed> wheels_among(const std::vector<HostedFile>& files, const Strings& packages) {
+std::vector<Listed> wheels_among(const IndexFiles& files, const Strings& packages) {
   std::vector<Listed> wheels;
-  for (const HostedFile& file : files) {
+  for (const IndexFile& file : files) {
     const KeyGuess guess = guess_key(file.url.str());
     if (!guess.wheel || !guess.wheel->tags.foreign_system().empty()) continue;
     if (!packages.empty() && !includes(packages, guess.wheel->name)) continue;

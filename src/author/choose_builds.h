@@ -3,7 +3,7 @@
 // Choosing among listed wheels, by their names. Nothing here uses the network.
 
 #include "host/host.h"
-#include "hosting/hosted_file.h"
+#include "hosting/listing_page.h"
 #include "project/manifest.h"
 #include "spec/key_guess.h"
 
@@ -11,14 +11,14 @@ namespace provision {
 
 /// A wheel that a host lists, with the pin that its name alone gives.
 struct Listed {
-  HostedFile file;
+  IndexFile file;
   KeyGuess guess;
   Pin pin;
   Version version;
 };
 
 /// The Linux wheels among `files`, newest version first; only those of `packages`, if any.
-std::vector<Listed> wheels_among(const std::vector<HostedFile>& files, const Strings& packages);
+std::vector<Listed> wheels_among(const IndexFiles& files, const Strings& packages);
 
 /// The newest builds that fit each declared row.
 std::vector<Listed> for_rows(const std::vector<Listed>& wheels, const Manifest& manifest);

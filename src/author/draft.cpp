@@ -105,7 +105,8 @@ Draft::Draft(Location location, Reporter& reporter)
     : location_(std::move(location)), reporter_(reporter) {
   const FileContents bytes = read_contents(location_.path(), Manifest::most_bytes);
   existed_ = bytes.has_value();
-  original_ = Manifest::parse(bytes.value_or(""), location_.name);
+  original_bytes_ = bytes.value_or("");
+  original_ = Manifest::parse(original_bytes_, location_.name);
   require_writable(location_.folder);
 }
 
@@ -113,6 +114,26 @@ void Draft::put(const Pin& pin) {
   pins_.push_back(pin);
   pin_entries_.push_back(entries_.size());
   entries_.push_back({Entry::Action::added, pin.name, pin.key.str(), pin.sha256});
+}
+
+void Draft::put(const FoundPin& found) {
+  put(found.pin);
+  entries_.back().found = found;
+}
+
+void Draft::edit_row(const ManifestEditor::RowEdit& edit) {
+  row_edits_.push_back(edit);
+  const std::string name = edit.row.name.empty() ? edit.row.key.str() : edit.row.name;
+  entries_.push_back({Entry::Action::replaced, "row " + name,
+                      edit.key ? edit.key->str() : "without " + join(edit.without, ", ")});
+}
+
+Project Draft::project(Http& http) const {
+  Project project = Project::load_or_empty(location_, http);
+  ManifestEditor editor(original_bytes_, location_.name);
+  make_changes(editor);
+  project.manifest = editor.manifest();
+  return project;
 }
 
 void Draft::put(const Requirement& requirement, const std::string& text) {
@@ -152,9 +173,23 @@ std::vector<Draft::Entry> Draft::remove_all(ManifestEditor& editor) const {
   const std::vector<size_t> counts = editor.remove(removals);
   std::vector<Entry> entries;
   for (size_t i = 0; i < removals.size(); ++i) {
-    const auto& [package, key] = removals[i];
+    const std::string& package = removals[i].package;
+    const std::optional<Key>& key = removals[i].key;
     if (counts[i] == 0) throw not_there(removals_[i].item, package, before);
     entries.push_back({Entry::Action::removed, package, key ? key->str() : ""});
+  }
+  return entries;
+}
+
+std::vector<Draft::Entry> Draft::drop_pins(ManifestEditor& editor) const {
+  std::vector<ManifestEditor::Removal> removals;
+  for (const Pin& pin : dropped_) removals.push_back({pin.name, pin.key, pin.sha256});
+  const std::vector<size_t> counts = editor.remove(removals);
+  std::vector<Entry> entries;
+  for (size_t i = 0; i < dropped_.size(); ++i) {
+    const Pin& pin = dropped_[i];
+    if (counts[i] > 0)
+      entries.push_back({Entry::Action::removed, pin.name, pin.key.str(), pin.sha256});
   }
   return entries;
 }
@@ -169,8 +204,15 @@ Draft::Saved Draft::make_changes(ManifestEditor& editor) const {
   editor.add_to_list("platforms", platforms_);
   add_indexes(indexes_, editor, saved.skipped);
   add_rows(rows_, editor, saved.entries);
+  editor.edit_rows(row_edits_);
+  if (!dropped_.empty()) append(saved.entries, drop_pins(editor));
   append(saved.entries, remove_all(editor));
   return saved;
+}
+
+Draft::Saved Draft::preview() const {
+  ManifestEditor editor(original_bytes_, location_.name);
+  return make_changes(editor);
 }
 
 Draft::Saved Draft::save() const {

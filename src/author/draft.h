@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prebuilt/pinning.h"
 #include "project/manifest_editor.h"
 #include "project/project.h"
 
@@ -12,11 +13,16 @@ class Draft {
   /// A manifest that does not exist starts from the template. Throws if it is invalid.
   Draft(Location location, Reporter& reporter);
 
+  const Location& location() const { return location_; }
   const fs::path& folder() const { return location_.folder; }
   /// As it was at the start.
   const Manifest& original() const { return original_; }
 
+  /// The project as it would be if this were saved now.
+  Project project(Http& http) const;
+
   void put(const Pin& pin);
+  void put(const FoundPin& found);
   void put(const Requirement& requirement, const std::string& text);
   void put_editable(const fs::path& project, const Strings& extras);
   void put_index(const IndexSpec& index) { indexes_.push_back(index); }
@@ -29,6 +35,9 @@ class Draft {
   void remove(const std::string& item, const std::optional<Key>& key) {
     removals_.push_back({item, key});
   }
+  /// It may be gone by then, since another pin with its key takes its place.
+  void drop(const Pin& pin) { dropped_.push_back(pin); }
+  void edit_row(const ManifestEditor::RowEdit& edit);
   /// Notes what could not be carried over.
   void skip(const std::string& what) { skipped_.push_back(what); }
   /// Lets one pinned Triton serve several versions of torch.
@@ -45,12 +54,16 @@ class Draft {
     /// A pin's key, or a requirement's text.
     std::string detail;
     std::string sha256;
+    /// For a pin from a source.
+    std::optional<FoundPin> found;
   };
   struct Saved {
     std::vector<Entry> entries;
     Strings skipped;
   };
   Saved save() const;
+  /// What saving would do.
+  Saved preview() const;
 
  private:
   struct Removal {
@@ -59,11 +72,13 @@ class Draft {
   };
 
   Saved make_changes(ManifestEditor& editor) const;
+  std::vector<Entry> drop_pins(ManifestEditor& editor) const;
   std::vector<Entry> remove_all(ManifestEditor& editor) const;
 
   Location location_;
   Reporter& reporter_;
   bool existed_ = false;
+  std::string original_bytes_;
   Manifest original_;
   /// In the order given. Those of pins and requirements get their actions when saved.
   std::vector<Entry> entries_;
@@ -77,6 +92,8 @@ class Draft {
   std::vector<IndexSpec> indexes_;
   std::vector<DeclaredRow> rows_;
   std::vector<Removal> removals_;
+  std::vector<Pin> dropped_;
+  std::vector<ManifestEditor::RowEdit> row_edits_;
   Strings skipped_;
   bool share_triton_ = false;
 };

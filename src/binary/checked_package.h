@@ -37,6 +37,8 @@ struct CheckHost {
   /// The variable that keeps the driver from using machine code, or PTX; empty if none does.
   std::string forbids_cubin;
   std::string forbids_ptx;
+  /// Only torch is there beside the package, so other libraries are taken as given.
+  bool lacks_dependencies = false;
 
   bool is_this_machine() const { return !python.empty(); }
   /// Whether this Python's `import` would consider a file of this name.

@@ -196,20 +196,25 @@ Words words_for(const cause::MissingSymbols& cause, const Finding& finding) {
       "missing-symbol",
       fmt::format("{}, which torch {} does not export: it was built for another torch", start,
                   cause.torch_version),
-      fmt::format("correct its key, pin a build for torch {} with `provision add URL`, or make "
-                  "one with `provision build {}`",
-                  cause.torch_version, finding.package),
-      fmt::format("install the build of {} for torch {}", finding.package, cause.torch_version)};
+      fmt::format(
+          "correct its key, pin a build for torch {0} with `provision add --prebuilt {1}`, or make "
+          "one with `provision build {1}`",
+          cause.torch_version, finding.package),
+      fmt::format(
+          "install the build of {0} for torch {1}; `provision find {0}` lists prebuilt ones",
+          finding.package, cause.torch_version)};
 }
 
 Words words_for(const cause::NoKernels& cause, const Finding& finding) {
-  return {"no-kernels",
-          fmt::format("has kernels for {} only, and none runs on sm_{}", cause.code.describe(),
-                      cause.gpu),
-          fmt::format("pin a build for this GPU with `provision add URL`, or make one with "
-                      "`provision build {}`",
-                      finding.package),
-          fmt::format("install a build of {} for sm_{}", finding.package, cause.gpu)};
+  return {
+      "no-kernels",
+      fmt::format("has kernels for {} only, and none runs on sm_{}", cause.code.describe(),
+                  cause.gpu),
+      fmt::format("pin a build for this GPU with `provision add --prebuilt {0}`, or make one with "
+                  "`provision build {0}`",
+                  finding.package),
+      fmt::format("install a build of {0} for sm_{1}; `provision find {0}` lists prebuilt ones",
+                  finding.package, cause.gpu)};
 }
 
 Words words_for(const cause::PtxTooNew& cause, const Finding& /*finding*/) {

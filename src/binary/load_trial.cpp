@@ -222,6 +222,7 @@ std::optional<LoadFailure> LoadTrial::missing_library(const CheckedPackage& pack
   // The driver is missing wherever an image is built, and there when the image runs.
   if (is_driver_library(name) || (!host_.is_this_machine() && is_system_library(name)))
     return std::nullopt;
+  if (host_.lacks_dependencies && !is_torch_library(name)) return std::nullopt;
 
   for (const Library& own : package.binaries.libraries) {
     if (own.file_name() == name && !own.problem.empty())

@@ -1,44 +1,61 @@
-#include "author/add_item.h"
+#include "workflow/add.h"
+#include "cli/applying.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/searching.h"
 #include "util/hash.h"
 
 namespace provision {
 namespace {
 
+AddCommand add_command_from(const Arguments& arguments) {
+  arguments.exclusive("prebuilt", "no-prebuilt");
+  arguments.exclusive("from", "no-prebuilt");
+  AddCommand command{
+      .options = {.pinning = {.key = key_from(arguments)},
+                  .listing = {.packages = arguments.names("package"), .all = arguments.flag("all")},
+                  .optional = arguments.flag("optional"),
+                  .deps = !arguments.flag("no-deps"),
+                  .overrides = arguments.flag("override")},
+      .finder = finder_options_from(arguments, Refresh::manifests_own),
+      .key = wanted_key_from(arguments)};
+  if (arguments.flag("sha256"))
+    command.options.pinning.hashes = {normalize_sha256(arguments.text("sha256"))};
+  if (arguments.flag("prebuilt") || arguments.flag("from")) command.prebuilt = true;
+  if (arguments.flag("no-prebuilt")) command.prebuilt = false;
+  return command;
+}
+
 Result run_add(const Arguments& arguments, Session& session) {
   Strings items = arguments.list("items");
   Draft draft(manifest_among(items, arguments), session.reporter);
-  AddOptions options{
-      .pinning = {.key = key_from(arguments)},
-      .listing = {.packages = arguments.names("package"), .all = arguments.flag("all")},
-      .optional = arguments.flag("optional"),
-      .deps = !arguments.flag("no-deps"),
-      .overrides = arguments.flag("override")};
-  if (arguments.flag("sha256"))
-    options.pinning.hashes = {normalize_sha256(arguments.text("sha256"))};
-  for (const std::string& item : items) add_item(session, draft, item, options);
-  return save_draft(draft);
+  add(session, draft, items, add_command_from(arguments));
+  return apply_afterwards(save_draft(draft), arguments, session, draft.location());
 }
 
 }  // namespace
 
 CommandSpec add_command() {
   return {"add",
-          "Pin wheels by link, path or repository, or add requirements",
-          {{"items", Option::Kind::positionals, "FILE",
-            "Links, paths, repositories or requirements", true},
-           manifest_option(),
-           value("key", "KEY", "What the build is for, where its name does not say"),
-           value("sha256", "HASH", "The hash that the wheel must have"),
-           list("package", "NAME", "From a repository, only this package"),
-           flag("all", "From a repository, the builds for every host"),
-           flag("optional", "Rows that no build fits go without it"),
-           flag("no-deps", "Ignore the wheel's dependencies"),
-           flag("override", "Use it whatever version others ask for")},
-          {"provision add https://github.com/OWNER/REPO/releases/download/TAG/NAME.whl",
+          "Find and pin wheels by name, link, path or repository, or add requirements",
+          Options{{"items", Option::Kind::positionals, "FILE",
+                   "Names, requirements, links, paths, pages or repositories", true},
+                  manifest_option(),
+                  flag("prebuilt", "Pin every name from the sources"),
+                  flag("no-prebuilt", "Add every name as an ordinary requirement"),
+                  torch_option(),
+                  value("key", "KEY", "What the build is for, where its name does not say"),
+                  value("sha256", "HASH", "The hash that the wheel must have"),
+                  list("package", "NAME", "From a repository or page, only this package"),
+                  flag("all", "From a repository or page, the builds for every host"),
+                  flag("optional", "Rows that no build fits go without it"),
+                  flag("no-deps", "Ignore the wheel's dependencies"),
+                  flag("override", "Use it whatever version others ask for")} +
+              source_options() + options_to_apply_afterwards(),
+          {"provision add flash-attn sageattention --apply", "provision add 'numpy>=2'",
+           "provision add https://github.com/OWNER/REPO/releases/download/TAG/NAME.whl",
            "provision add hf://datasets/OWNER/REPO --package flash-attn",
-           "provision add dist/*.whl --key torch2.10.0+cu128", "provision add 'numpy>=2'"},
+           "provision add dist/*.whl --key torch2.10.0+cu128"},
           run_add};
 }
 

@@ -9,6 +9,7 @@ Result run_build(const Arguments& arguments, Session& session) {
   Strings names = arguments.list("names");
   Workspace workspace(session, manifest_among(names, arguments));
   for (std::string& name : names) name = normalize_name(name);
+  add_recipes(workspace, names);
   std::vector<MissingWheel> missing;
   if (arguments.flag("missing")) {
     missing = all_missing_wheels(workspace, arguments.text("row"));
@@ -48,7 +49,8 @@ Result run_build(const Arguments& arguments, Session& session) {
 CommandSpec build_command() {
   return {"build",
           "Build a wheel against a row's torch, and pin it",
-          {{"names", Option::Kind::positionals, "NAME", "Packages that have a [build.NAME] table"},
+          {{"names", Option::Kind::positionals, "NAME",
+            "Packages that have a [build.NAME] table, or a built-in recipe"},
            manifest_option(),
            row_option(),
            flag("missing", "Build for every row that lacks a wheel"),

@@ -75,17 +75,20 @@ CommandSpec completions_command();
 CommandSpec doctor_command();
 CommandSpec explain_command();
 CommandSpec export_command();
+CommandSpec find_command();
 CommandSpec import_command();
 CommandSpec init_command();
 CommandSpec inspect_command();
 CommandSpec key_command();
 CommandSpec lock_command();
 CommandSpec matrix_command();
+CommandSpec outdated_command();
 CommandSpec probe_command();
 CommandSpec publish_command();
 CommandSpec remove_command();
 CommandSpec rollback_command();
 CommandSpec run_command();
+CommandSpec upgrade_command();
 CommandSpec verify_command();
 
 }  // namespace provision

@@ -5,6 +5,7 @@
 
 #include "cli/doctor_report.h"
 #include "cli/options.h"
+#include "cli/searching.h"
 #include "util/encoding.h"
 #include "workflow/doctor.h"
 
@@ -51,8 +52,11 @@ Result run_doctor(const Arguments& arguments, Session& session) {
     const auto agrees = [&](const Repair& repair) {
       return arguments.flag("yes") || user_agrees(repair);
     };
-    const Fixed fixed =
-        fix(session, examination, {arguments.flag("break-system-packages"), skipped, agrees});
+    const Fixed fixed = fix(session, examination,
+                            {.break_system_packages = arguments.flag("break-system-packages"),
+                             .finder = finder_options_from(arguments, Refresh::manifests_own),
+                             .manifest = Location::of(arguments.text("manifest")),
+                             .agrees = agrees});
     result.json["fix"] = {
         {"plan", fixed.repair.steps}, {"unsolved", fixed.repair.unsolved}, {"done", fixed.done}};
     result.text = describe_outcome(fixed, examination.environment);
@@ -83,11 +87,14 @@ CommandSpec doctor_command() {
   return {
       "doctor",
       "Find what is broken in any environment",
-      {flag("import", "Also load the packages, and on a GPU their kernels"),
-       flag("markdown", "Print a report to paste into a bug tracker"),
-       flag("fix", "Mend what a change of packages can, after asking"), flag("yes", "Do not ask"),
-       list("skip-check", "NAME", "Say nothing of this package"),
-       flag("break-system-packages", "Let --fix change an externally managed Python")},
+      Options{flag("import", "Also load the packages, and on a GPU their kernels"),
+              flag("markdown", "Print a report to paste into a bug tracker"),
+              flag("fix", "Mend what a change of packages can, after asking"),
+              flag("yes", "Do not ask"), list("skip-check", "NAME", "Say nothing of this package"),
+              flag("break-system-packages", "Let --fix change an externally managed Python"),
+              value("manifest", "MANIFEST",
+                    "For --fix, the manifest whose sources come first (wheels.toml)")} +
+          source_options(),
       {"provision doctor", "provision doctor --env /opt/conda --import", "provision doctor --fix"},
       run_doctor};
 }

@@ -19,21 +19,6 @@ const char* word_for(Draft::Entry::Action action) {
 
 }  // namespace
 
-std::string format_columns(const std::vector<Strings>& rows) {
-  std::vector<size_t> widths;
-  for (const Strings& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Strings& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i)
-      text += i + 1 < row.size() ? fmt::format("{:{}}  ", row[i], widths[i]) : row[i];
-    text.erase(text.find_last_not_of(' ') + 1) += '\n';
-  }
-  return text;
-}
-
 std::string format_markdown(const std::vector<Strings>& rows) {
   std::string text;
   for (Strings row : rows) {
@@ -56,7 +41,10 @@ Json key_json(const Key& key) {
 }
 
 Result save_draft(const Draft& draft) {
-  const Draft::Saved saved = draft.save();
+  return result_of(draft.save());
+}
+
+Result result_of(const Draft::Saved& saved) {
   Result result{{{"changes", Json::array()}, {"skipped", saved.skipped}}};
   std::vector<Strings> rows;
   for (const Draft::Entry& entry : saved.entries) {
@@ -66,6 +54,14 @@ Result save_draft(const Draft& draft) {
                                       {"sha256", text_or_null(entry.sha256)}});
     rows.push_back(
         {word_for(entry.action), entry.name, entry.detail == entry.name ? "" : entry.detail});
+    if (!entry.found) continue;
+    const FoundPin& found = *entry.found;
+    result.json["changes"].back().update({{"version", found.version},
+                                          {"source", text_or_null(found.pin.source)},
+                                          {"trust", text_or_null(found.trust)},
+                                          {"url", text_or_null(found.pin.origin.url())}});
+    rows.back()[1] += " " + found.version;
+    if (!found.builder.empty()) rows.push_back({"", "", "built by " + found.builder});
   }
   result.text = format_columns(rows);
   if (!saved.skipped.empty())

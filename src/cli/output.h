@@ -5,8 +5,6 @@
 
 namespace provision {
 
-/// Columns padded to line up.
-std::string format_columns(const std::vector<Strings>& rows);
 std::string format_markdown(const std::vector<Strings>& rows);
 
 /// `key`, `python`, `torch`, `cuda`, `cxx11abi`, `sm` and `platform`.
@@ -14,5 +12,6 @@ Json key_json(const Key& key);
 
 /// Saves a draft, and says what changed in it.
 Result save_draft(const Draft& draft);
+Result result_of(const Draft::Saved& saved);
 
 }  // namespace provision

@@ -52,6 +52,8 @@ Strings values_in_variable(const Option& option, const Arguments& given) {
       return {};
   }
   if (text.empty() || (option.name == "upgrade" && (text == "0" || text == "false"))) return {};
+  // bootstrap.sh has the same variable, for a checkout or a git URL.
+  if (option.name == "source" && !(has(text, "=") && is_word(before(text, "="), "-_."))) return {};
   return option.kind == Kind::list ? words(text, option.name == "gpu" ? "," : ", ") : Strings{text};
 }
 
@@ -117,7 +119,8 @@ Invocation parse_command_line(const Strings& given) {
   top.get_formatter()->column_width(34);
   top.allow_extras()->require_subcommand(0, 1);
   top.footer(
-      "Examples:\n  provision init\n  provision add URL\n  provision apply\n\nEach option has a "
+      "Examples:\n  provision add flash-attn\n  provision apply\n  provision doctor\n\nEach option "
+      "has a "
       "variable: --cache-dir is PROVISION_CACHE_DIR.");
   for (const Option& option : global_options()) declare(top, option, "Common options");
   for (const CommandSpec& command : all_commands()) {

@@ -70,12 +70,13 @@ int report(Result result, Reporter& reporter, bool json, bool quiet) {
 
 const std::vector<CommandSpec>& all_commands() {
   static const std::vector<CommandSpec> commands{
-      apply_command(),   lock_command(),       init_command(),   add_command(),
-      remove_command(),  import_command(),     export_command(), probe_command(),
-      key_command(),     explain_command(),    matrix_command(), inspect_command(),
-      check_command(),   doctor_command(),     verify_command(), rollback_command(),
-      run_command(),     bundle_command(),     cache_command(),  build_command(),
-      publish_command(), completions_command()};
+      apply_command(),      lock_command(),   init_command(),     add_command(),
+      remove_command(),     find_command(),   outdated_command(), upgrade_command(),
+      import_command(),     export_command(), probe_command(),    key_command(),
+      explain_command(),    matrix_command(), inspect_command(),  check_command(),
+      doctor_command(),     verify_command(), rollback_command(), run_command(),
+      bundle_command(),     cache_command(),  build_command(),    publish_command(),
+      completions_command()};
   return commands;
 }
 

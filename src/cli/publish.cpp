@@ -33,10 +33,10 @@ CommandSpec publish_command() {
           "Upload the wheels that are pinned by path, and pin their URLs",
           {{"names", Option::Kind::positionals, "NAME", "Only these packages"},
            {"to", Option::Kind::value, "TARGET",
-            "hf://datasets/OWNER/REPO, github://OWNER/REPO, or a folder", true},
+            "A source's name, hf://datasets/OWNER/REPO, github://OWNER/REPO, or a folder", true},
            manifest_option(),
            value("base-url", "URL", "Where a target folder is served")},
-          {"provision publish --to hf://datasets/OWNER/REPO",
+          {"provision publish --to team", "provision publish --to hf://datasets/OWNER/REPO",
            "provision publish flash-attn --to github://OWNER/REPO"},
           run_publish};
 }

@@ -2,6 +2,7 @@
 
 #include "binary/finding_text.h"
 #include "doctor/package_checks.h"
+#include "doctor/prebuilt_remedy.h"
 #include "install/found_files.h"
 #include "resolve/locker.h"
 #include "resolve/torch_choice.h"
@@ -16,15 +17,22 @@ struct Remedy {
   /// Even if the version that is there meets it.
   bool reinstall = false;
   std::string reason;
+  /// The installed build is the fault, whatever its version.
+  bool wants_another_build = false;
+  /// The build from a source that meets it.
+  std::optional<FoundPin> found;
 };
 
 using Remedies = std::vector<Remedy>;
 
 class RepairPlanner {
  public:
-  RepairPlanner(const Examination& examination, const Manifest& manifest,
-                const LockServices& services)
-      : examination_(examination), manifest_(manifest), services_(services) {
+  RepairPlanner(const Examination& examination, const Project& project,
+                const LockServices& services, Finder& finder)
+      : examination_(examination),
+        manifest_(project.manifest),
+        services_(services),
+        prebuilt_(examination, project, finder, services.reporter) {
     for (const Distribution* distribution : in_effect(examination.installed))
       installed_[distribution->name] = distribution;
   }
@@ -37,10 +45,17 @@ class RepairPlanner {
       auto remedy = finding.is_note() ? std::nullopt : remedy_for(finding);
       if (!remedy || !seen.insert(remedy->requirement.str()).second) continue;
       remedy->reason = message_of(finding);
-      if (const std::string why = obstacle_to(*remedy); !why.empty()) {
-        out_of_reach.push_back(fmt::format("{}, and {}", remedy->reason, why));
-      } else {
+      std::string why = obstacle_to(*remedy);
+      if (why.empty() && is_for_sources(*remedy)) {
+        why = take_from_sources(*remedy);
+      } else if (finding.is<cause::NoKernels>()) {
+        // Which other version on an index has kernels for this GPU, nothing shows.
+        continue;
+      }
+      if (why.empty()) {
         wanted.push_back(*remedy);
+      } else {
+        out_of_reach.push_back(fmt::format("{}, and {}", remedy->reason, why));
       }
     }
     Repair repair = wanted.empty() ? Repair{} : repair_with(wanted);
@@ -49,6 +64,30 @@ class RepairPlanner {
   }
 
  private:
+  bool is_for_sources(const Remedy& remedy) {
+    const std::string& name = remedy.requirement.name;
+    const Distribution* installed = installed_.contains(name) ? installed_.at(name) : nullptr;
+    return !follows_torch(name) && prebuilt_.serves(name, installed);
+  }
+
+  /// Returns why that cannot be done; empty if it can.
+  std::string take_from_sources(Remedy& remedy) {
+    const std::string name = remedy.requirement.name;
+    std::string why;
+    if (remedy.wants_another_build || remedy.reinstall) {
+      // The same version is the smallest change.
+      const std::string same = lenient_version(version_of(name)).without_local().str();
+      if (const auto again = asking(fmt::format("{}=={}", name, same)))
+        remedy.found = prebuilt_.find(again->requirement, why);
+    }
+    if (remedy.wants_another_build) remedy.requirement = {name};
+    if (!remedy.found && !remedy.reinstall) remedy.found = prebuilt_.find(remedy.requirement, why);
+    if (!remedy.found) return why;
+    remedy.requirement.specifier = {};
+    remedy.reinstall = installed_.contains(name);
+    return "";
+  }
+
   Repair repair_with(const Remedies& wanted) {
     keeps_unlisted_torch_ = examination_.host.torch && !is_torch_on_an_index();
     std::string why;
@@ -116,7 +155,9 @@ class RepairPlanner {
     if (name == "torch" || !examination_.host.torch) return std::nullopt;
     // The right one may differ only in its CUDA, which the index's folder settles.
     if (is_torch_companion(name)) return asking(name, true);
-    return asking(fmt::format("{}!={}", name, version_of(name)));
+    auto remedy = asking(fmt::format("{}!={}", name, version_of(name)));
+    if (remedy) remedy->wants_another_build = true;
+    return remedy;
   }
 
   std::optional<Remedy> remedy_for(const Finding& finding) const {
@@ -136,7 +177,8 @@ class RepairPlanner {
     if (finding.is<cause::WrongMachine, cause::WrongPython>()) return same_again(finding.package);
     const bool other_build = missing != nullptr && (missing->supplier == Supplier::torch ||
                                                     missing->supplier == Supplier::cuda);
-    if (other_build || finding.is<cause::MissingSymbols>()) return another_build(finding.package);
+    if (other_build || finding.is<cause::MissingSymbols, cause::NoKernels>())
+      return another_build(finding.package);
     return std::nullopt;
   }
 
@@ -179,7 +221,11 @@ class RepairPlanner {
                         .constraints = constraints(remedies),
                         .precedents = {&present},
                         .options = {.no_build = true}};
-    for (const Remedy& remedy : remedies) request.requirements.push_back(remedy.requirement);
+    for (const Remedy& remedy : remedies) {
+      request.requirements.push_back(remedy.requirement);
+      if (remedy.found && find_named(request.row.pins, remedy.requirement.name) == nullptr)
+        request.row.pins.push_back(remedy.found->pin);
+    }
     for (const auto& [name, distribution] : installed_) {
       if (name == "torch" || distribution->version.empty() || reinstalls(remedies, name)) continue;
       Metadata& metadata = request.installed.emplace_back(distribution->metadata());
@@ -215,11 +261,32 @@ class RepairPlanner {
     return !torch_builds(request, services_.index_client, Search::until_best).empty();
   }
 
+  static const FoundPin* found_for(const Remedies& remedies, const std::string& name) {
+    for (const Remedy& remedy : remedies) {
+      if (remedy.found && remedy.requirement.name == name) return &*remedy.found;
+    }
+    return nullptr;
+  }
+
+  std::string describe_step(const FoundPin& found) const {
+    const Pin& pin = found.pin;
+    const Key torch{pin.key.torch, pin.key.torch_or_higher, pin.key.backend};
+    const std::string build =
+        fmt::format("{} for {}, built by {}", found.version, torch.str(), found.builder);
+    if (!installed_.contains(pin.name)) return fmt::format("+ {} {}", pin.name, build);
+    return fmt::format("~ {} {} -> {}", pin.name, version_of(pin.name), build);
+  }
+
   Repair changes_in(const LockedRow& solved, const Remedies& remedies) const {
     Repair repair{solved};
     repair.row.host_torch = false;
     repair.row.packages.clear();
     for (const LockedPackage& package : solved.packages) {
+      if (const FoundPin* found = found_for(remedies, package.name)) {
+        repair.steps.push_back(describe_step(*found));
+        repair.row.packages.push_back(package);
+        continue;
+      }
       if (!installed_.contains(package.name)) {
         repair.steps.push_back(fmt::format("+ {} {}", package.name, package.version));
       } else if (const std::string old = version_of(package.name);
@@ -242,15 +309,16 @@ class RepairPlanner {
   const Examination& examination_;
   const Manifest& manifest_;
   const LockServices& services_;
+  PrebuiltRemedies prebuilt_;
   std::map<std::string, const Distribution*> installed_;
   bool keeps_unlisted_torch_ = false;
 };
 
 }  // namespace
 
-Repair Repair::plan(const Examination& examination, const Manifest& manifest,
-                    const LockServices& services) {
-  return RepairPlanner(examination, manifest, services).plan();
+Repair Repair::plan(const Examination& examination, const Project& project,
+                    const LockServices& services, Finder& finder) {
+  return RepairPlanner(examination, project, services, finder).plan();
 }
 
 }  // namespace provision

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "doctor/examination.h"
-#include "resolve/lock_services.h"
+#include "prebuilt/finder.h"
 
 namespace provision {
 
@@ -14,9 +14,10 @@ struct Repair {
   /// What a change of packages could mend, and this one does not, with the reason.
   Strings unsolved;
 
-  /// Reads indexes, and downloads no wheel.
-  static Repair plan(const Examination& examination, const Manifest& manifest,
-                     const LockServices& services);
+  /// Reads indexes and sources. It downloads only the wheels that it takes from sources, into the
+  /// cache.
+  static Repair plan(const Examination& examination, const Project& project,
+                     const LockServices& services, Finder& finder);
 };
 
 }  // namespace provision

@@ -1,7 +1,5 @@
 #include "hosting/github.h"
 
-#include "util/hash.h"
-
 namespace provision {
 
 std::optional<ReleasePlace> ReleasePlace::parse(const Url& url, const Credentials& credentials) {
@@ -52,7 +50,7 @@ Json GitHub::find_release() const {
 
 std::vector<Json> GitHub::assets_of(const Json& release) const {
   return all_pages(
-      http_, api_url(fmt::format("/releases/{}/assets?per_page=100", number_of(release, "id"))));
+      http_, {api_url(fmt::format("/releases/{}/assets?per_page=100", number_of(release, "id")))});
 }
 
 Request GitHub::request_for(const Json& asset) const {
@@ -70,33 +68,6 @@ std::optional<Request> GitHub::asset_request() const {
     if (text_of(asset, "name") == place_.asset) return request_for(asset);
   }
   return std::nullopt;
-}
-
-std::vector<HostedFile> GitHub::list() const {
-  std::vector<Json> releases;
-  if (place_.tag.empty() && !place_.latest) {
-    releases = all_pages(http_, api_url("/releases?per_page=100"));
-  } else {
-    releases.push_back(find_release());
-    if (releases[0].is_null())
-      throw Response{.status = 404}.failure(api_url("/releases/tags/" + place_.tag),
-                                            http_.credentials());
-  }
-  std::vector<HostedFile> files;
-  for (const Json& release : releases) {
-    if (flag_of(release, "draft")) continue;
-    // Anonymous calls are few, so a short list that came with a listing is taken as whole.
-    const Json& attached = member(release, "assets");
-    const bool whole = releases.size() > 10 && attached.is_array() && attached.size() < 30;
-    const std::vector<Json> assets = whole ? attached.get<std::vector<Json>>() : assets_of(release);
-    for (const Json& asset : assets) {
-      const auto url = Url::parse(text_of(asset, "browser_download_url"));
-      if (url && url->is_http() && text_of(asset, "state") != "starter")
-        files.push_back(
-            {*url, normalize_sha256(text_of(asset, "digest")), number_of(asset, "size")});
-    }
-  }
-  return files;
 }
 
 std::string github_asset_name(std::string_view file_name) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hosting/hosted_file.h"
+#include "hosting/listing_page.h"
 
 namespace provision {
 
@@ -23,8 +23,6 @@ class GitHub {
 
   /// The request for the place's asset; nothing if there is none of that name.
   std::optional<Request> asset_request() const;
-  /// The assets of the place's release, or of all releases, newest first.
-  std::vector<HostedFile> list() const;
 
   /// The place's release; null if it does not exist.
   Json find_release() const;

@@ -69,26 +69,40 @@ void HubPlace::pin_revision(Http& http) {
       throw response.failure(request.url, http.credentials());
     commit = response.header("x-repo-commit");
   }
-  if (commit.empty())
-    commit = text_of(parse_json(http.send({api_url(*this, http.credentials(), "revision")}).body),
-                     "sha");
+  if (commit.empty()) {
+    const Request request{.url = api_url(*this, http.credentials(), "revision"),
+                          .impatient = impatient};
+    commit = text_of(parse_json(http.send(request).body), "sha");
+  }
   if (is_hex(commit, 40)) revision = commit;
 }
 
-std::vector<HostedFile> HubPlace::list(Http& http) const {
+IndexFiles HubPlace::list(Http& http) const {
   Url url = api_url(*this, http.credentials(), "tree");
   if (!path.empty()) url = url / percent_encode(path, "/");
   url.query = "recursive=true";
-  std::vector<HostedFile> files;
-  for (const Json& entry : all_pages(http, url)) {
+  IndexFiles files;
+  for (const Json& entry : all_pages(http, {.url = url, .impatient = impatient})) {
     if (text_of(entry, "type") != "file") continue;
     HubPlace file = *this;
     file.path = text_of(entry, "path");
     // The plain `oid` is git's SHA-1; only LFS files state a SHA256.
-    files.push_back({file.file_url(), normalize_sha256(text_of(member(entry, "lfs"), "oid")),
+    files.push_back({after_last(file.path, '/'), file.file_url(),
+                     normalize_sha256(text_of(member(entry, "lfs"), "oid")),
                      number_of(entry, "size")});
   }
   return files;
+}
+
+IndexFiles HubPlace::list_at_commit(Http& http) {
+  pin_revision(http);
+  IndexFiles files = list(http);
+  if (is_hex(revision, 40) || files.empty()) return files;
+  // A mirror with no revision API still names the commit when it is asked about a file.
+  HubPlace first = parse(files[0].url, http.credentials()).value_or(*this);
+  first.pin_revision(http);
+  revision = first.revision;
+  return list(http);
 }
 
 }  // namespace provision

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hosting/hosted_file.h"
+#include "hosting/listing_page.h"
 
 namespace provision {
 
@@ -13,6 +13,8 @@ struct HubPlace {
   std::string revision = "main";
   std::string path;
   bool is_file = false;
+  /// For the requests that list it.
+  bool impatient = false;
 
   /// Reads page and download links, and `hf://datasets/OWNER/REPO[@REVISION][/PATH]`.
   static std::optional<HubPlace> parse(const Url& url, const Credentials& credentials);
@@ -23,7 +25,9 @@ struct HubPlace {
   /// Replaces a branch by the commit that it is at now.
   void pin_revision(Http& http);
   /// Every file below `path`.
-  std::vector<HostedFile> list(Http& http) const;
+  IndexFiles list(Http& http) const;
+  /// The same with lasting addresses. It pins the revision.
+  IndexFiles list_at_commit(Http& http);
 };
 
 }  // namespace provision

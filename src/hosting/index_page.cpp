@@ -55,14 +55,6 @@ std::map<std::string, std::string> read_attributes(Cursor& cursor) {
   return attributes;
 }
 
-/// A page on the network may not send provision to a local file.
-std::optional<IndexFile> file_at(const Url& base, const std::string& link, const Url& page) {
-  if (link.empty() || (looks_like_url(link) && !Url::parse(link))) return std::nullopt;
-  const Url url = base.resolve(link);
-  if (!url.is_http() && !(url.is_file() && page.is_file())) return std::nullopt;
-  return IndexFile{url.file_name(), url, normalize_sha256(url.fragment_value("sha256"))};
-}
-
 IndexFiles parse_html(std::string_view body, const Url& page) {
   IndexFiles files;
   Url base = page;
@@ -73,7 +65,7 @@ IndexFiles parse_html(std::string_view body, const Url& page) {
     const std::string tag = lower(cursor.take_while(is_alpha));
     if (tag != "a" && tag != "base") continue;
     auto attributes = read_attributes(cursor);
-    auto file = file_at(base, attributes["href"], page);
+    auto file = linked_file(base, attributes["href"], page);
     if (file && tag == "base") base = file->url;
     if (!file || tag == "base") continue;
     if (attributes.contains("data-yanked")) file->yanked = attributes["data-yanked"];
@@ -93,7 +85,7 @@ IndexFiles parse_html(std::string_view body, const Url& page) {
 IndexFiles parse_json_page(const Json& document, const Url& page) {
   IndexFiles files;
   for (const Json& entry : member(document, "files")) {
-    auto file = file_at(page, text_of(entry, "url"), page);
+    auto file = linked_file(page, text_of(entry, "url"), page);
     if (!file) continue;
     if (const std::string name = text_of(entry, "filename"); !name.empty())
       file->name = after_last(name, '/');
@@ -117,6 +109,13 @@ IndexFiles parse_json_page(const Json& document, const Url& page) {
 }
 
 }  // namespace
+
+std::optional<IndexFile> linked_file(const Url& base, const std::string& link, const Url& page) {
+  if (link.empty() || (looks_like_url(link) && !Url::parse(link))) return std::nullopt;
+  const Url url = base.resolve(link);
+  if (!url.is_http() && !(url.is_file() && page.is_file())) return std::nullopt;
+  return IndexFile{url.file_name(), url, normalize_sha256(url.fragment_value("sha256"))};
+}
 
 IndexFiles parse_index_page(std::string_view body, const Url& page) {
   if (!trim(body.substr(0, 64)).starts_with('{')) return parse_html(body, page);

@@ -5,7 +5,7 @@
 
 namespace provision {
 
-/// One file on a simple index's page.
+/// One file that an index, a page or a repository lists.
 struct IndexFile {
   std::string name;
   Url url;
@@ -22,6 +22,10 @@ struct IndexFile {
 };
 
 using IndexFiles = std::vector<IndexFile>;
+
+/// The file that a link on `page` leads to, from `base`. A page on the network may not send
+/// provision to a local file.
+std::optional<IndexFile> linked_file(const Url& base, const std::string& link, const Url& page);
 
 /// Reads a project page in HTML (PEP 503) or JSON (PEP 691).
 IndexFiles parse_index_page(std::string_view body, const Url& page);

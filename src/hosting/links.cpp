@@ -1,27 +1,12 @@
 #include "hosting/links.h"
 
 #include "hosting/folder_upload.h"
-#include "hosting/github.h"
+#include "hosting/github_listing.h"
 #include "hosting/github_upload.h"
 #include "hosting/hugging_face.h"
 #include "hosting/hugging_face_upload.h"
 
 namespace provision {
-namespace {
-
-std::vector<HostedFile> list_at_commit(Http& http, HubPlace place) {
-  place.pin_revision(http);
-  std::vector<HostedFile> files = place.list(http);
-  if (is_hex(place.revision, 40) || files.empty()) return files;
-  // A mirror with no revision API still names the commit when it is asked about a file.
-  HubPlace first = HubPlace::parse(files[0].url, http.credentials()).value_or(place);
-  first.pin_revision(http);
-  place.revision = first.revision;
-  return place.list(http);
-}
-
-}  // namespace
-
 Url direct_link(const Url& link, const Credentials& credentials) {
   Url url = link;
   url.fragment.clear();
@@ -62,13 +47,22 @@ bool is_listing(const std::string& address, const Credentials& credentials) {
   return (place && !place->is_file) || (release && release->asset.empty());
 }
 
-std::vector<HostedFile> list_hosted_files(Http& http, const Url& url) {
+IndexFiles list_hosted_files(Http& http, const Url& url,
+                             const std::function<bool(const IndexFiles&)>& is_enough) {
   const auto release = ReleasePlace::parse(url, http.credentials());
-  const auto place = HubPlace::parse(url, http.credentials());
+  auto place = HubPlace::parse(url, http.credentials());
   // One mirror may stand for both services.
-  if (place && (!release || !has(url.path, "/releases"))) return list_at_commit(http, *place);
-  if (release) return GitHub(http, *release).list();
-  return {};
+  if (place && (!release || !has(url.path, "/releases"))) return place->list_at_commit(http);
+  if (!release) return read_web_page(http, {url}, IfAbsent::fail).value_or(ListingPage{}).files;
+
+  IndexFiles files;
+  std::optional<Url> next = releases_url(http.credentials().github_api.url(), *release);
+  for (int pages = 0; next && pages < most_release_pages && !is_enough(files); ++pages) {
+    const ListingPage page = read_releases(http, {*next}).value_or(ListingPage{});
+    append(files, page.files);
+    next = page.next;
+  }
+  return files;
 }
 
 Url lasting_link(Http& http, const Url& link) {

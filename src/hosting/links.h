@@ -3,7 +3,7 @@
 // What a link means at each kind of host. A new kind gets a file beside github.h, and a branch in
 // each of these functions that it has something to add to.
 
-#include "hosting/hosted_file.h"
+#include "hosting/listing_page.h"
 #include "hosting/upload_target.h"
 
 namespace provision {
@@ -19,8 +19,10 @@ Url direct_link(const Url& link, const Credentials& credentials);
 /// Whether a link is to a repository, folder or release, and not to one file.
 bool is_listing(const std::string& address, const Credentials& credentials);
 
-/// The files of such a listing, the newest release first.
-std::vector<HostedFile> list_hosted_files(Http& http, const Url& url);
+/// The files of such a listing, the newest release first, or of a page of links. No more pages of
+/// releases are read once `is_enough` says so of the files so far.
+IndexFiles list_hosted_files(Http& http, const Url& url,
+                             const std::function<bool(const IndexFiles&)>& is_enough);
 
 /// The address to pin for a link to one file: `direct_link`, with a branch turned into its commit.
 Url lasting_link(Http& http, const Url& link);

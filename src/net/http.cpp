@@ -238,7 +238,8 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
 
   std::array<char, CURL_ERROR_SIZE> detail{};
   const Lease lease(*this);
-  while (servers_.is_paused(url) && (receiver == nullptr || !receiver->cancelled()))
+  while (!request.impatient && servers_.is_paused(url) &&
+         (receiver == nullptr || !receiver->cancelled()))
     sleep_interruptibly(std::chrono::milliseconds(20));
   Exchange exchange{request,
                     receiver,
@@ -272,7 +273,7 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
   }
   set_body(handle, request);
   exchange.finish(curl_easy_perform(handle), detail.data());
-  servers_.note(exchange.response);
+  if (!request.impatient) servers_.note(exchange.response);
   reporter_.debug(fmt::format("{} {} {} -> {} {}", request.method, url.shown(), request.range,
                               exchange.response.status, exchange.response.fault_text));
   return std::move(exchange.response);
@@ -339,6 +340,9 @@ Response Http::send(const Request& request) {
     Response response = attempt(request);
     const auto delay = response.retry_delay(failures, options_.retries);
     if (!delay) return response;
+    if (request.impatient &&
+        (failures > 1 || response.timed_out || *delay > std::chrono::seconds(2)))
+      return response;
     if (*delay > std::chrono::seconds(5))
       reporter_.info(fmt::format("Waiting {} s for {}", delay->count() / 1000, request.url.host));
     sleep_interruptibly(*delay);

@@ -23,6 +23,8 @@ struct Request {
   std::string body;
   /// Sent in place of `body`.
   const ByteSource* upload = nullptr;
+  /// Others can stand in for this server: it gets one quick retry, and no rate limit is waited out.
+  bool impatient = false;
 };
 
 struct ContentRange {

@@ -9,26 +9,6 @@
 namespace provision {
 namespace {
 
-Requirements parse_requirements(const Toml& list, Fields& fields) {
-  Requirements requirements;
-  for (const Toml* item : fields.list(list)) {
-    const auto requirement = Requirement::parse(item->text);
-    if (!requirement) {
-      const bool address = looks_like_url(item->text);
-      fields.problem(
-          *item, fmt::format("`{}` is not a requirement; write it like {}", redact_urls(item->text),
-                             address ? "`name @ URL`" : "`numpy>=2`"));
-    } else if (!requirement->url.empty() && !Url::parse(requirement->url)) {
-      fields.problem(*item, fmt::format("the address of {} is not a URL; a local project goes in "
-                                        "`editable`, and a local wheel in [wheels]",
-                                        requirement->name));
-    } else {
-      requirements.push_back(*requirement);
-    }
-  }
-  return requirements;
-}
-
 Strings parse_names(const Toml& list, Fields& fields) {
   Strings names;
   for (const Toml* item : fields.list(list)) {
@@ -141,8 +121,8 @@ Groups parse_groups(const Toml& table, Fields& fields) {
   Groups groups;
   if (!fields.expect_table(table, "[groups]", {})) return groups;
   for (const Toml& list : table.items) {
-    if (includes(top_level_fields(), list.name) && list.name != "build" && list.name != "check" &&
-        list.name != "torch") {
+    if (includes(top_level_fields(), list.name) &&
+        !includes(Strings{"build", "check", "source", "torch"}, list.name)) {
       fields.problem(
           list, fmt::format("`{}` belongs at the top of the file, above every [table]", list.name));
     } else if (!is_valid_name(list.name)) {
@@ -153,41 +133,6 @@ Groups parse_groups(const Toml& table, Fields& fields) {
     }
   }
   return groups;
-}
-
-void parse_builds(const Toml& builds, Manifest& manifest, Fields& fields) {
-  if (!fields.expect_table(builds, "`build`, written [build.NAME],", {})) return;
-  for (const Toml& table : builds.items) {
-    if (!fields.expect_table(table, fmt::format("[build.{}]", table.name),
-                             {"source", "sha256", "env", "requires"}, top_level_fields()))
-      continue;
-    BuildSpec build{normalize_name(table.name), trim(fields.text(table["source"])),
-                    fields.sha256(table["sha256"])};
-    build.requirements = parse_requirements(table["requires"], fields);
-    if (!is_valid_name(table.name))
-      fields.problem(table, fmt::format("`{}` is not a package name", table.name));
-    if (const auto named = Requirement::parse(build.source); named && !named->url.empty())
-      build.source = named->url;
-    if (build.source.empty())
-      fields.problem(
-          table,
-          fmt::format("[build.{}] needs a `source`: a requirement, an sdist or git URL, or a path",
-                      table.name));
-    if (const auto url = Url::parse(build.source); url && url->is_http()) {
-      if (build.sha256.empty()) build.sha256 = after(lower(url->fragment), "sha256=").substr(0, 64);
-      if (!is_hex(build.sha256, 64))
-        fields.problem(
-            table, "a source archive needs its `sha256`; a repository is written git+URL@COMMIT");
-    }
-    if (fields.expect_table(table["env"], "`env`", {})) {
-      for (const Toml& item : table["env"].items) {
-        if (!is_word(item.name, "_"))
-          fields.problem(item, fmt::format("`{}` is not the name of a variable", item.name));
-        build.variables[item.name] = item.is(Toml::Kind::integer) ? item.text : fields.text(item);
-      }
-    }
-    manifest.builds.push_back(std::move(build));
-  }
 }
 
 }  // namespace
@@ -219,7 +164,8 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
   Manifest manifest{.name = name};
   manifest.host_torch = parse_host_torch(root["torch"], fields);
   manifest.pins = parse_pins(root["wheels"], fields);
-  parse_builds(root["build"], manifest, fields);
+  manifest.builds = parse_builds(root["build"], fields);
+  manifest.sources = parse_sources(root["source"], fields);
   parse_rows(root["row"], manifest, fields);
   parse_indexes(root["index"], manifest, fields);
   manifest.check = parse_check(root["check"], fields);

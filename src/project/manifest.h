@@ -2,7 +2,9 @@
 
 #include <map>
 
+#include "project/build_spec.h"
 #include "project/pin.h"
+#include "project/source_spec.h"
 #include "spec/requirement.h"
 #include "spec/url.h"
 #include "util/error.h"
@@ -27,15 +29,6 @@ struct IndexSpec {
   std::string url;
   /// Globs over normalised names.
   Strings packages;
-};
-
-struct BuildSpec {
-  std::string name;
-  /// A requirement, an sdist URL, a git URL or a path.
-  std::string source;
-  std::string sha256;
-  std::map<std::string, std::string> variables;
-  Requirements requirements;
 };
 
 struct Editable {
@@ -78,6 +71,7 @@ struct Manifest {
   std::vector<DeclaredRow> rows;
   std::vector<IndexSpec> indexes;
   std::vector<BuildSpec> builds;
+  std::vector<SourceSpec> sources;
   CheckSpec check;
 
   /// Throws one usage error that lists every problem, each with its line.

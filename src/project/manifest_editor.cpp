@@ -27,10 +27,11 @@ void erase_from_list(const Toml& list, const std::function<bool(const std::strin
   }
 }
 
-bool has_parts(const Key& key, const std::optional<Key>& parts) {
-  Key wanted = parts.value_or(Key{});
-  wanted.fill_from(key);
-  return wanted == key;
+bool names_pin(const ManifestEditor::Removal& removal, const Pin& pin) {
+  if (!removal.sha256.empty()) return removal.sha256 == pin.sha256 && removal.key == pin.key;
+  Key wanted = removal.key.value_or(Key{});
+  wanted.fill_from(pin.key);
+  return wanted == pin.key;
 }
 
 }  // namespace
@@ -125,11 +126,11 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   for (size_t i = 0; i < removals.size(); ++i) by_package.emplace(removals[i].package, i);
   std::vector<size_t> counts(removals.size());
   // Each thing counts for the first removal that names it. A requirement has no key.
-  const auto is_removed = [&](const std::string& package, const Key* key) {
+  const auto is_removed = [&](const std::string& package, const Pin* pin) {
     const auto [first, end] = by_package.equal_range(package);
     for (auto at = first; at != end; ++at) {
-      const std::optional<Key>& parts = removals[at->second].key;
-      if (key == nullptr ? parts.has_value() : !has_parts(*key, parts)) continue;
+      const Removal& removal = removals[at->second];
+      if (pin == nullptr ? removal.key.has_value() : !names_pin(removal, *pin)) continue;
       ++counts[at->second];
       return true;
     }
@@ -140,7 +141,7 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   std::set<std::string> still_pinned;
   for (const BuildSpec& build : manifest_.builds) still_pinned.insert(build.name);
   for (const Pin& pin : manifest_.pins) {
-    doomed.push_back(is_removed(pin.name, &pin.key));
+    doomed.push_back(is_removed(pin.name, &pin));
     if (!doomed.back()) still_pinned.insert(pin.name);
   }
   const auto requirement_goes = [&](const std::string& name) { return is_removed(name, nullptr); };
@@ -160,6 +161,30 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   return counts;
 }
 
+void ManifestEditor::edit_rows(const std::vector<RowEdit>& changes) {
+  TomlEdits edits(file_.text());
+  for (const RowEdit& change : changes) {
+    const auto found = std::ranges::find_if(manifest_.rows, [&](const DeclaredRow& row) {
+      return row.name == change.row.name && row.key == change.row.key &&
+             row.host_torch == change.row.host_torch;
+    });
+    if (found == manifest_.rows.end()) {
+      throw Error(Code::failure,
+                  fmt::format("the rows of {} were changed while this command ran", name_),
+                  "run the command again");
+    }
+    const Toml& table = root_["row"].items.at(found - manifest_.rows.begin());
+    if (change.key) edits.set_field(table, {"key"}, "key = " + toml_string(change.key->str()));
+    if (change.without.empty()) continue;
+    if (table["without"]) {
+      edits.add_to_list(table, "without", change.without);
+    } else {
+      edits.set_field(table, {}, "without = " + toml_array(change.without));
+    }
+  }
+  apply(edits);
+}
+
 void edit_manifest(const fs::path& path, const std::string& name,
                    const std::function<void(ManifestEditor&)>& edit, Reporter& reporter,
                    const std::string& start) {
@@ -177,7 +202,7 @@ void edit_manifest(const fs::path& path, const std::string& name,
 
 std::string manifest_template(const std::string& schema) {
   return fmt::format(R"(#:schema {}
-# Pin a wheel with `provision add URL`, then install everything with `provision apply`.
+# Pin a wheel with `provision add NAME` or `add URL`, then install everything with `provision apply`.
 format = {}
 
 # Ordinary index packages, for every row. torch comes from the pins' keys.

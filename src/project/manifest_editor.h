@@ -30,9 +30,21 @@ class ManifestEditor {
     std::string package;
     /// Only the pins with these key parts. Without it, all pins and requirements.
     std::optional<Key> key;
+    /// With `key`, only the pin that has exactly that key, and this hash.
+    std::string sha256;
   };
   /// Returns how many things each has removed.
   std::vector<size_t> remove(const std::vector<Removal>& removals);
+
+  struct RowEdit {
+    /// The row as it was read. It is an error if the manifest no longer has it.
+    DeclaredRow row;
+    std::optional<Key> key;
+    /// Added to its `without`.
+    Strings without;
+  };
+  /// At most one for each row.
+  void edit_rows(const std::vector<RowEdit>& changes);
 
   const Manifest& manifest() const { return manifest_; }
   std::string bytes() const { return file_.bytes(); }

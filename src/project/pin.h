@@ -19,6 +19,8 @@ struct Pin {
   /// Empty for a `version` pin, whose file name only the index knows.
   Tags tags;
   Strings mirrors;
+  /// The source that it was found in. No lock depends on it.
+  std::string source;
   bool optional = false;
   bool deps = true;
   bool overrides = false;

@@ -8,15 +8,17 @@
 namespace provision {
 namespace {
 
-std::string source_field(const Pin& pin) {
+std::string origin_field(const Pin& pin) {
   if (pin.origin.is_url()) return "url = " + toml_string(pin.origin.url());
   if (pin.origin.is_path()) return "path = " + toml_string(pin.origin.path());
   return "version = " + toml_string(pin.version);
 }
 
 Strings fields_of(const Pin& pin) {
-  Strings fields{"key = " + toml_string(pin.key.str()), source_field(pin),
+  Strings fields{"key = " + toml_string(pin.key.str()), origin_field(pin),
                  "sha256 = " + toml_string(pin.sha256)};
+  if (!pin.source.empty()) fields.push_back("source = " + toml_string(pin.source));
+  if (!pin.mirrors.empty()) fields.push_back("mirrors = " + toml_array(pin.mirrors));
   if (pin.optional) fields.emplace_back("optional = true");
   if (!pin.deps) fields.emplace_back("deps = false");
   if (pin.overrides) fields.emplace_back("override = true");
@@ -57,7 +59,11 @@ class PinList {
     merged.optional = pin.optional || old.optional;
     merged.overrides = pin.overrides || old.overrides;
     merged.deps = pin.deps && old.deps;
-    merged.mirrors = pin.sha256 == old.sha256 ? old.mirrors : Strings{};
+    if (pin.sha256 == old.sha256) {
+      merged.mirrors = old.mirrors;
+      for (const std::string& mirror : pin.mirrors) add_unique(merged.mirrors, mirror);
+      if (pin.source.empty() && pin.origin == old.origin) merged.source = old.source;
+    }
     if (identity_of(merged) == identity_of(old) && fields_of(merged) == fields_of(old))
       return Change::none;
     by_identity_.erase(identity_of(old));
@@ -102,11 +108,20 @@ class PinList {
 };
 
 void rewrite(const Toml& table, const Pin& old, const Pin& pin, TomlEdits& edits) {
-  if (pin.mirrors != old.mirrors) edits.set_field(table, {"mirrors"}, "mirrors = []");
+  if (pin.mirrors.empty() && !old.mirrors.empty())
+    edits.set_field(table, {"mirrors"}, "mirrors = []");
+  if (pin.source.empty() && table["source"]) {
+    if (table.is_inline) {
+      edits.erase_items({&table["source"]});
+    } else {
+      edits.erase_field(table["source"]);
+    }
+  }
   for (const std::string& field : fields_of(pin)) {
-    const bool source = field == source_field(pin);
-    edits.set_field(table, source ? Strings{"url", "path", "version"} : Strings{before(field, " ")},
-                    field);
+    if (field.starts_with("mirrors") && pin.mirrors == old.mirrors) continue;
+    const bool is_origin = field == origin_field(pin);
+    edits.set_field(
+        table, is_origin ? Strings{"url", "path", "version"} : Strings{before(field, " ")}, field);
   }
 }
 

@@ -25,7 +25,7 @@ std::string parse_address(const Toml& value, Fields& fields) {
   return text;
 }
 
-void read_source(const Toml& table, Pin& pin, Fields& fields) {
+void read_origin(const Toml& table, Pin& pin, Fields& fields) {
   const std::string url = parse_address(table["url"], fields);
   const std::string path = fields.text(table["path"]);
   if (!path.empty()) pin.origin = Origin::at_path(path);
@@ -114,15 +114,16 @@ std::optional<Pin> parse_pin(const std::string& name, const Toml& table, Fields&
     return std::nullopt;
   }
   const size_t earlier = fields.count();
-  const Strings known{"url",     "path",     "version", "sha256",   "key",
-                      "mirrors", "optional", "deps",    "override", "contains"};
+  const Strings known{"url",      "path", "version",  "sha256",   "key",   "mirrors",
+                      "optional", "deps", "override", "contains", "source"};
   if (!fields.expect_table(table, fmt::format("the pin of {}", name), known, top_level_fields()))
     return std::nullopt;
   Pin pin{.name = name, .line = table.line};
-  read_source(table, pin, fields);
+  read_origin(table, pin, fields);
   read_key(table, pin, fields);
   for (const Toml* mirror : fields.list(table["mirrors"]))
     pin.mirrors.push_back(parse_address(*mirror, fields));
+  pin.source = normalize_name(trim(fields.text(table["source"])));
   pin.optional = fields.flag(table["optional"], false);
   pin.deps = fields.flag(table["deps"], true);
   pin.overrides = fields.flag(table["override"], false);
@@ -136,7 +137,7 @@ const Strings& top_level_fields() {
   static const Strings names{"requires",  "format", "requires-files", "editable",  "python",
                              "platforms", "glibc",  "torch",          "wheels",    "row",
                              "index",     "build",  "check",          "overrides", "constraints",
-                             "without",   "groups"};
+                             "without",   "groups", "source"};
   return names;
 }
 
@@ -148,6 +149,26 @@ Key parse_key_field(const Toml& value, Fields& fields) {
     fields.problem(value, fmt::format("{} ({})", error.what(), error.hint()));
     return {};
   }
+}
+
+Requirements parse_requirements(const Toml& list, Fields& fields) {
+  Requirements requirements;
+  for (const Toml* item : fields.list(list)) {
+    const auto requirement = Requirement::parse(item->text);
+    if (!requirement) {
+      const bool address = looks_like_url(item->text);
+      fields.problem(
+          *item, fmt::format("`{}` is not a requirement; write it like {}", redact_urls(item->text),
+                             address ? "`name @ URL`" : "`numpy>=2`"));
+    } else if (!requirement->url.empty() && !Url::parse(requirement->url)) {
+      fields.problem(*item, fmt::format("the address of {} is not a URL; a local project goes in "
+                                        "`editable`, and a local wheel in [wheels]",
+                                        requirement->name));
+    } else {
+      requirements.push_back(*requirement);
+    }
+  }
+  return requirements;
 }
 
 std::optional<Fingerprint> parse_fingerprint(const Toml& value, Fields& fields) {

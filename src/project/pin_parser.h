@@ -2,6 +2,7 @@
 
 #include "project/fields.h"
 #include "project/pin.h"
+#include "spec/requirement.h"
 
 namespace provision {
 
@@ -13,6 +14,7 @@ std::vector<Pin> parse_pins(const Toml& wheels, Fields& fields);
 
 /// Reads a `key` field, noting a problem if it is no key.
 Key parse_key_field(const Toml& value, Fields& fields);
+Requirements parse_requirements(const Toml& list, Fields& fields);
 std::optional<Fingerprint> parse_fingerprint(const Toml& value, Fields& fields);
 
 }  // namespace provision

@@ -131,6 +131,11 @@ Project Project::load(const Location& given, Http& http) {
   return project;
 }
 
+Project Project::load_or_empty(const Location& location, Http& http) {
+  if (location.is_remote() || path_exists(location.path())) return load(location, http);
+  return {.location = location, .manifest = {.name = location.name}};
+}
+
 void Project::read_inputs(Http& http) {
   requirements = manifest.requirements;
   editables = manifest.editables;

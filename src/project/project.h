@@ -66,6 +66,8 @@ struct Project {
 
   /// Reads the manifest and the lock.
   static Project load(const Location& given, Http& http);
+  /// The same, or an empty project where a local manifest does not exist.
+  static Project load_or_empty(const Location& location, Http& http);
   /// Reads requirements files and editable projects, which only locking needs.
   void read_inputs(Http& http);
   /// Its own, and those of its rows and groups.

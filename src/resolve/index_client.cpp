@@ -76,6 +76,14 @@ std::optional<std::string> IndexClient::metadata_file(const IndexFile& file) {
   return std::move(response.body);
 }
 
+std::optional<Metadata> IndexClient::served_metadata(const IndexFile& file) {
+  auto metadata = file.sha256.empty() ? std::nullopt : store_.known_metadata(file.sha256);
+  if (metadata) return metadata;
+  if (const auto text = metadata_file(file)) metadata = Metadata::parse(*text);
+  if (metadata && !file.sha256.empty()) store_.remember_metadata(file.sha256, *metadata);
+  return metadata;
+}
+
 Metadata IndexClient::metadata(const Release& release) {
   const IndexFile& file = release.file;
   try {

@@ -31,6 +31,8 @@ class IndexClient {
   }
   /// A wheel's metadata, without its body where the server allows.
   Metadata metadata(const Release& release);
+  /// The same if it is known, or is served beside the wheel. The wheel is never asked for.
+  std::optional<Metadata> served_metadata(const IndexFile& file);
   /// The lock's entry. Fetches the file only if the index states no hash.
   LockedPackage lock_entry(const Release& release);
 

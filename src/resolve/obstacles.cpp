@@ -10,17 +10,26 @@
 namespace provision {
 namespace {
 
-void check_target(const Key& key, const Host& host, Obstacles& found) {
+/// What follows the advice to pin other builds. A declared row is moved by its key instead.
+std::string how_to_pin(const Row& row) {
+  Strings names;
+  for (const Pin& pin : row.pins) names.push_back(pin.name);
+  if (names.empty() || row.declared) return "";
+  return fmt::format(" (`provision add --prebuilt {}` looks for them)", join(names, " "));
+}
+
+void check_target(const Candidate& candidate, const Host& host, Obstacles& found) {
+  const Key& key = candidate.key();
   if (key.platform != host.platform) {
-    found.push_back(
-        {Obstacle::Kind::platform, fmt::format("it is for {}", key.platform),
-         fmt::format("pin builds for {0}, or add \"{0}\" to `platforms`", host.platform)});
+    found.push_back({Obstacle::Kind::platform, fmt::format("it is for {}", key.platform),
+                     fmt::format("pin builds for {0}{1}, or add \"{0}\" to `platforms`",
+                                 host.platform, how_to_pin(candidate.row))});
   }
   if (!host.fixed_python.empty() && key.python != host.fixed_python) {
     found.push_back(
         {Obstacle::Kind::python, fmt::format("it is for Python {}", key.python.str()),
-         fmt::format("install into a new environment with --env DIR, or pin builds for Python {}",
-                     host.fixed_python.str())});
+         fmt::format("install into a new environment with --env DIR, or pin builds for Python {}{}",
+                     host.fixed_python.str(), how_to_pin(candidate.row))});
   }
 }
 
@@ -95,7 +104,8 @@ void check_torch(const Candidate& candidate, const Host& host, Obstacles& found)
   }
 }
 
-void check_driver(const Key& key, const Host& host, Obstacles& found) {
+void check_driver(const Candidate& candidate, const Host& host, Obstacles& found) {
+  const Key& key = candidate.key();
   if (!key.backend.is_cuda() || host.wants_cpu || host.gpu.cuda.empty()) return;
   // A driver runs every release of its CUDA major.
   if (key.backend.version().part(0) <= Version::of(host.gpu.cuda).part(0)) return;
@@ -104,8 +114,8 @@ void check_driver(const Key& key, const Host& host, Obstacles& found) {
        fmt::format("{} needs {}, and driver {} supports up to CUDA {}", key.backend.describe(),
                    describe_driver(minimum_driver(key.backend.str())), host.gpu.driver,
                    host.gpu.cuda),
-       fmt::format("update the NVIDIA driver, or pin builds for CUDA {}",
-                   before(host.gpu.cuda, "."))});
+       fmt::format("update the NVIDIA driver, or pin builds for CUDA {}{}",
+                   before(host.gpu.cuda, "."), how_to_pin(candidate.row))});
 }
 
 /// By its binaries, if the lock has read them, and by its key.
@@ -151,11 +161,11 @@ void check_gpus(const Candidate& candidate, const Host& host, const Strings& unc
     if (const auto why = gpu_misfit(code, "", host.gpu)) {
       const std::string build = fmt::format("torch {}+{}", key.torch, key.backend.variant());
       found.push_back({Obstacle::Kind::gpu, message_of({build, "", *why}),
-                       "pin builds for a torch and CUDA that support this GPU"});
+                       "pin builds for a torch and CUDA that support this GPU" + how_to_pin(row)});
     } else if (const auto gpu = dropped_gpu(key.backend, host.gpu)) {
       found.push_back({Obstacle::Kind::gpu,
                        fmt::format("{} does not support sm_{}", key.backend.describe(), *gpu),
-                       "pin builds for a torch and CUDA that support this GPU"});
+                       "pin builds for a torch and CUDA that support this GPU" + how_to_pin(row)});
     }
   }
 
@@ -199,19 +209,20 @@ const char* Obstacle::field() const {
 Obstacles hard_obstacles(const Candidate& candidate, const Host& host, const Strings& unchecked) {
   Obstacles found;
   for (const RowProblem& problem : candidate.row.problems) {
-    found.push_back({Obstacle::Kind::build, problem.describe(),
-                     fmt::format("pin a build for {} with `provision add URL`, make one with "
-                                 "`provision build {}`, or mark it `optional`",
-                                 candidate.row.key.str(), problem.package)});
+    found.push_back(
+        {Obstacle::Kind::build, problem.describe(),
+         fmt::format("pin a build for {0} with `provision add --prebuilt {1}`, make one with "
+                     "`provision build {1}`, or mark it `optional`",
+                     candidate.row.key.str(), problem.package)});
   }
-  check_target(candidate.key(), host, found);
+  check_target(candidate, host, found);
   check_glibc(candidate, host, unchecked, found);
   check_torch(candidate, host, found);
   const LockedPackage* torch =
       candidate.locked == nullptr ? nullptr : find_named(candidate.locked->packages, "torch");
   if (torch != nullptr && !torch->is_wanted_with(host.groups) && candidate.row.pins.empty())
     return found;
-  check_driver(candidate.key(), host, found);
+  check_driver(candidate, host, found);
   check_gpus(candidate, host, unchecked, found);
   return found;
 }
@@ -228,7 +239,7 @@ Obstacles obstacles(const Candidate& candidate, const Host& host, const Strings&
   // Other vendors' GPUs are not probed, so a host that shows none may have one.
   if (backend.excludes_cuda() && !backend.is_cpu() && (has_gpu || host.wants_cpu))
     found.push_back({Obstacle::Kind::gpu, fmt::format("it is for {}", backend.str()),
-                     "pin builds for this hardware"});
+                     "pin builds for this hardware" + how_to_pin(candidate.row)});
   return found;
 }
 

@@ -65,8 +65,8 @@ std::string PassedOver::fix() const {
     case Reason::binaries:
       break;
   }
-  return fmt::format("allow another version of {}, or pin a build with `provision add URL`",
-                     package);
+  return fmt::format(
+      "allow another version of {0}, or pin a build with `provision add --prebuilt {0}`", package);
 }
 
 const PassedOver* nearest_of(const std::vector<PassedOver>& files) {

@@ -83,8 +83,8 @@ Url index_url(const std::string& name, const std::string& address) {
 }  // namespace
 
 std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Manifest& manifest) {
-  std::map<std::string, std::string> addresses{
-      {IndexRef::pypi_name, ""}, {IndexRef::pytorch_name, "https://download.pytorch.org/whl"}};
+  std::map<std::string, std::string> addresses{{IndexRef::pypi_name, ""},
+                                               {IndexRef::pytorch_name, pytorch_index_url}};
   for (const IndexSpec& index : manifest.indexes) {
     if (!index.url.empty()) addresses[index.name] = index.url;
   }

@@ -13,11 +13,13 @@ namespace provision {
 namespace {
 
 Error incomplete(const Row& row) {
-  return {Code::incompatible,
-          fmt::format("the row {} cannot be completed: {}", row.name, row.describe_problems()),
-          fmt::format("pin a build for it with `provision add URL`, make one with `provision build "
-                      "{}`, or go without it (`optional`, or `without` in a declared row)",
-                      row.problems[0].package)};
+  return {
+      Code::incompatible,
+      fmt::format("the row {} cannot be completed: {}", row.name, row.describe_problems()),
+      fmt::format(
+          "pin a build for it with `provision add --prebuilt {0}`, make one with `provision build "
+          "{0}`, or go without it (`optional`, or `without` in a declared row)",
+          row.problems[0].package)};
 }
 
 bool uses_pytorch_index(const Lock& lock) {

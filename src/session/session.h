@@ -16,6 +16,9 @@ struct Settings {
   /// "NAME=URL".
   Strings indexes;
   Strings mirrors;
+  /// "NAME=URL".
+  Strings sources;
+  bool no_default_sources = false;
   NetworkOptions network;
   std::string env;
   bool system = false;

@@ -48,6 +48,10 @@ Variables Toolchain::variables(const GpuCode& targets) const {
     dotted.push_back(arch.dotted() + (includes(targets.ptx, arch) ? "+PTX" : ""));
   Variables all = package_build_variables(targets);
   all["CUDA_HOME"] = real_path(nvcc).parent_path().parent_path();
+  // With no driver, only the toolkit's stub lets a build link to libcuda.
+  all["LIBRARY_PATH"] =
+      join(words(fmt::format("{}:{}/lib64/stubs", variable("LIBRARY_PATH"), all["CUDA_HOME"]), ":"),
+           ":");
   all["TORCH_CUDA_ARCH_LIST"] = join(dotted, ";");
   all["NVCC_THREADS"] = "1";
   return all;

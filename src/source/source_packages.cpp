@@ -18,8 +18,8 @@ void refuse_cuda_compile(const LockedPackage& package, const SourceTree& tree) {
       fmt::format(
           "{} has no wheel here, and building it would start a CUDA compile, which can take hours",
           package.name),
-      fmt::format("pin a prebuilt wheel with `provision add URL`, or add [build.{0}] to the "
-                  "manifest and run `provision build {0}`",
+      fmt::format("pin a prebuilt wheel with `provision add --prebuilt {0}`, or make one with "
+                  "`provision build {0}`",
                   package.name));
 }
 
@@ -136,7 +136,8 @@ void SourcePackages::require_builds_allowed(const LockedPackage& package) const 
   throw Error(Code::incompatible,
               fmt::format("{} has to be built from source ({}), and --no-build forbids that",
                           package.name, package.kind_name()),
-              "pin a wheel of it with `provision add URL`, or leave --no-build out");
+              fmt::format("pin a wheel with `provision add --prebuilt {}`, or leave --no-build out",
+                          package.name));
 }
 
 Metadata SourcePackages::describe(LockedPackage& package, const Row& row) {

@@ -177,6 +177,10 @@ class Builder {
     BuildEnvironment::Recipe recipe{
         spec_.name, row_, tree.imports_torch || !row_.key.torch.empty() || row_.host_torch,
         tree.build_requirements, find_named(project_.lock.rows, row_.name)};
+    std::erase_if(recipe.requirements, [&](const Requirement& own) {
+      return find_named(spec_.overrides, own.name) != nullptr;
+    });
+    append(recipe.requirements, spec_.overrides);
     append(recipe.requirements, spec_.requirements);
     // torch builds one file at a time without ninja.
     if (has_kernels && find_program("ninja").empty() &&
@@ -219,7 +223,7 @@ class Builder {
     Variables flags = variables_;
     // The record is published with the wheel.
     std::erase_if(flags, [](const auto& entry) {
-      return entry.first == "CUDA_HOME" ||
+      return entry.first == "CUDA_HOME" || entry.first == "LIBRARY_PATH" ||
              std::ranges::any_of(
                  Strings{"TOKEN", "SECRET", "PASS", "KEY"},
                  [&](const std::string& mark) { return has(upper(entry.first), mark); });

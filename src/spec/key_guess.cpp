@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "spec/key_scanner.h"
 #include "spec/url.h"
 
 namespace provision {
@@ -20,18 +19,7 @@ std::string label_bare_numbers(const std::string& stray) {
   return join(parts, "-");
 }
 
-std::vector<KeyParts> parts_of_file(const WheelName& wheel) {
-  std::vector<KeyParts> found;
-  found.push_back({{.python = wheel.tags.exact_python(), .platform = wheel.tags.machine()}});
-  if (wheel.name == "torch") found.push_back({key_of_torch(wheel.version)});
-  for (const std::string& text :
-       {wheel.version, wheel.build, label_bare_numbers(wheel.stray), wheel.name}) {
-    found.push_back(scan_key(text, Scan::search));
-  }
-  return found;
-}
-
-KeyParts parts_of_folder(const std::string& folder, const std::optional<WheelName>& wheel) {
+KeyParts scan_folder(const std::string& folder, const std::optional<WheelName>& wheel) {
   // A model counts only as a whole folder name. Anywhere else it may just be where it was built.
   if (const auto capability = all_digits(folder) ? std::nullopt : capability_of_model(folder))
     return {{.gpu = {{Arch{*capability}}}}};
@@ -48,7 +36,31 @@ KeyParts parts_of_folder(const std::string& folder, const std::optional<WheelNam
 
 }  // namespace
 
+std::vector<KeyParts> KeyGuesser::parts_of_file(const WheelName& wheel) {
+  std::vector<KeyParts> found;
+  found.push_back({{.python = wheel.tags.exact_python(), .platform = wheel.tags.machine()}});
+  if (wheel.name == "torch") found.push_back({key_of_torch(wheel.version)});
+  for (const std::string& text :
+       {wheel.version, wheel.build, label_bare_numbers(wheel.stray), wheel.name}) {
+    const auto [entry, fresh] = texts_.try_emplace(text);
+    if (fresh) entry->second = scan_key(text, Scan::search);
+    found.push_back(entry->second);
+  }
+  return found;
+}
+
+const KeyParts& KeyGuesser::parts_of_folder(const std::string& folder,
+                                            const std::optional<WheelName>& wheel) {
+  const auto [entry, fresh] = folders_.try_emplace({folder, wheel ? wheel->name : ""});
+  if (fresh) entry->second = scan_folder(folder, wheel);
+  return entry->second;
+}
+
 KeyGuess guess_key(std::string_view address) {
+  return KeyGuesser().guess(address);
+}
+
+KeyGuess KeyGuesser::guess(std::string_view address) {
   const auto url = Url::parse(address);
   Strings folders = words(url ? percent_decode(url->path) : std::string(address), "/");
   KeyGuess guess;
@@ -88,6 +100,7 @@ KeyGuess guess_key(std::string_view address) {
     }
   }
   if (key.backend.excludes_cuda()) key.gpu = {};
+  guess.torch_readings = std::move(readings);
   return guess;
 }
 

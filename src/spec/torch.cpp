@@ -40,6 +40,12 @@ const Series* series_of(const Version& torch) {
 
 }  // namespace
 
+Strings known_torch_series() {
+  Strings names;
+  for (const Series& series : all_series()) names.push_back("2." + std::to_string(series.minor));
+  return names;
+}
+
 Backends torch_cuda_variants(const Version& torch) {
   const Series* series = series_of(torch);
   return series == nullptr ? Backends{} : series->backends();

@@ -12,6 +12,8 @@
 
 namespace provision {
 
+/// Every series of torch 2 in the table, such as "2.10", oldest first.
+Strings known_torch_series();
 /// The CUDA releases that `torch` is known to be published for, oldest first.
 Backends torch_cuda_variants(const Version& torch);
 /// Every CUDA release that some torch is known to be published for, oldest first.

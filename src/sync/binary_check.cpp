@@ -144,7 +144,7 @@ Findings BinaryCheck::run_on_gpus(const GpuHost& gpu) {
   return findings;
 }
 
-Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
+CheckHost BinaryCheck::any_host(const Key& key, const GpuHost& gpu) const {
   CheckHost host{.loader = {.paths = SearchPaths::of_this_machine(key.platform),
                             .machine = key.platform,
                             .ignore_host_toolkits = true},
@@ -152,7 +152,17 @@ Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
                  .prefix = site_.parent_path().parent_path().parent_path(),
                  .gpu = gpu};
   host.loader.paths.library_path.clear();
-  Findings findings = run(host);
+  return host;
+}
+
+Findings BinaryCheck::run_beside_torch(const Key& key, const GpuHost& gpu) {
+  CheckHost host = any_host(key, gpu);
+  host.lacks_dependencies = true;
+  return run(host);
+}
+
+Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
+  Findings findings = run(any_host(key, gpu));
   if (!gpu.gpus.empty()) return findings;
 
   // A derived row lists every target of its pins, some older than its torch supports. It works if

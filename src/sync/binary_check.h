@@ -35,6 +35,8 @@ class BinaryCheck {
   /// Checks for any machine that suits the key, with no help from a CUDA toolkit. If `gpu` names
   /// no GPU, those of the key count.
   Findings run_anywhere(const Key& key, const GpuHost& gpu = {});
+  /// The same for packages that are there without their dependencies, apart from torch.
+  Findings run_beside_torch(const Key& key, const GpuHost& gpu);
   /// Checks only the kernels.
   Findings run_on_gpus(const GpuHost& gpu);
 
@@ -56,6 +58,7 @@ class BinaryCheck {
     std::optional<Binaries> binaries;
   };
 
+  CheckHost any_host(const Key& key, const GpuHost& gpu) const;
   Member& add_member(const LockedRow& row, const LockedPackage& package);
   Binaries read_installed(Member& member) const;
   void drop_overwritten_libraries();

@@ -57,6 +57,8 @@ std::string join(const Strings& parts, std::string_view separator);
 std::string join_some(const Strings& parts, size_t most);
 std::string last_lines(std::string_view text, size_t count);
 std::string indent(std::string_view text);
+/// Columns padded to line up.
+std::string format_columns(const std::vector<Strings>& rows);
 
 bool glob_matches(const std::string& pattern, const std::string& text);
 /// "; did you mean `x`?" if one of `known` is close to `typed`, else nothing.

@@ -1,6 +1,7 @@
 #include "workflow/build.h"
 
 #include "binary/gpu_check.h"
+#include "prebuilt/catalogue.h"
 #include "project/manifest_editor.h"
 #include "resolve/alternatives.h"
 #include "resolve/rows.h"
@@ -41,6 +42,20 @@ const BuildSpec& spec_of(const Manifest& manifest, const std::string& package) {
 }
 
 }  // namespace
+
+void add_recipes(Workspace& workspace, const Strings& packages) {
+  Manifest& manifest = workspace.project.manifest;
+  for (BuildSpec recipe : Catalogue::built_in().recipes) {
+    const std::string& name = recipe.name;
+    const bool is_wanted = includes(packages, name) ||
+                           (packages.empty() && find_named(manifest.pins, name) != nullptr);
+    if (!is_wanted || find_named(manifest.builds, name) != nullptr) continue;
+    // A recipe that builds the index's newest sdist keeps to the versions that are required.
+    const Requirement* required = find_named(manifest.requirements, name);
+    if (required != nullptr && recipe.source == name) recipe.source += required->specifier.str();
+    manifest.builds.push_back(std::move(recipe));
+  }
+}
 
 std::vector<MissingWheel> all_missing_wheels(Workspace& workspace, const std::string& row) {
   std::vector<Candidate> candidates = all_candidates(workspace.session, workspace.project,

@@ -13,6 +13,10 @@ struct MissingWheel {
   Row row;
 };
 
+/// Gives the manifest, in memory, the catalogue's recipe for each of these packages, or with none
+/// for each pinned one, that it has no `[build]` table for.
+void add_recipes(Workspace& workspace, const Strings& packages);
+
 /// Every wheel that is missing in a row that building could complete, or in those called `row`.
 std::vector<MissingWheel> all_missing_wheels(Workspace& workspace, const std::string& row);
 

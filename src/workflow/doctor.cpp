@@ -40,6 +40,20 @@ bool drop_a_rival(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals
   return false;
 }
 
+/// With whole addresses. A manifest that cannot be read does not stop a repair.
+std::vector<SourceSpec> sources_in(const Location& manifest, Session& session) {
+  std::vector<SourceSpec> specs;
+  try {
+    for (const Source& source : declared_sources(Project::load_or_empty(manifest, session.http),
+                                                 session.http.credentials()))
+      specs.push_back(source);
+  } catch (const Error& error) {
+    session.reporter.warn(
+        fmt::format("the sources of {} are left out: {}", manifest.name, error.headline()));
+  }
+  return specs;
+}
+
 }  // namespace
 
 Fixed fix(Session& session, const Examination& examination, const FixOptions& options) {
@@ -47,10 +61,13 @@ Fixed fix(Session& session, const Examination& examination, const FixOptions& op
   if (environment.python.executable.empty()) return {};
   const Project no_project{
       .location = {Url::of_path(environment.prefix.string()), "the repair", current_folder()},
-      .manifest = {.name = "the repair", .glibc = examination.host.glibc}};
+      .manifest = {.name = "the repair",
+                   .glibc = examination.host.glibc,
+                   .sources = sources_in(options.manifest, session)}};
   Workspace workspace(session, no_project);
-  Fixed fixed{
-      Repair::plan(examination, workspace.project.manifest, workspace.sources.lock_services())};
+  const LockServices locking = workspace.sources.lock_services();
+  Finder finder(session, workspace.project, locking, options.finder);
+  Fixed fixed{Repair::plan(examination, workspace.project, locking, finder)};
   const LockedRow& row = fixed.repair.row;
   if (row.packages.empty()) return fixed;
 
@@ -60,7 +77,8 @@ Fixed fix(Session& session, const Examination& examination, const FixOptions& op
   if (!options.agrees(fixed.repair)) return fixed;
 
   // What comes in must work. What was wrong with a torch that stays is not this change's fault.
-  InstallOptions install{.reinstall = true, .check = {.skipped = options.skipped}, .partial = true};
+  InstallOptions install{
+      .reinstall = true, .check = {.skipped = options.finder.skipped}, .partial = true};
   if (find_named(row.packages, "torch") == nullptr) install.check.skipped.emplace_back("torch");
   for (const LockedPackage& package : row.packages) install.check.required.push_back(package.name);
   const SyncServices services = workspace.sources.sync_services();

@@ -6,7 +6,9 @@ namespace provision {
 
 struct FixOptions {
   bool break_system_packages = false;
-  Strings skipped;
+  FinderOptions finder;
+  /// The manifest whose sources count, if it exists.
+  Location manifest;
   /// Shown the plan, if there is one. Nothing changes unless it agrees.
   std::function<bool(const Repair&)> agrees;
 };

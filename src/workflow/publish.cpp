@@ -1,6 +1,7 @@
 #include "workflow/publish.h"
 
 #include "hosting/links.h"
+#include "prebuilt/listing_cache.h"
 #include "project/manifest_editor.h"
 #include "util/environ.h"
 #include "util/hash.h"
@@ -104,8 +105,32 @@ std::vector<Pin> moved_pins(const Manifest& manifest, const std::vector<Publishe
     }
     Pin& pin = moved.emplace_back(*found->second);
     pin.origin = published.origin;
+    pin.source = published.source;
   }
   return moved;
+}
+
+/// Nothing if `target` is not the name of one of the manifest's sources.
+std::optional<Source> source_called(const std::string& target, Workspace& workspace) {
+  using Kind = SourceSpec::Kind;
+  const std::string name = normalize_name(target);
+  if (!is_valid_name(target) || find_named(workspace.project.manifest.sources, name) == nullptr)
+    return std::nullopt;
+  const Sources sources = sources_of(workspace.session, workspace.project);
+  const Source& source = source_named(sources, name, "--to");
+  if (includes(std::vector{Kind::huggingface, Kind::github, Kind::folder}, source.kind) &&
+      !has(source.url, "{"))
+    return source;
+  throw Error(Code::usage, fmt::format("the source {} cannot be written to", name),
+              "publish to one that is a Hugging Face or GitHub repository, or a folder; for a "
+              "folder that is served, give --to DIR --base-url URL");
+}
+
+void require_claimed(const Source& source, const std::string& package) {
+  if (source.may_hold(package)) return;
+  throw Error(Code::usage,
+              fmt::format("`add` would not look for {} in the source {}", package, source.name),
+              fmt::format("add it to the `packages` of [source.{}]", source.name));
 }
 
 }  // namespace
@@ -121,16 +146,21 @@ std::vector<Published> publish(Workspace& workspace, const Strings& packages,
                 fmt::format("make one with `provision build {}` or `provision add PATH`", package));
   }
 
-  const auto destination =
-      upload_target(Url::of_url_or_path(target), session.http, session.cache.path("tmp"));
+  const std::optional<Source> source = source_called(target, workspace);
+  const auto destination = upload_target(Url::of_url_or_path(source ? source->url : target),
+                                         session.http, session.cache.path("tmp"));
 
   // Every file is checked before the first is sent.
   std::vector<Published> results;
   std::vector<Upload> uploads;
   for (const Pin& pin : manifest.pins) {
     if (!pin.origin.is_path() || (!packages.empty() && !includes(packages, pin.name))) continue;
+    if (source) require_claimed(*source, pin.name);
     results.push_back({pin});
+    results.back().pin.source = source ? source->name : "";
     uploads.push_back(prepare(workspace, pin));
+    // Others add to a source too, with builds for other GPUs.
+    if (source) uploads.back().needs_full_key = true;
   }
   for (size_t i = 0; i < uploads.size(); ++i) {
     const auto [url, uploaded] = send(session, *destination, uploads[i]);
@@ -138,6 +168,7 @@ std::vector<Published> publish(Workspace& workspace, const Strings& packages,
     results[i].pin.origin = origin_at(url, uploads[i], base_url, location.folder);
   }
   if (results.empty()) return results;
+  if (source) ListingCache(session, *source).forget();
   const auto repin = [&](ManifestEditor& editor) {
     editor.put_pins(moved_pins(editor.manifest(), results, session.reporter));
   };

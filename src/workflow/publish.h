@@ -11,7 +11,8 @@ struct Published {
 };
 
 /// Uploads each wheel that is pinned by `path` (of `packages`, unless that is empty), reads it
-/// back, and then rewrites their pins. `base_url` is where a folder target is served, if it is.
+/// back, and then rewrites their pins. `target` may name one of the manifest's sources. `base_url`
+/// is where a folder target is served, if it is.
 std::vector<Published> publish(Workspace& workspace, const Strings& packages,
                                const std::string& target, const std::string& base_url);
 

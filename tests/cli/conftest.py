@@ -1,5 +1,6 @@
 import pytest
 
+from support.publishers import Publishers
 from support.stacks import publish_generations
 from support.world import World
 
@@ -9,6 +10,11 @@ def w(tmp_path):
     world = World(tmp_path)
     yield world
     world.close()
+
+
+@pytest.fixture
+def p(w):
+    return Publishers(w.another_server, w.variables)
 
 
 @pytest.fixture

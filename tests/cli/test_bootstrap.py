@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from support.prebuilt import H100, build, publish_torches
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("PROVISION_BINARY", CHECKOUT / "build/provision")).resolve()
 ASSET = f"provision-{platform.machine()}"
@@ -151,6 +153,29 @@ def test_arguments_reach_apply_whole_and_its_exit_code_comes_back(m, shell):
     result = m.pipe("a b/wheels.toml", "--env", "* c", shell=shell, APPLY_EXIT="6")
     assert result.returncode == 6
     assert m.calls() == ["--version", "apply", "a b/wheels.toml", "--env", "* c"]
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_each_add_becomes_a_name_for_one_add_that_applies(m, shell):
+    result = m.pipe("--add", "a", "--gpu", "h100", "--add=b >= 2", "--add", "*", shell=shell)
+    assert result.returncode == 0, result.stderr
+    assert m.calls() == ["--version", "add", "--apply", "a", "--gpu", "h100", "b >= 2", "*"]
+
+
+@pytest.mark.parametrize("arguments", ["--add", "--add=", "--add --gpu h100", "--add --add a"])
+def test_an_add_with_no_name_installs_nothing(m, arguments):
+    m.assert_refused(m.pipe(*arguments.split()), 2, "--add needs")
+
+
+def test_one_line_with_no_manifest_ends_in_an_import(m, w, p):
+    publish_torches(w)
+    p.put("flash-attention", build("flash-attn", "2.10"))
+    p.put("astral", build("sageattention", "2.10"), cuda="cu128")
+    m.release(BINARY.read_bytes())
+    for _ in range(2):
+        result = m.pipe("--add", "flash-attn", "--add", "sageattention", *H100, **w.variables)
+        assert result.returncode == 0, result.stderr
+        assert w.python("import flash_attn, sageattention; print(1)", m.work / ".venv") == "1"
 
 
 def test_with_no_manifest_it_only_installs_and_says_what_to_do_next(m):

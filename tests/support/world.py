@@ -71,6 +71,7 @@ class World:
             "PROVISION_INDEX_PYTORCH_URL": f"{self.server.url}/whl",
             "PROVISION_HOST": str(root / "host.json"),
             "PROVISION_NO_PYTHON_DOWNLOADS": "1",
+            "PROVISION_NO_DEFAULT_SOURCES": "1",
             "PROVISION_RETRIES": "2",
         }
         # In files, a sanitizer's report fails the test even where the exit code is not looked at.

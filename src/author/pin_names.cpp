@@ -1,0 +1,205 @@
+#include "author/pin_names.h"
+
+#include "prebuilt/not_found.h"
+#include "prebuilt/objections.h"
+#include "spec/cuda.h"
+
+namespace provision {
+namespace {
+
+class NamePinner {
+ public:
+  NamePinner(const Searching& searching, const Strings& names, const AddOptions& options)
+      : finder_(searching.finder),
+        project_(searching.project),
+        reporter_(searching.reporter),
+        names_(names),
+        options_(options) {}
+
+  /// The variants of one declared row, or all derived rows.
+  void serve(const Situations& group) {
+    const bool has_hosts = std::ranges::any_of(group, &Situation::is_for_host);
+    std::optional<Error> failure;
+    bool served = false;
+    std::vector<const Situation*> unserved;
+    for (const Situation& situation : group) {
+      const bool counts = situation.is_for_host || !has_hosts;
+      const Wants wants = wants_for(situation);
+      if (serve_one(situation, wants)) {
+        served = served || counts;
+        continue;
+      }
+      unserved.push_back(&situation);
+      if (counts && !failure && !served) failure = not_found(finder_, situation, wants, project_);
+    }
+    if (!served && !options_.optional) throw refusal(*failure, group[0]);
+    if (!first_failure_) first_failure_ = failure;
+    for (const Situation* situation : unserved) {
+      reporter_.warn(
+          fmt::format("no build of {} serves {}, which {}", join(names_, " with "), situation->name,
+                      options_.optional ? "goes without" : "can no longer be installed"));
+    }
+  }
+
+  void put_into(Draft& draft) {
+    for (const std::string& name : names_) {
+      const auto is_of_it = [&](const FoundPin& found) { return found.pin.name == name; };
+      if (std::ranges::any_of(pins_, is_of_it)) continue;
+      if (first_failure_) throw Error(*first_failure_);
+      throw Error(Code::usage, fmt::format("every row goes without {}", name),
+                  "take it out of `without` first");
+    }
+    for (FoundPin found : pins_) {
+      found.pin.optional = options_.optional;
+      found.pin.deps = options_.deps;
+      found.pin.overrides = options_.overrides;
+      draft.put(found);
+    }
+    for (const Pin* pin : ousted_pins_) draft.drop(*pin);
+    for (const ManifestEditor::RowEdit& edit : row_edits_) draft.edit_row(edit);
+    draft.share_triton();
+  }
+
+ private:
+  static Error refusal(const Error& failure, const Situation& situation) {
+    if (situation.declared == nullptr) return failure;
+    return failure.with_hint(failure.hint() +
+                             "; or let the row go without, by its `without` or with --optional");
+  }
+
+  Wants wants_for(const Situation& situation) const {
+    Wants wants;
+    for (const std::string& name : names_) {
+      if (!includes(situation.row.without, name))
+        wants.push_back(want_of(name, project_, situation));
+    }
+    return wants;
+  }
+
+  bool serve_one(const Situation& situation, Wants wants) {
+    if (situation.declared != nullptr && situation.key.backend.excludes_cuda())
+      leave_out_cuda_packages(situation, wants);
+    if (wants.empty()) return true;
+    auto choice = finder_.settle(situation, wants);
+    if (!choice) return false;
+    if (options_.deps) add_dependencies(situation, wants, *choice);
+    add_pins_of(*choice, finder_, project_.location.folder, reporter_, pins_);
+    note_ousted_pins(situation, wants, *choice);
+    mention_choice(situation, *choice);
+    return true;
+  }
+
+  /// A row for the CPU, or for another vendor, does not keep the others from a CUDA package.
+  void leave_out_cuda_packages(const Situation& situation, Wants& wants) {
+    ManifestEditor::RowEdit edit{*situation.declared};
+    std::erase_if(wants, [&](const Want& want) {
+      const Wants alone{want};
+      if (finder_.settle(situation, alone)) return false;
+      if (!first_failure_) first_failure_ = not_found(finder_, situation, alone, project_);
+      edit.without.push_back(want.name);
+      return true;
+    });
+    const bool is_edited = !row_edits_.empty() && row_edits_.back().row.line == edit.row.line &&
+                           row_edits_.back().row.key == edit.row.key;
+    if (!edit.without.empty() && !is_edited && !options_.optional) row_edits_.push_back(edit);
+  }
+
+  /// What a build requires, and PyPI has no wheel of, would stop the lock.
+  void add_dependencies(const Situation& situation, Wants& wants, Choice& choice) {
+    const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
+    const Manifest& manifest = project_.manifest;
+    Strings tried;
+    const auto next = [&]() -> std::optional<Requirement> {
+      for (const Prebuilt* build : choice.builds) {
+        for (const Requirement& requirement : build->requirements) {
+          const std::string& name = requirement.name;
+          const bool is_settled = includes(tried, name) || find_named(wants, name) != nullptr ||
+                                  find_named(manifest.pins, name) != nullptr ||
+                                  find_named(manifest.builds, name) != nullptr ||
+                                  includes(situation.row.without, name) || !requirement.url.empty();
+          if (!is_settled && requirement.applies(markers) && finder_.is_missing_from_pypi(name))
+            return requirement;
+        }
+      }
+      return std::nullopt;
+    };
+    while (const auto requirement = next()) {
+      tried.push_back(requirement->name);
+      wants.push_back(want_of(requirement->name, project_, situation));
+      wants.back().versions.push_back(requirement->specifier);
+      if (auto wider = finder_.settle(situation, wants)) {
+        choice = std::move(*wider);
+        continue;
+      }
+      wants.pop_back();
+      reporter_.warn(fmt::format(
+          "{0} is required too, and no source has a build of it for {1}; see `provision find {0}`, "
+          "or name it in `without`",
+          requirement->name, situation.name));
+    }
+  }
+
+  /// A pin that has been passed over, and that the same row could take, would compete with the new
+  /// one.
+  void note_ousted_pins(const Situation& situation, const Wants& wants, const Choice& choice) {
+    for (const Supply& supply : finder_.supplies(wants, {situation})) {
+      for (const Prebuilt* build : supply.builds) {
+        if (build->pin == nullptr || includes(choice.builds, build) || build->chosen) continue;
+        const auto is_refusal = [](const auto& verdict) { return !verdict.second.empty(); };
+        const auto takes_its_place = [&](const Prebuilt* other) {
+          return other->name == build->name && fits(build->key, other->key) &&
+                 fits(other->key, build->key);
+        };
+        if (std::ranges::any_of(build->verdicts, is_refusal) ||
+            (std::ranges::any_of(choice.builds, takes_its_place) &&
+             objections_for(*build, choice.target, situation, GpuNeed::whole(situation)).empty()))
+          add_unique(ousted_pins_, build->pin);
+      }
+    }
+  }
+
+  void mention_choice(const Situation& situation, const Choice& choice) const {
+    if (choice.key.torch.empty() && choice.key.backend.empty()) return;
+    const Key& target = choice.target;
+    const bool was_open = situation.key.torch.empty();
+    if (was_open && !choice.key.torch.empty() && !situation.present.torch.empty()) {
+      reporter_.info(torch_agrees(situation.present, target)
+                         ? fmt::format("torch stays at {}; `provision outdated` shows newer ones",
+                                       target.torch_series())
+                         : fmt::format("torch moves from {} to {}",
+                                       situation.present.torch_series(), target.torch_series()));
+    }
+    if (!choice.key.backend.is_cuda() || !situation.key.backend.empty()) return;
+    if (situation.gpu.gpus.empty())
+      reporter_.warn("no GPU is visible, so no kernels were checked; name one with --gpu");
+    if (situation.gpu.cuda.empty()) {
+      reporter_.info(fmt::format("{} needs {}; name an older one with --driver",
+                                 choice.key.backend.describe(),
+                                 describe_driver(minimum_driver(choice.key.backend.str()))));
+    }
+  }
+
+  Finder& finder_;
+  const Project& project_;
+  Reporter& reporter_;
+  const Strings& names_;
+  const AddOptions& options_;
+  FoundPins pins_;
+  std::vector<const Pin*> ousted_pins_;
+  std::vector<ManifestEditor::RowEdit> row_edits_;
+  /// Of a row that may go without.
+  std::optional<Error> first_failure_;
+};
+
+}  // namespace
+
+void pin_names(const Searching& searching, const Strings& names, const Key& key,
+               const AddOptions& options, Draft& draft) {
+  Situations situations = situations_of(searching.project, searching.here, names);
+  narrow_situations(situations, key);
+  NamePinner pinner(searching, names, options);
+  for (const Situations& group : by_declared_row(situations)) pinner.serve(group);
+  pinner.put_into(draft);
+}
+
+}  // namespace provision

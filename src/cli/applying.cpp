@@ -1,0 +1,98 @@
+#include "cli/applying.h"
+
+#include "cli/options.h"
+#include "sync/preview.h"
+
+namespace provision {
+namespace {
+
+std::string summary_of(const Applied& applied, bool dry_run, double seconds) {
+  std::string text;
+  const auto line = [&](const char* done, const char* planned, const Strings& names) {
+    if (!names.empty())
+      text += fmt::format("{} {}: {}\n", dry_run ? planned : done, counted(names.size(), "package"),
+                          join_some(names, dry_run ? 1000 : 12));
+  };
+  line("Installed", "Would install", applied.installed);
+  line("Adopted", "Would adopt", applied.adopted);
+  line("Removed", "Would remove", applied.removed);
+  const std::string prefix = applied.environment.prefix.string();
+  if (text.empty()) text = "Nothing to do\n";
+  if (!applied.unread.empty()) text += describe_unread(applied.unread) + "\n";
+  for (const std::string& line : applied.tried) text += fmt::format("ok: {}\n", line);
+  if (dry_run) return text + fmt::format("The row is {}, for {}\n", applied.row, prefix);
+  text += fmt::format("{} holds {} ({}, {:.1f} s)\n", prefix, applied.row,
+                      counted(applied.packages, "package"), seconds);
+  if (const std::string command = applied.environment.activation(); !command.empty())
+    text += fmt::format("Activate it with: {}\n", command);
+  return text;
+}
+
+}  // namespace
+
+Options options_of_installing() {
+  return Options{
+             flag("exact", "Also remove packages that are not in the row"),
+             flag("require-gpu", "Fail if no GPU is visible"),
+             flag("test", "Load the packages and run the manifest's test; roll back if that fails"),
+             flag("compile-bytecode", "Compile modules after installing"),
+             flag("break-system-packages", "Install into an externally managed Python")} +
+         install_options();
+}
+
+ApplyOptions apply_options_from(const Arguments& arguments) {
+  return {.require_gpu = arguments.flag("require-gpu"),
+          .compile_bytecode = arguments.flag("compile-bytecode"),
+          .break_system_packages = arguments.flag("break-system-packages"),
+          .test = arguments.flag("test"),
+          .install = install_options_from(arguments)};
+}
+
+Result apply_and_report(Session& session, const Location& location, const ApplyOptions& options) {
+  const auto start = Reporter::Clock::now();
+  const Applied applied = apply(session, location, options);
+  const Environment& environment = applied.environment;
+  return {{{"row", applied.row},
+           {"key", applied.key.str()},
+           {"installed", applied.installed},
+           {"repaired", applied.repaired},
+           {"adopted", applied.adopted},
+           {"removed", applied.removed},
+           {"built", Json::array()},
+           {"downloaded_bytes", session.store.downloaded_bytes()},
+           {"env", environment.prefix.string()},
+           {"python", environment.executable.string()},
+           {"activate", text_or_null(environment.activation())},
+           {"lock_written", applied.lock_written},
+           {"dry_run", options.dry_run},
+           {"findings", applied.findings},
+           {"unread", applied.unread},
+           {"tried", applied.tried}},
+          summary_of(applied, options.dry_run,
+                     std::chrono::duration<double>(Reporter::Clock::now() - start).count()),
+          {},
+          !options.dry_run};
+}
+
+Options options_to_apply_afterwards() {
+  return Options{flag("apply", "Apply the manifest afterwards")} + options_of_installing();
+}
+
+Result apply_afterwards(Result edited, const Arguments& arguments, Session& session,
+                        const Location& location) {
+  if (!arguments.flag("apply")) return edited;
+  // Who built each wheel is told before it is installed.
+  if (!edited.text.empty()) session.reporter.info(trim(edited.text));
+  edited.text.clear();
+  try {
+    Result applied = apply_and_report(session, location, apply_options_from(arguments));
+    applied.json.update(edited.json);
+    return applied;
+  } catch (const Error& error) {
+    edited.failure = error.with_hint(fmt::format(
+        "{}; {} has been changed, so go on with `provision apply`", error.hint(), location.name));
+    return edited;
+  }
+}
+
+}  // namespace provision

@@ -1,0 +1,60 @@
+#include "doctor/prebuilt_remedy.h"
+
+#include "prebuilt/shortfall.h"
+
+namespace provision {
+namespace {
+
+Situation situation_in(const Examination& examination) {
+  const Host& host = examination.host;
+  Situation situation{.name = "this environment",
+                      .key = host.torch ? host.torch->key : Key{},
+                      .gpu = host.gpu,
+                      .glibc = host.glibc,
+                      .installed = host.torch,
+                      .row = {.host_torch = true}};
+  situation.key.fill_from({.python = host.fixed_python, .platform = host.platform});
+  // Wheels name NGC's torch by the container's release.
+  const std::string release = host.torch ? after(host.torch->version, ".nv") : "";
+  if (!release.empty()) situation.key.torch = Version::of(release).prefix(2).str();
+  if (situation.key.backend.excludes_cuda()) situation.gpu = {};
+  situation.row.key = situation.key;
+  return situation;
+}
+
+}  // namespace
+
+PrebuiltRemedies::PrebuiltRemedies(const Examination& examination, const Project& project,
+                                   Finder& finder, Reporter& reporter)
+    : project_(project),
+      finder_(finder),
+      reporter_(reporter),
+      situation_(situation_in(examination)) {}
+
+bool PrebuiltRemedies::serves(const std::string& name, const Distribution* installed) {
+  if (!situation_.installed || name == "torch") return false;
+  const auto names_it = [&](const Source& source) {
+    return !source.packages.empty() && source.may_hold(name);
+  };
+  // PyPI takes no local versions, such as +cu128.
+  const bool is_from_elsewhere = installed != nullptr && has(installed->version, "+");
+  return (is_from_elsewhere && std::ranges::any_of(finder_.sources(), names_it)) ||
+         finder_.is_for_pinning(name, {situation_});
+}
+
+std::optional<FoundPin> PrebuiltRemedies::find(const Requirement& requirement, std::string& why) {
+  const Wants wants{{requirement.name, {requirement.specifier}}};
+  if (const auto choice = finder_.settle(situation_, wants)) {
+    FoundPins pins;
+    add_pins_of(*choice, finder_, project_.location.folder, reporter_, pins);
+    return pins.at(0);
+  }
+  const NearestMiss miss = NearestMiss::of(situation_, finder_.supplies(wants, {situation_}));
+  why = "no source has a build for " + situation_.key.str();
+  if (!miss.blockers.empty()) why += ": " + miss.blockers[0].reason;
+  if (finder_.foresee(situation_, wants, Finder::Community::included))
+    why += "; the community has one, which --community allows";
+  return std::nullopt;
+}
+
+}  // namespace provision

@@ -1,0 +1,82 @@
+#include "hosting/listing_page.h"
+
+#include "hosting/json_listing.h"
+
+namespace provision {
+namespace {
+
+/// A listing does not get to name another server for the rest of itself.
+std::optional<Url> next_page_of(const Response& response) {
+  const auto next = response.next_page();
+  if (!next || next->origin() == response.url.origin()) return next;
+  throw Error(Code::network,
+              fmt::format("{} names another server for its next page, {}", response.url.shown(),
+                          next->host),
+              "tell the server's owner, or use a mirror");
+}
+
+IndexFiles files_on(const Response& response) {
+  const std::string start = trim(std::string_view(response.body).substr(0, 256));
+  if (start.starts_with('{') || start.starts_with('[')) {
+    const Json document = parse_json(response.body);
+    if (member(member(document, "meta"), "api-version").is_string())
+      return parse_index_page(response.body, response.url);
+    if (!document.is_null()) return wheels_named_in(document, response.url);
+  } else if (has(response.body, "<")) {
+    return parse_index_page(response.body, response.url);
+  }
+  throw Error(Code::network, fmt::format("{} is neither HTML nor JSON", response.url.shown()),
+              "check the address");
+}
+
+}  // namespace
+
+ListingPage ListingPage::of(const Response& response) {
+  ListingPage page;
+  if (const std::string tag = response.header("etag"); !tag.empty()) {
+    page.conditions.push_back("If-None-Match: " + tag);
+  } else if (const std::string time = response.header("last-modified"); !time.empty()) {
+    page.conditions.push_back("If-Modified-Since: " + time);
+  }
+  page.next = next_page_of(response);
+  return page;
+}
+
+std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent if_absent) {
+  request.headers.emplace_back(
+      "Accept: application/vnd.pypi.simple.v1+json, text/html;q=0.5, */*;q=0.1");
+  request.compressed = true;
+  const Response response = http.send(request);
+  if (response.status == 304) return std::nullopt;
+  const bool forbidden = response.status == 403 && !response.requested_pause() &&
+                         http.credentials().authorization(request.url).empty();
+  if ((response.status == 404 && if_absent != IfAbsent::fail) ||
+      (forbidden && if_absent == IfAbsent::empty_in_bucket))
+    return ListingPage{};
+  if (!response.ok()) throw response.failure(request.url, http.credentials());
+  ListingPage page = ListingPage::of(response);
+  page.files = files_on(response);
+  return page;
+}
+
+std::vector<Json> all_pages(Http& http, Request first) {
+  constexpr int most_pages = 1000;
+  std::vector<Json> items;
+  Request request = std::move(first);
+  request.compressed = true;
+  for (int page = 0; page < most_pages; ++page) {
+    const Response response = http.require(request);
+    const Json list = parse_json(response.body);
+    if (!list.is_array())
+      throw Error(Code::network, fmt::format("{} did not answer with a list", request.url.shown()),
+                  "check HF_ENDPOINT and GITHUB_API_URL");
+    items.insert(items.end(), list.begin(), list.end());
+    const auto next = response.next_page();
+    if (!next) break;
+    request.url = *next;
+    request.verbatim = true;
+  }
+  return items;
+}
+
+}  // namespace provision

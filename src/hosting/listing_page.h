@@ -1,0 +1,36 @@
+#pragma once
+
+// What the hosts' listings have in common.
+
+#include "hosting/index_page.h"
+#include "net/http.h"
+#include "util/json.h"
+
+namespace provision {
+
+struct ListingPage {
+  IndexFiles files;
+  std::optional<Url> next;
+  /// The headers with which to ask whether it has changed.
+  Strings conditions;
+
+  /// With no files yet.
+  static ListingPage of(const Response& response);
+};
+
+/// What it means when a server has no such page.
+enum class IfAbsent {
+  fail,
+  empty,
+  /// Also after a 403 with no login: a bucket that may not be listed forbids what is absent.
+  empty_in_bucket
+};
+
+/// A page of links, a project's page on an index, or a JSON document that names wheels. Nothing if
+/// the request has conditions, and the page has not changed.
+std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent if_absent);
+
+/// The items of a JSON array that is served in pages.
+std::vector<Json> all_pages(Http& http, Request first);
+
+}  // namespace provision

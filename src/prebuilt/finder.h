@@ -1,0 +1,81 @@
+#pragma once
+
+#include "prebuilt/inspector.h"
+#include "prebuilt/listings.h"
+
+namespace provision {
+
+struct FinderOptions {
+  Inspector::Depth depth = Inspector::Depth::binaries;
+  Preference preference = Preference::trust;
+  Refresh refresh = Refresh::manifests_own;
+  bool community = false;
+  /// The only sources to read; all if it is empty.
+  Strings from;
+  Strings skipped;
+  /// Whether to ask the indexes which torches there are.
+  bool asks_indexes = true;
+};
+
+/// Finds builds of several packages for one torch. It chooses by what it knows, learns more of what
+/// it has chosen, and chooses again until nothing changes.
+class Finder {
+ public:
+  /// `project` must outlive this object.
+  Finder(Session& session, const Project& project, const LockServices& services,
+         FinderOptions options);
+  Finder(const Finder&) = delete;
+  Finder& operator=(const Finder&) = delete;
+
+  const Sources& sources() const { return sources_; }
+  const FinderOptions& options() const { return options_; }
+  Listings& listings() { return listings_; }
+  TorchSupply& torches() { return torches_; }
+
+  /// Whether `add` pins this name, and does not leave it to the index: one of the manifest's
+  /// sources holds it, or the catalogue says that PyPI has no usable wheel of it.
+  bool is_for_pinning(const std::string& name, const Situations& situations);
+  bool is_missing_from_pypi(const std::string& name) const;
+
+  enum class Community { as_allowed, included };
+  /// Reads the sources, unless it has. The manifest's pins come first.
+  Supplies supplies(const Wants& wants, const Situations& situations,
+                    Community community = Community::as_allowed);
+
+  /// Nothing if no torch serves them all.
+  std::optional<Choice> settle(const Situation& situation, const Wants& wants,
+                               Community community = Community::as_allowed);
+  /// The same without fetching a wheel.
+  std::optional<Choice> foresee(const Situation& situation, const Wants& wants,
+                                Community community = Community::as_allowed);
+
+  /// Why the last search refused torches that every package has a build for, best first.
+  const Strings& refused_torches() const { return refused_torches_; }
+  /// Whether that search gave up, after too many builds had failed.
+  bool gave_up() const { return gave_up_; }
+
+ private:
+  std::optional<Choice> search(const Situation& situation, const Wants& wants, Community community,
+                               Inspector::Depth depth);
+  std::optional<Choice> first_with_a_torch(const std::vector<Choice>& choices,
+                                           const Situation& situation, const Wants& wants);
+  bool read_further(const std::optional<Choice>& best, const Situation& situation,
+                    const Wants& wants, Community community);
+  /// Returns the builds that have turned out not to do.
+  std::vector<const Prebuilt*> review(const Choice& choice, const Situation& situation,
+                                      const Wants& wants);
+  bool may_use(const Source& source, const Want& want, Community community) const;
+
+  Session& session_;
+  const Project& project_;
+  FinderOptions options_;
+  Sources sources_;
+  Listings listings_;
+  TorchSupply torches_;
+  Inspector inspector_;
+  std::deque<Prebuilt> pinned_;
+  Strings refused_torches_;
+  bool gave_up_ = false;
+};
+
+}  // namespace provision

@@ -1,0 +1,32 @@
+#pragma once
+
+// Saying why no torch serves all the packages.
+
+#include "prebuilt/choice.h"
+
+namespace provision {
+
+struct Blocker {
+  std::string package;
+  /// As in "the nearest build, 2.8.3 from astral, is for Python 3.11".
+  std::string reason;
+};
+
+struct NearestMiss {
+  /// Nothing if the situation can have no torch at all.
+  std::optional<Key> target;
+  std::vector<Blocker> blockers;
+
+  /// The target that serves the most packages, and misses the others by the least.
+  static NearestMiss of(const Situation& situation, const Supplies& supplies);
+};
+
+/// Rows of cells: package against torch, with the backends of the builds that could run there.
+/// `pins` are others that the manifest has. None if there is no such build.
+std::vector<Strings> build_table(const Situation& situation, const Supplies& supplies,
+                                 const std::vector<Pin>& pins, const NearestMiss& miss);
+
+/// Why the situation can have no torch at all.
+std::string why_no_target(const Situation& situation);
+
+}  // namespace provision

@@ -1,0 +1,89 @@
+#include "workflow/outdated.h"
+
+#include "prebuilt/objections.h"
+#include "prebuilt/targets.h"
+#include "prebuilt/upgrade_plan.h"
+#include "workflow/workspace.h"
+
+namespace provision {
+namespace {
+
+Outdated::Package compare(const Prebuilt& pinned, const Situation& situation, Want want,
+                          Finder& finder) {
+  Outdated::Package package{.pinned = ShownBuild::of(pinned), .held = want.frozen};
+  want.frozen = false;
+  const Wants wants{want};
+  const auto best = finder.foresee(situation, wants);
+  if (best && best->builds[0]->pin == nullptr && best->builds[0]->file.sha256 != pinned.file.sha256)
+    package.newer = ShownBuild::of(*best->builds[0]);
+
+  Version latest = pinned.version;
+  const Want any{want.name};
+  const Supplies supplies = finder.supplies(wants, {situation});
+  for (const Prebuilt* build : supplies[0].builds) {
+    if (!build->version.is_prerelease() && objections_here(*build, any, situation).empty())
+      latest = std::max(latest, build->version);
+  }
+  package.latest = latest.str();
+  return package;
+}
+
+void add_blockers(const Situation& next, const Wants& wants, Finder& finder,
+                  std::vector<Blocker>& blockers) {
+  if (finder.foresee(next, wants)) return;
+  std::vector<Blocker> found;
+  for (const std::string& reason : finder.refused_torches()) found.push_back({"torch", reason});
+  const NearestMiss miss = NearestMiss::of(next, finder.supplies(wants, {next}));
+  if (!miss.target) found.push_back({"torch", why_no_target(next)});
+  append(found, miss.blockers);
+  for (const Blocker& blocker : found) {
+    if (std::ranges::find(blockers, blocker.package, &Blocker::package) == blockers.end())
+      blockers.push_back(blocker);
+  }
+}
+
+void find_torches(UpgradePlanner& planner, Finder& finder, Outdated& result) {
+  const std::vector<const Situation*> movers = planner.movers();
+  if (movers.empty()) return;
+  result.torch = result.newest_torch = movers[0]->row.key.torch_series();
+  for (const UpgradePlanner::Move& move : planner.plan()) {
+    if (move.from == movers[0] && move.to) result.newest_torch = move.to->target.torch_series();
+  }
+  result.next_torch = series_after(result.newest_torch);
+  for (const Situation* mover : movers) {
+    add_blockers(planner.moved(*mover, result.next_torch), planner.wants_of(*mover), finder,
+                 result.blockers);
+  }
+  if (result.blockers.empty()) {
+    result.blockers.push_back(
+        {"torch", "it would take public builds in the place of those from the manifest's sources"});
+  }
+}
+
+}  // namespace
+
+Outdated outdated(Session& session, const Location& location, FinderOptions options) {
+  Workspace workspace(session, location);
+  Project& project = workspace.project;
+  project.read_inputs(session.http);
+  const Here here = Here::of(session, project);
+  options.depth = Inspector::Depth::listing;
+  options.preference = Preference::version;
+  Finder finder(session, project, workspace.sources.lock_services(), options);
+  UpgradePlanner planner(finder, project, here, {});
+
+  Outdated result;
+  find_torches(planner, finder, result);
+  std::set<std::pair<std::string, Key>> seen;
+  for (const Situation& situation : planner.situations()) {
+    const Wants wants = planner.wants_of(situation);
+    for (const Pin& pin : situation.row.pins) {
+      if (!seen.emplace(pin.name, pin.key).second) continue;
+      result.packages.push_back(compare(Prebuilt::pinned(pin, finder.sources(), project), situation,
+                                        *find_named(wants, pin.name), finder));
+    }
+  }
+  return result;
+}
+
+}  // namespace provision

@@ -1,0 +1,108 @@
+#include "workflow/upgrade.h"
+
+#include "spec/cuda.h"
+#include "workflow/workspace.h"
+
+namespace provision {
+namespace {
+
+using Move = UpgradePlanner::Move;
+
+/// The row's key with another torch, stated as precisely as before.
+Key moved_key(const Move& move, Finder& finder, const UpgradePlanner& planner) {
+  const Key& old = move.from->declared->key;
+  const Key& target = move.to->target;
+  Key key = old;
+  if (!old.torch.empty() && !old.torch_or_higher && !refines(old.torch, target.torch)) {
+    key.torch = target.torch;
+    if (Version::of(old.torch).release.size() > 2 && Version::of(key.torch).release.size() == 2) {
+      const std::string whole =
+          finder.torches().version_of(planner.moved(*move.from, target.torch), *move.to);
+      if (!whole.empty()) key.torch = whole;
+    }
+  }
+  if (old.backend.is_cuda() && !refines(target.backend, old.backend))
+    key.backend = target.backend.shortened(old.backend.version().release.size());
+  if (old.cxx11abi && target.cxx11abi) key.cxx11abi = target.cxx11abi;
+  return key;
+}
+
+void warn_of_losses(const Move& move, Reporter& reporter) {
+  const Row& row = move.from->row;
+  const Backend& backend = move.to->target.backend;
+  if (row.key.backend.is_cuda() && !agree(row.key.backend, backend)) {
+    reporter.warn(fmt::format("{} moves to {}, which needs {}", move.from->name, backend.describe(),
+                              describe_driver(minimum_driver(backend.str()))));
+  }
+  for (const Prebuilt* build : move.to->builds) {
+    const Pin* old = find_named(row.pins, build->name);
+    if (old == nullptr || build->key.gpu.empty()) continue;
+    GpuCode lost;
+    std::ranges::copy_if(row.key.gpu.cubin, std::back_inserter(lost.cubin),
+                         [&](const Arch& arch) { return !build->key.gpu.runs_on(arch.number); });
+    if (!lost.empty())
+      reporter.warn(fmt::format("the new {} has no kernels for {}", build->name, lost.describe()));
+  }
+}
+
+bool is_same_pin(const Pin& a, const Pin& b) {
+  return a.name == b.name && a.sha256 == b.sha256 && a.key == b.key;
+}
+
+/// Those that a row had, and that no row has now.
+std::vector<Pin> replaced_pins(const std::vector<Move>& moves, const FoundPins& pins) {
+  std::vector<Pin> kept;
+  for (const FoundPin& found : pins) kept.push_back(found.pin);
+  for (const Move& move : moves) {
+    if (!move.to) append(kept, move.from->row.pins);
+  }
+  std::vector<Pin> replaced;
+  for (const Move& move : moves) {
+    for (const Pin& pin : move.from->row.pins) {
+      const auto is_it = [&](const Pin& other) { return is_same_pin(pin, other); };
+      if (std::ranges::none_of(kept, is_it) && std::ranges::none_of(replaced, is_it))
+        replaced.push_back(pin);
+    }
+  }
+  return replaced;
+}
+
+}  // namespace
+
+void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, FinderOptions options) {
+  Workspace workspace(session, draft.location());
+  Project& project = workspace.project;
+  project.read_inputs(session.http);
+  const Here here = Here::of(session, project);
+  options.preference = Preference::version;
+  Finder finder(session, project, workspace.sources.lock_services(), options);
+  UpgradePlanner planner(finder, project, here, request);
+  const std::vector<Move> moves = planner.plan();
+  for (const std::string& name : planner.held()) {
+    session.reporter.info(fmt::format(
+        "{0} stays, since it is not from a source; `provision upgrade {0}` lets it move", name));
+  }
+
+  FoundPins pins;
+  std::set<const DeclaredRow*> edited;
+  for (const Move& move : moves) {
+    if (!move.to) continue;
+    add_pins_of(*move.to, finder, project.location.folder, session.reporter, pins);
+    warn_of_losses(move, session.reporter);
+    const DeclaredRow* declared = move.from->declared;
+    if (declared == nullptr || declared->host_torch) continue;
+    const Key key = moved_key(move, finder, planner);
+    if (key != declared->key && edited.insert(declared).second) draft.edit_row({*declared, key});
+  }
+  for (FoundPin found : pins) {
+    if (found.is_old) continue;
+    const Pin& old = *find_named(project.manifest.pins, found.pin.name);
+    found.pin.optional = old.optional;
+    found.pin.deps = old.deps;
+    found.pin.overrides = old.overrides;
+    draft.put(found);
+  }
+  for (const Pin& pin : replaced_pins(moves, pins)) draft.drop(pin);
+}
+
+}  // namespace provision
