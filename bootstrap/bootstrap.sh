@@ -314,6 +314,8 @@ TEXT
   clean_up
 
   if [ "${1:-}" = --no-apply ]; then exit; fi
+  # A fresh instance has no use for a second copy of each wheel.
+  export PROVISION_ARCHIVES="${PROVISION_ARCHIVES:-drop}"
   if [ -n "$adding" ]; then exec "$program" add --apply "$@"; fi
   if [ $# -gt 0 ] || [ -n "${PROVISION_MANIFEST:-}" ] || [ -f wheels.toml ]; then
     exec "$program" apply "$@"

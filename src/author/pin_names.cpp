@@ -16,7 +16,7 @@ class NamePinner {
         names_(names),
         options_(options) {}
 
-  /// The variants of one declared row, or all derived rows.
+  /// One of the group must be served.
   void serve(const Situations& group) {
     const bool has_hosts = std::ranges::any_of(group, &Situation::is_for_host);
     std::optional<Error> failure;
@@ -31,6 +31,9 @@ class NamePinner {
       }
       unserved.push_back(&situation);
       if (counts && !failure && !served) failure = not_found(finder_, situation, wants, project_);
+      if (options_.optional && wants.size() > 1 && !situation.key.torch.empty()) {
+        for (const Want& want : wants) serve_one(situation, {want});
+      }
     }
     if (!served && !options_.optional) throw refusal(*failure, group[0]);
     if (!first_failure_) first_failure_ = failure;
@@ -50,7 +53,7 @@ class NamePinner {
                   "take it out of `without` first");
     }
     for (FoundPin found : pins_) {
-      found.pin.optional = options_.optional;
+      found.pin.optional = options_.optional || includes(conditional_, found.pin.name);
       found.pin.deps = options_.deps;
       found.pin.overrides = options_.overrides;
       draft.put(found);
@@ -62,16 +65,28 @@ class NamePinner {
 
  private:
   static Error refusal(const Error& failure, const Situation& situation) {
-    if (situation.declared == nullptr) return failure;
+    if (situation.declared == nullptr && situation.is_for_host) return failure;
     return failure.with_hint(failure.hint() +
                              "; or let the row go without, by its `without` or with --optional");
   }
 
-  Wants wants_for(const Situation& situation) const {
+  bool is_ruled_out_by_marker(const std::string& name, const Situation& situation) const {
+    const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
+    Requirements own = project_.requirements;
+    std::erase_if(own, [&](const Requirement& requirement) { return requirement.name != name; });
+    return !own.empty() && std::ranges::none_of(own, [&](const Requirement& requirement) {
+      return requirement.applies(markers);
+    });
+  }
+
+  Wants wants_for(const Situation& situation) {
     Wants wants;
     for (const std::string& name : names_) {
-      if (!includes(situation.row.without, name))
+      if (is_ruled_out_by_marker(name, situation)) {
+        add_unique(conditional_, name);
+      } else if (!includes(situation.row.without, name)) {
         wants.push_back(want_of(name, project_, situation));
+      }
     }
     return wants;
   }
@@ -82,7 +97,7 @@ class NamePinner {
     if (wants.empty()) return true;
     auto choice = finder_.settle(situation, wants);
     if (!choice) return false;
-    if (options_.deps) add_dependencies(situation, wants, *choice);
+    warn_of_lost_gpus(*choice, situation, reporter_);
     add_pins_of(*choice, finder_, project_.location.folder, reporter_, pins_);
     note_ousted_pins(situation, wants, *choice);
     mention_choice(situation, *choice);
@@ -95,6 +110,9 @@ class NamePinner {
     std::erase_if(wants, [&](const Want& want) {
       const Wants alone{want};
       if (finder_.settle(situation, alone)) return false;
+      // A source that is down may have the build.
+      if (!finder_.listings().unread(want.name).empty())
+        throw not_found(finder_, situation, alone, project_);
       if (!first_failure_) first_failure_ = not_found(finder_, situation, alone, project_);
       edit.without.push_back(want.name);
       return true;
@@ -102,41 +120,6 @@ class NamePinner {
     const bool is_edited = !row_edits_.empty() && row_edits_.back().row.line == edit.row.line &&
                            row_edits_.back().row.key == edit.row.key;
     if (!edit.without.empty() && !is_edited && !options_.optional) row_edits_.push_back(edit);
-  }
-
-  /// What a build requires, and PyPI has no wheel of, would stop the lock.
-  void add_dependencies(const Situation& situation, Wants& wants, Choice& choice) {
-    const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
-    const Manifest& manifest = project_.manifest;
-    Strings tried;
-    const auto next = [&]() -> std::optional<Requirement> {
-      for (const Prebuilt* build : choice.builds) {
-        for (const Requirement& requirement : build->requirements) {
-          const std::string& name = requirement.name;
-          const bool is_settled = includes(tried, name) || find_named(wants, name) != nullptr ||
-                                  find_named(manifest.pins, name) != nullptr ||
-                                  find_named(manifest.builds, name) != nullptr ||
-                                  includes(situation.row.without, name) || !requirement.url.empty();
-          if (!is_settled && requirement.applies(markers) && finder_.is_missing_from_pypi(name))
-            return requirement;
-        }
-      }
-      return std::nullopt;
-    };
-    while (const auto requirement = next()) {
-      tried.push_back(requirement->name);
-      wants.push_back(want_of(requirement->name, project_, situation));
-      wants.back().versions.push_back(requirement->specifier);
-      if (auto wider = finder_.settle(situation, wants)) {
-        choice = std::move(*wider);
-        continue;
-      }
-      wants.pop_back();
-      reporter_.warn(fmt::format(
-          "{0} is required too, and no source has a build of it for {1}; see `provision find {0}`, "
-          "or name it in `without`",
-          requirement->name, situation.name));
-    }
   }
 
   /// A pin that has been passed over, and that the same row could take, would compete with the new
@@ -152,7 +135,9 @@ class NamePinner {
         };
         if (std::ranges::any_of(build->verdicts, is_refusal) ||
             (std::ranges::any_of(choice.builds, takes_its_place) &&
-             objections_for(*build, choice.target, situation, GpuNeed::whole(situation)).empty()))
+             objections_for(*build, choice.target, situation,
+                            GpuNeed::whole(situation, choice.target))
+                 .empty()))
           add_unique(ousted_pins_, build->pin);
       }
     }
@@ -169,10 +154,10 @@ class NamePinner {
                          : fmt::format("torch moves from {} to {}",
                                        situation.present.torch_series(), target.torch_series()));
     }
-    if (!choice.key.backend.is_cuda() || !situation.key.backend.empty()) return;
+    if (!choice.key.backend.is_cuda()) return;
     if (situation.gpu.gpus.empty())
       reporter_.warn("no GPU is visible, so no kernels were checked; name one with --gpu");
-    if (situation.gpu.cuda.empty()) {
+    if (situation.gpu.cuda.empty() && situation.key.backend.empty()) {
       reporter_.info(fmt::format("{} needs {}; name an older one with --driver",
                                  choice.key.backend.describe(),
                                  describe_driver(minimum_driver(choice.key.backend.str()))));
@@ -184,6 +169,8 @@ class NamePinner {
   Reporter& reporter_;
   const Strings& names_;
   const AddOptions& options_;
+  /// Names that a marker keeps out of some row.
+  Strings conditional_;
   FoundPins pins_;
   std::vector<const Pin*> ousted_pins_;
   std::vector<ManifestEditor::RowEdit> row_edits_;
@@ -198,7 +185,8 @@ void pin_names(const Searching& searching, const Strings& names, const Key& key,
   Situations situations = situations_of(searching.project, searching.here, names);
   narrow_situations(situations, key);
   NamePinner pinner(searching, names, options);
-  for (const Situations& group : by_declared_row(situations)) pinner.serve(group);
+  for (const Situations& group : interchangeable(situations, searching.project.manifest))
+    pinner.serve(group);
   pinner.put_into(draft);
 }
 

@@ -13,8 +13,9 @@ struct Searching {
   Reporter& reporter;
 };
 
-/// Pins builds of the names for each row, or for this host. Every declared row must be served, and
-/// of derived rows one that this host can run. Throws, with nothing put, if they are not.
+/// Pins builds of the names for each row, or for this host. Every declared row, Python and platform
+/// must be served, and of derived rows one that this host can run. Throws, with nothing put, if
+/// they are not.
 void pin_names(const Searching& searching, const Strings& names, const Key& key,
                const AddOptions& options, Draft& draft);
 

@@ -18,7 +18,10 @@ AddCommand add_command_from(const Arguments& arguments) {
                   .deps = !arguments.flag("no-deps"),
                   .overrides = arguments.flag("override")},
       .finder = finder_options_from(arguments, Refresh::manifests_own),
-      .key = wanted_key_from(arguments)};
+      .key = wanted_key_from(arguments),
+      .names_torch = arguments.flag("torch")};
+  command.finder.deps = command.options.deps;
+  command.finder.overrides = command.options.overrides;
   if (arguments.flag("sha256"))
     command.options.pinning.hashes = {normalize_sha256(arguments.text("sha256"))};
   if (arguments.flag("prebuilt") || arguments.flag("from")) command.prebuilt = true;

@@ -35,17 +35,22 @@ Options options_of_installing() {
              flag("exact", "Also remove packages that are not in the row"),
              flag("require-gpu", "Fail if no GPU is visible"),
              flag("test", "Load the packages and run the manifest's test; roll back if that fails"),
-             flag("compile-bytecode", "Compile modules after installing"),
+             flag("compile-bytecode",
+                  "Compile every module, not only those that a first import needs"),
+             flag("no-compile-bytecode", "Compile no module"),
              flag("break-system-packages", "Install into an externally managed Python")} +
          install_options();
 }
 
 ApplyOptions apply_options_from(const Arguments& arguments) {
+  arguments.exclusive("compile-bytecode", "no-compile-bytecode");
+  InstallOptions install = install_options_from(arguments);
+  if (!arguments.flag("no-compile-bytecode"))
+    install.bytecode = arguments.flag("compile-bytecode") ? Bytecode::all : Bytecode::needed;
   return {.require_gpu = arguments.flag("require-gpu"),
-          .compile_bytecode = arguments.flag("compile-bytecode"),
           .break_system_packages = arguments.flag("break-system-packages"),
           .test = arguments.flag("test"),
-          .install = install_options_from(arguments)};
+          .install = install};
 }
 
 Result apply_and_report(Session& session, const Location& location, const ApplyOptions& options) {

@@ -25,7 +25,7 @@ std::string bash_script() {
     names.push_back(command.name);
     Strings flags{"--help"};
     Strings operands;
-    for (const Option& option : command.options + global_options()) {
+    for (const Option& option : command.options + common_options_of(command)) {
       if (option.is_positional()) {
         append(operands, words_for(option));
         continue;
@@ -78,7 +78,7 @@ std::string zsh_script() {
     commands +=
         fmt::format("    {}\n", shell_quote(fmt::format("{}:{}", command.name, command.summary)));
     cases += fmt::format("    {}) _arguments", command.name);
-    for (const Option& option : command.options + global_options())
+    for (const Option& option : command.options + common_options_of(command))
       cases += " \\\n      " + shell_quote(zsh_argument(option));
     cases += " ;;\n";
   }

@@ -24,6 +24,11 @@ std::string utc_time(const std::string& text) {
   return result;
 }
 
+Archives archives_named(const std::string& word) {
+  if (word == "keep") return Archives::keep;
+  return word == "drop" ? Archives::drop : Archives::unless_short_of_room;
+}
+
 }  // namespace
 
 Strings Arguments::names(const std::string& name) const {
@@ -78,6 +83,8 @@ const Options& global_options() {
       value("driver", "VERSION", "Assume this NVIDIA driver"),
       value("host", "FILE", "Assume the host that this output of `probe --json` describes"),
       value("cache-dir", "DIR", "The cache"),
+      value("archives", "keep|drop|auto",
+            "Whether the cache keeps a wheel's archive once it is unpacked (auto)"),
       value("index-url", "URL", "A mirror of PyPI"),
       list("index", "NAME=URL", "A mirror of a named index, such as pytorch"),
       list("mirror", "URL", "A bundle, served or on disk, to fetch from first"),
@@ -92,6 +99,14 @@ const Options& global_options() {
       value("python-mirror", "URL", "A mirror of the managed Pythons"),
       value("python-downloads-json", "URL", "Your own list of managed Pythons, in uv's format"),
       flag("no-python-downloads", "Never install a Python")};
+  return options;
+}
+
+Options common_options_of(const CommandSpec& command) {
+  Options options = global_options();
+  std::erase_if(options, [&](const Option& option) {
+    return find_named(command.options, option.name) != nullptr;
+  });
   return options;
 }
 
@@ -119,7 +134,8 @@ Settings settings_from(const Arguments& arguments) {
           .python_mirror = arguments.text("python-mirror"),
           .python_downloads_json = arguments.text("python-downloads-json"),
           .no_python_downloads = arguments.flag("no-python-downloads"),
-          .no_build = arguments.flag("no-build")};
+          .no_build = arguments.flag("no-build"),
+          .archives = archives_named(arguments.text("archives"))};
 }
 
 Option manifest_argument() {

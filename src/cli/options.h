@@ -16,6 +16,8 @@ Options operator+(Options first, const Options& second);
 
 /// The options that every command takes.
 const Options& global_options();
+/// Those of them that the command has no option of its own for, as `cache` has `--archives`.
+Options common_options_of(const CommandSpec& command);
 Settings settings_from(const Arguments& arguments);
 
 Option manifest_argument();

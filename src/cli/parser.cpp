@@ -28,9 +28,14 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
   if (!option.is_positional()) added->group(group);
 }
 
-bool is_true(const Option& option, const std::string& text) {
+std::optional<bool> truth_of(const std::string& text) {
   if (includes(Strings{"1", "true", "yes", "on"}, lower(text))) return true;
   if (includes(Strings{"", "0", "false", "no", "off"}, lower(text))) return false;
+  return std::nullopt;
+}
+
+bool is_true(const Option& option, const std::string& text) {
+  if (const auto truth = truth_of(text)) return *truth;
   throw Error(Code::usage,
               fmt::format("--{} ({}) cannot be `{}`", option.name, option.variable(), text),
               "give 1 or 0");
@@ -46,19 +51,26 @@ Strings values_in_variable(const Option& option, const Arguments& given) {
   const std::string text =
       option.is_positional() && option.name != "manifest" ? "" : variable(option.variable());
   // A flag overrules the variable of its opposite.
-  for (const auto& [one, other] :
-       {std::pair{"env", "system"}, {"locked", "frozen"}, {"verbose", "quiet"}}) {
+  for (const auto& [one, other] : {std::pair{"env", "system"},
+                                   {"locked", "frozen"},
+                                   {"verbose", "quiet"},
+                                   {"compile-bytecode", "no-compile-bytecode"}}) {
     if ((option.name == one && given.flag(other)) || (option.name == other && given.flag(one)))
       return {};
   }
   if (text.empty() || (option.name == "upgrade" && (text == "0" || text == "false"))) return {};
   // bootstrap.sh has the same variable, for a checkout or a git URL.
   if (option.name == "source" && !(has(text, "=") && is_word(before(text, "="), "-_."))) return {};
+  // `cache prune` has a flag of the same name as the common option.
+  const bool is_for_the_other = option.kind == Kind::flag
+                                    ? includes(Strings{"keep", "drop", "auto"}, text)
+                                    : truth_of(text).has_value();
+  if (option.name == "archives" && is_for_the_other) return {};
   return option.kind == Kind::list ? words(text, option.name == "gpu" ? "," : ", ") : Strings{text};
 }
 
 Arguments collect(const CLI::App& top, const CLI::App& app, const CommandSpec& command) {
-  const Options options = command.options + global_options();
+  const Options options = command.options + common_options_of(command);
   Arguments arguments;
   const auto store = [&](const Option& option, const Strings& values) {
     if (values.empty() || (option.kind == Kind::flag && !is_true(option, values.back()))) return;
@@ -75,7 +87,8 @@ Arguments collect(const CLI::App& top, const CLI::App& app, const CommandSpec& c
   };
   std::vector<const Option*> unset;
   for (const Option& option : options) {
-    Strings values = values_in(top, option);
+    const bool is_own = find_named(command.options, option.name) != nullptr;
+    Strings values = is_own ? Strings{} : values_in(top, option);
     append(values, values_in(app, option));
     if (values.empty()) unset.push_back(&option);
     store(option, values);
@@ -127,7 +140,7 @@ Invocation parse_command_line(const Strings& given) {
     CLI::App* app = top.add_subcommand(command.name, command.summary)->group("Commands");
     app->footer(fmt::format("Examples:\n{}", indent(join(command.examples, "\n"))));
     for (const Option& option : command.options) declare(*app, option, "Options");
-    for (const Option& option : global_options()) declare(*app, option, "Common options");
+    for (const Option& option : common_options_of(command)) declare(*app, option, "Common options");
   }
   // What follows `--` is never an option.
   const auto divider = std::ranges::find(given, "--");

@@ -19,6 +19,8 @@ Situation situation_in(const Examination& examination) {
   if (!release.empty()) situation.key.torch = Version::of(release).prefix(2).str();
   if (situation.key.backend.excludes_cuda()) situation.gpu = {};
   situation.row.key = situation.key;
+  for (const Distribution& distribution : examination.installed)
+    situation.present_packages.push_back(distribution.name);
   return situation;
 }
 
@@ -42,19 +44,23 @@ bool PrebuiltRemedies::serves(const std::string& name, const Distribution* insta
          finder_.is_for_pinning(name, {situation_});
 }
 
-std::optional<FoundPin> PrebuiltRemedies::find(const Requirement& requirement, std::string& why) {
-  const Wants wants{{requirement.name, {requirement.specifier}}};
+FoundPins PrebuiltRemedies::find(const Requirement& requirement, const Requirements& limits,
+                                 std::string& why) {
+  Wants wants{{requirement.name, {requirement.specifier}}};
+  for (const Requirement& limit : limits) {
+    if (limit.name == requirement.name) wants[0].versions.push_back(limit.specifier);
+  }
   if (const auto choice = finder_.settle(situation_, wants)) {
     FoundPins pins;
     add_pins_of(*choice, finder_, project_.location.folder, reporter_, pins);
-    return pins.at(0);
+    return pins;
   }
   const NearestMiss miss = NearestMiss::of(situation_, finder_.supplies(wants, {situation_}));
   why = "no source has a build for " + situation_.key.str();
   if (!miss.blockers.empty()) why += ": " + miss.blockers[0].reason;
   if (finder_.foresee(situation_, wants, Finder::Community::included))
     why += "; the community has one, which --community allows";
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace provision

@@ -13,8 +13,10 @@ class PrebuiltRemedies {
 
   /// Whether the sources, and not the index, are where to look. `installed` may be null.
   bool serves(const std::string& name, const Distribution* installed);
-  /// Nothing, with the reason in `why`, if no source has one that passes the binary check.
-  std::optional<FoundPin> find(const Requirement& requirement, std::string& why);
+  /// Its build, and those of what it requires and only sources have. None, with the reason in
+  /// `why`, if no source has one that passes the binary check. `limits` are other packages'
+  /// requirements.
+  FoundPins find(const Requirement& requirement, const Requirements& limits, std::string& why);
 
  private:
   const Project& project_;

@@ -19,8 +19,8 @@ struct Remedy {
   std::string reason;
   /// The installed build is the fault, whatever its version.
   bool wants_another_build = false;
-  /// The build from a source that meets it.
-  std::optional<FoundPin> found;
+  /// The builds from sources that meet it.
+  FoundPins found;
 };
 
 using Remedies = std::vector<Remedy>;
@@ -73,16 +73,18 @@ class RepairPlanner {
   /// Returns why that cannot be done; empty if it can.
   std::string take_from_sources(Remedy& remedy) {
     const std::string name = remedy.requirement.name;
+    const Requirements limits = constraints({remedy});
     std::string why;
     if (remedy.wants_another_build || remedy.reinstall) {
       // The same version is the smallest change.
       const std::string same = lenient_version(version_of(name)).without_local().str();
       if (const auto again = asking(fmt::format("{}=={}", name, same)))
-        remedy.found = prebuilt_.find(again->requirement, why);
+        remedy.found = prebuilt_.find(again->requirement, limits, why);
     }
     if (remedy.wants_another_build) remedy.requirement = {name};
-    if (!remedy.found && !remedy.reinstall) remedy.found = prebuilt_.find(remedy.requirement, why);
-    if (!remedy.found) return why;
+    if (remedy.found.empty() && !remedy.reinstall)
+      remedy.found = prebuilt_.find(remedy.requirement, limits, why);
+    if (remedy.found.empty()) return why;
     remedy.requirement.specifier = {};
     remedy.reinstall = installed_.contains(name);
     return "";
@@ -223,8 +225,10 @@ class RepairPlanner {
                         .options = {.no_build = true}};
     for (const Remedy& remedy : remedies) {
       request.requirements.push_back(remedy.requirement);
-      if (remedy.found && find_named(request.row.pins, remedy.requirement.name) == nullptr)
-        request.row.pins.push_back(remedy.found->pin);
+      for (const FoundPin& found : remedy.found) {
+        if (find_named(request.row.pins, found.pin.name) == nullptr)
+          request.row.pins.push_back(found.pin);
+      }
     }
     for (const auto& [name, distribution] : installed_) {
       if (name == "torch" || distribution->version.empty() || reinstalls(remedies, name)) continue;
@@ -263,7 +267,9 @@ class RepairPlanner {
 
   static const FoundPin* found_for(const Remedies& remedies, const std::string& name) {
     for (const Remedy& remedy : remedies) {
-      if (remedy.found && remedy.requirement.name == name) return &*remedy.found;
+      for (const FoundPin& found : remedy.found) {
+        if (found.pin.name == name) return &found;
+      }
     }
     return nullptr;
   }

@@ -15,18 +15,29 @@ std::optional<Url> next_page_of(const Response& response) {
               "tell the server's owner, or use a mirror");
 }
 
+bool is_distribution(const IndexFile& file) {
+  return file.name.ends_with(".whl") || file.name.ends_with(".tar.gz") ||
+         file.name.ends_with(".zip");
+}
+
+/// Throws for what is no listing, such as a login page, or an error that comes with status 200.
 IndexFiles files_on(const Response& response) {
   const std::string start = trim(std::string_view(response.body).substr(0, 256));
+  IndexFiles files;
   if (start.starts_with('{') || start.starts_with('[')) {
     const Json document = parse_json(response.body);
-    if (member(member(document, "meta"), "api-version").is_string())
+    if (member(document, "files").is_array() && member(document, "meta").is_object())
       return parse_index_page(response.body, response.url);
-    if (!document.is_null()) return wheels_named_in(document, response.url);
-  } else if (has(response.body, "<")) {
-    return parse_index_page(response.body, response.url);
+    if (document.is_structured() && document.empty()) return {};
+    files = wheels_named_in(document, response.url);
+  } else {
+    files = parse_index_page(response.body, response.url);
+    // This is how an index heads a project's page, which may be empty.
+    if (has(response.body, "Links for ")) return files;
   }
-  throw Error(Code::network, fmt::format("{} is neither HTML nor JSON", response.url.shown()),
-              "check the address");
+  if (std::ranges::any_of(files, is_distribution)) return files;
+  throw Error(Code::network, fmt::format("{} links to no wheel", response.url.shown()),
+              "check the address, and any login or proxy");
 }
 
 }  // namespace
@@ -50,9 +61,13 @@ std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent i
   if (response.status == 304) return std::nullopt;
   const bool forbidden = response.status == 403 && !response.requested_pause() &&
                          http.credentials().authorization(request.url).empty();
-  if ((response.status == 404 && if_absent != IfAbsent::fail) ||
-      (forbidden && if_absent == IfAbsent::empty_in_bucket))
-    return ListingPage{};
+  if (response.status == 404 && if_absent != IfAbsent::fail) return ListingPage{};
+  // A proxy that refuses has words of its own.
+  const bool is_from_bucket = response.body.empty() || has(response.body, "<Code>AccessDenied<");
+  if (forbidden && if_absent == IfAbsent::empty_in_bucket)
+    return ListingPage{.may_be_closed = !is_from_bucket};
+  if (forbidden && if_absent == IfAbsent::empty_or_closed)
+    return ListingPage{.may_be_closed = true};
   if (!response.ok()) throw response.failure(request.url, http.credentials());
   ListingPage page = ListingPage::of(response);
   page.files = files_on(response);

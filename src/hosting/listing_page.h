@@ -13,6 +13,8 @@ struct ListingPage {
   std::optional<Url> next;
   /// The headers with which to ask whether it has changed.
   Strings conditions;
+  /// It is taken for absent, and the server's answer could as well mean that it is closed.
+  bool may_be_closed = false;
 
   /// With no files yet.
   static ListingPage of(const Response& response);
@@ -22,8 +24,10 @@ struct ListingPage {
 enum class IfAbsent {
   fail,
   empty,
-  /// Also after a 403 with no login: a bucket that may not be listed forbids what is absent.
-  empty_in_bucket
+  /// Also after a 403 with no login: a public bucket that may not be listed forbids what is absent.
+  empty_in_bucket,
+  /// The same for one that may be private.
+  empty_or_closed
 };
 
 /// A page of links, a project's page on an index, or a JSON document that names wheels. Nothing if

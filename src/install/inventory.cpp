@@ -91,8 +91,13 @@ std::vector<Distribution> list_distributions(const std::vector<fs::path>& sites)
 
 Inventory Inventory::of(const Environment& environment) {
   Inventory inventory{list_distributions(environment.sites())};
-  for (const std::string& name : list_folder(environment.state() / "packages")) {
-    auto receipt = read_receipt(environment, name);
+  const Strings names = list_folder(environment.state() / "packages");
+  std::vector<std::optional<Receipt>> receipts(names.size());
+  parallel_for(names.size(), 2,
+               [&](size_t i) { receipts[i] = read_receipt(environment, names[i]); });
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string& name = names[i];
+    std::optional<Receipt>& receipt = receipts[i];
     const auto owner =
         std::ranges::find_if(inventory.distributions, [&](const Distribution& distribution) {
           return receipt && distribution.info == receipt->dist_info &&
@@ -139,12 +144,13 @@ std::vector<Damage> find_damage(const Distribution& distribution, Receipt& recei
                                                     : stamp_of(file.path, folder);
     const bool same_stamp = stamp && stamp->matches(file.stamp);
     if (same_stamp && comparison == Comparison::stamps) return;
-    const bool intact = stamp && stamp->size == file.stamp.size &&
-                        (stamp->executable || !file.stamp.executable) &&
-                        sha256_of_file(distribution.locate(file.path)) == file.sha256;
+    const bool may_be_intact =
+        stamp && stamp->size == file.stamp.size && (stamp->executable || !file.stamp.executable);
+    const Contents contents = may_be_intact ? compare_contents(file, distribution.locate(file.path))
+                                            : Contents::different;
     const std::lock_guard guard(mutex);
-    if (!intact) {
-      damage.push_back({file.path, !stamp});
+    if (contents != Contents::same) {
+      damage.push_back({file.path, !stamp, contents == Contents::in_doubt});
     } else if (!same_stamp) {
       file.stamp = *stamp;
       restamped = true;

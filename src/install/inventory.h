@@ -87,6 +87,8 @@ struct State {
 struct Damage {
   std::string path;
   bool missing = false;
+  /// Only its wheel can show whether the file has changed, or its RECORD is wrong.
+  bool in_doubt = false;
 };
 
 /// The files of a package that differ from its receipt. A file whose time alone has changed gets

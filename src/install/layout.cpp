@@ -49,7 +49,8 @@ class Builder {
       return;
     }
     const fs::path target = folder_of(place.scheme) / place.path;
-    FileEntry entry{target.lexically_relative(layout_.site), member.sha256, member.stamp};
+    FileEntry entry{target.lexically_relative(layout_.site), member.sha256, member.stamp, false,
+                    member.checksum};
     if (place.scheme == Scheme::scripts &&
         File::open_read(source).read(0, std::min<uint64_t>(member.stamp.size, 8)) == "#!python") {
       add_text(target, with_interpreter(read_file(source), environment_.executable), true);

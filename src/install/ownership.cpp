@@ -154,7 +154,8 @@ Strings Ownership::settle(std::vector<Layout>& arriving) const {
         const FileEntry& theirs = other->entries[position];
         if (theirs.sha256 != entry.sha256 && matters(entry.path))
           conflicts[{layout.name, other->name}].push_back(entry.path);
-        entry = {entry.path, theirs.sha256, theirs.stamp, theirs.sha256 != entry.sha256};
+        entry = {entry.path, theirs.sha256, theirs.stamp, theirs.sha256 != entry.sha256,
+                 theirs.checksum};
         layout.files[i] = other->files[position];
       } else if (const auto claim = staying_.find(layout.files[i].target);
                  claim != staying_.end()) {

@@ -47,7 +47,8 @@ class Download::Fetch {
       guard.unlock();
       Response response = download_.downloader_.http_.attempt(request_, &receiver);
       flush();
-      if (at_ > first_ + Pieces::first_size) download_.file_.start_flush(first_, at_ - first_);
+      if (download_.job_.is_kept && at_ > first_ + Pieces::first_size)
+        download_.file_.start_flush(first_, at_ - first_);
       guard.lock();
       if (!download_.cancelled_) settle(response);
     } catch (...) {
@@ -297,7 +298,7 @@ void Downloader::serve() {
     const auto priority = [](const Download* download) {
       // An unknown size may be the largest, and one small request tells.
       const uint64_t size = std::max(download->pieces_.total(), download->job_.expected_size);
-      return size == 0 ? UINT64_MAX : size;
+      return std::pair(download->job_.is_urgent, size == 0 ? UINT64_MAX : size);
     };
     for (Download* download : downloads_) {
       if (download->wants_connection() && (best == nullptr || priority(download) > priority(best)))
@@ -322,7 +323,7 @@ Download::Download(Downloader& downloader, Job job)
       job_(std::move(job)),
       file_(job_.path, O_RDWR | O_CREAT),
       pieces_(job_.path.string() + ".pieces"),
-      progress_(downloader.http_.reporter(), job_.label),
+      progress_(downloader.http_.reporter()),
       without_range_(job_.in_one_piece),
       most_connections_(downloader.http_.options().connections_per_file) {
   if (file_.size() != pieces_.total()) pieces_.reset(0);
@@ -392,7 +393,8 @@ void Download::read_at(uint64_t offset, char* buffer, size_t length) const {
 }
 
 void Download::release(uint64_t offset, uint64_t length) const {
-  file_.release(offset, length);
+  // Giving pages back writes them first.
+  if (job_.is_kept) file_.release(offset, length);
 }
 
 bool Download::resumed() const {

@@ -51,6 +51,10 @@ class Download final : public ByteSource {
     bool has_fallback = false;
     /// One request with no Range, whose bytes cannot come from two versions of the file.
     bool in_one_piece = false;
+    /// It gets connections before larger files do.
+    bool is_urgent = false;
+    /// One that is deleted once it has been read need never reach the disk.
+    bool is_kept = true;
   };
 
   Download(Downloader& downloader, Job job);

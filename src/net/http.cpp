@@ -241,9 +241,10 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
   while (!request.impatient && servers_.is_paused(url) &&
          (receiver == nullptr || !receiver->cancelled()))
     sleep_interruptibly(std::chrono::milliseconds(20));
+  const unsigned timeout = request.impatient ? std::min(options_.timeout, 15U) : options_.timeout;
   Exchange exchange{request,
                     receiver,
-                    std::chrono::seconds(options_.timeout),
+                    std::chrono::seconds(timeout),
                     {.url = request.url, .redirected = request.verbatim}};
   CURL* handle = lease.handle();
   curl_easy_setopt(handle, CURLOPT_URL, url.str().c_str());

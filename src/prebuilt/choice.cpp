@@ -130,13 +130,13 @@ std::vector<Prebuilt*> with_gpu_siblings(const std::vector<Prebuilt*>& fitting) 
 std::vector<Prebuilt*> take_builds(const Shelf& shelf, const Key& target,
                                    const Situation& situation, Preference preference) {
   const std::vector<Prebuilt*> for_all =
-      shelf.fitting(target, GpuNeed::whole(situation), preference);
+      shelf.fitting(target, GpuNeed::whole(situation, target), preference);
   if (!for_all.empty())
     return situation.gpu.gpus.empty() ? with_gpu_siblings(for_all) : std::vector{for_all[0]};
   if (situation.gpu_rule != GpuRule::each || situation.gpu.gpus.size() < 2) return {};
 
   std::vector<Prebuilt*> taken;
-  for (const GpuNeed& gpus : GpuNeed::parts(situation)) {
+  for (const GpuNeed& gpus : GpuNeed::parts(situation, target)) {
     const std::vector<Prebuilt*> fitting = shelf.fitting(target, gpus, preference);
     if (fitting.empty()) return {};
     if (std::ranges::find_first_of(fitting, taken) == fitting.end()) taken.push_back(fitting[0]);
@@ -235,6 +235,23 @@ std::vector<Shelf> shelves_of(const Supplies& supplies, const Situation& situati
   return shelves;
 }
 
+/// With no GPU named, there must still be one on which every package has a build.
+bool share_a_gpu(const std::vector<Prebuilt*>& builds, const Situation& situation) {
+  GpuCode all;
+  for (const Prebuilt* build : builds) all.merge(build->key.gpu);
+  std::vector<GpuModel> gpus = situation.gpu.gpus;
+  for (const Arch& arch : gpus.empty() ? all.cubin : Archs{}) gpus.push_back({"", arch.number});
+  const auto is_shared = [&](const GpuModel& gpu) {
+    return std::ranges::all_of(builds, [&](const Prebuilt* one) {
+      return std::ranges::any_of(builds, [&](const Prebuilt* build) {
+        return build->name == one->name &&
+               (build->key.gpu.empty() || build->key.gpu.runs_on(gpu.capability));
+      });
+    });
+  };
+  return gpus.empty() || std::ranges::any_of(gpus, is_shared);
+}
+
 std::optional<Choice> choice_at(const Key& target, const std::vector<Shelf>& shelves,
                                 const Situation& situation, Preference preference) {
   Choice choice{target};
@@ -243,6 +260,7 @@ std::optional<Choice> choice_at(const Key& target, const std::vector<Shelf>& she
     if (taken.empty()) return std::nullopt;
     append(choice.builds, taken);
   }
+  if (!share_a_gpu(choice.builds, situation)) return std::nullopt;
   choice.key = key_stated_by(choice.builds, target, situation);
   return choice;
 }

@@ -2,13 +2,16 @@
 
 #include "prebuilt/catalogue.h"
 #include "prebuilt/objections.h"
+#include "resolve/key_branching.h"
+#include "spec/packages.h"
 #include "spec/torch.h"
 
 namespace provision {
 namespace {
 
 /// Each failure is a download of up to a gigabyte.
-constexpr size_t most_failures = 12;
+constexpr size_t usual_failures = 12;
+constexpr size_t failures_to_keep_gpus = 3;
 constexpr size_t failures_that_cast_doubt = 3;
 
 Strings names_of(const Wants& wants) {
@@ -76,12 +79,9 @@ bool Finder::may_use(const Source& source, const Want& want, Community community
          includes(want.trusted, source.name);
 }
 
-bool Finder::is_missing_from_pypi(const std::string& name) const {
-  return !session_.settings.no_default_sources && Catalogue::built_in().is_missing_from_pypi(name);
-}
-
 bool Finder::is_for_pinning(const std::string& name, const Situations& situations) {
-  if (is_missing_from_pypi(name)) return true;
+  if (!session_.settings.no_default_sources && Catalogue::built_in().is_missing_from_pypi(name))
+    return true;
   listings_.read({name}, situations, [](const Source& source, const std::string& /*name*/) {
     return source.in_manifest;
   });
@@ -94,16 +94,10 @@ bool Finder::is_for_pinning(const std::string& name, const Situations& situation
   while (!is_held()) {
     if (!listings_.read_further({name}, is_manifests)) break;
   }
-  if (is_held()) return true;
-
-  for (const Source* source : listings_.unread(name)) {
-    if (!source->in_manifest) continue;
-    // The index's package of that name may be anybody's.
-    if (!source->packages.empty()) return true;
-    session_.reporter.warn(
-        fmt::format("{} is left to the index, although a source that is down may hold it", name));
-  }
-  return false;
+  // The index's package of a name that a source claims may be anybody's.
+  return is_held() || std::ranges::any_of(listings_.unread(name), [](const Source* source) {
+           return source->in_manifest && !source->packages.empty();
+         });
 }
 
 Supplies Finder::supplies(const Wants& wants, const Situations& situations, Community community) {
@@ -139,6 +133,18 @@ std::optional<Choice> Finder::foresee(const Situation& situation, const Wants& w
 
 std::optional<Choice> Finder::search(const Situation& situation, const Wants& wants,
                                      Community community, Inspector::Depth depth) {
+  if (situation.gpu_rule != GpuRule::kept || !situation.may_lose_gpus || situation.gpu.gpus.empty())
+    return search_within(situation, wants, community, depth, usual_failures);
+  if (auto best = search_within(situation, wants, community, depth, failures_to_keep_gpus))
+    return best;
+  Situation content = situation;
+  content.gpu_rule = GpuRule::any;
+  return search_within(content, wants, community, depth, usual_failures);
+}
+
+std::optional<Choice> Finder::search_within(const Situation& situation, const Wants& wants,
+                                            Community community, Inspector::Depth depth,
+                                            size_t most_failures) {
   gave_up_ = false;
   std::map<std::string, std::vector<const Prebuilt*>> failed;
   while (true) {
@@ -146,8 +152,13 @@ std::optional<Choice> Finder::search(const Situation& situation, const Wants& wa
     auto best =
         first_with_a_torch(choices_for(situation, all, options_.preference), situation, wants);
     if (read_further(best, situation, wants, community)) continue;
-    if (!best || !inspector_.learn(*best, situation, depth)) return best;
+    if (!best) return best;
+    if (!inspector_.learn(*best, situation, depth)) {
+      if (depth == Inspector::Depth::listing) return best;
+      if (auto whole = completed(*best, situation, wants, community, most_failures)) return whole;
+    }
 
+    gave_up_ = false;
     for (const Prebuilt* build : review(*best, situation, wants)) {
       failed[build->name].push_back(build);
       doubt_siblings(failed[build->name], all, situation);
@@ -156,6 +167,82 @@ std::optional<Choice> Finder::search(const Situation& situation, const Wants& wa
     }
     if (gave_up_) return std::nullopt;
   }
+}
+
+Pin Finder::flags_of(const std::string& package) const {
+  const Pin* old = find_named(project_.manifest.pins, package);
+  return {.deps = options_.deps && (old == nullptr || old->deps),
+          .overrides = options_.overrides || (old != nullptr && old->overrides)};
+}
+
+std::optional<std::pair<Prebuilt*, Requirement>> Finder::next_dependency(const Choice& choice,
+                                                                         const Situation& situation,
+                                                                         const Wants& wants) {
+  const Manifest& manifest = project_.manifest;
+  const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
+  for (Prebuilt* build : choice.builds) {
+    if (build->pin != nullptr || !flags_of(build->name).deps) continue;
+    for (const Requirement& requirement : build->requirements) {
+      const std::string& name = requirement.name;
+      const bool is_seen_to =
+          find_named(wants, name) != nullptr || find_named(manifest.pins, name) != nullptr ||
+          find_named(manifest.builds, name) != nullptr || !manifest.index_of(name).empty() ||
+          includes(situation.row.without, name) || includes(situation.present_packages, name) ||
+          comes_with_torch(name) || follows_torch(name) || !requirement.url.empty();
+      if (!is_seen_to && requirement.applies(markers) && is_for_pinning(name, {situation}))
+        return std::pair(build, requirement);
+    }
+  }
+  return std::nullopt;
+}
+
+/// A dependency that no index has would fail every build alike, and is for `lock` to report.
+bool Finder::can_be_tried(const Choice& choice, const Situation& situation) {
+  if (!options_.tries_locks) return false;
+  const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
+  for (const Prebuilt* build : choice.builds) {
+    for (const Requirement& requirement : build->requirements) {
+      const std::string& name = requirement.name;
+      const bool is_supplied = std::ranges::count(choice.builds, name, &Prebuilt::name) > 0 ||
+                               find_named(situation.row.pins, name) != nullptr ||
+                               includes(situation.row.without, name) || !requirement.url.empty() ||
+                               (name == "torch" && situation.row.host_torch);
+      if (is_supplied || !flags_of(build->name).deps || !requirement.applies(markers) ||
+          torches_.trials().may_be_on_index(name))
+        continue;
+      if (name != "torch")
+        session_.reporter.warn(
+            fmt::format("{} requires {}, which no index has", build->name, name));
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<Choice> Finder::completed(const Choice& choice, const Situation& situation,
+                                        const Wants& wants, Community community,
+                                        size_t most_failures) {
+  std::optional<Conflict> conflict;
+  if (const auto dependency = next_dependency(choice, situation, wants)) {
+    const auto& [build, requirement] = *dependency;
+    Wants wider = wants;
+    wider.push_back({requirement.name, {requirement.specifier}});
+    // For this torch only, since a build for another may require something else.
+    Situation here = situation;
+    refine_torch(here.key, {.torch = choice.key.torch_series()});
+    if (auto whole =
+            search_within(here, wider, community, Inspector::Depth::binaries, most_failures))
+      return whole;
+    conflict = {build, fmt::format("requires {}, of which no source has a build to go with it",
+                                   requirement.str())};
+  } else if (can_be_tried(choice, situation)) {
+    conflict = find_conflict(
+        choice, situation, supplies(wants, {situation}, community),
+        [this](const std::string& name) { return flags_of(name); }, torches_.trials());
+  }
+  if (!conflict) return choice;
+  conflict->build->verdicts[verdict_id(choice.target, situation)] = conflict->reason;
+  return std::nullopt;
 }
 
 std::optional<Choice> Finder::first_with_a_torch(const std::vector<Choice>& choices,
@@ -190,13 +277,13 @@ bool Finder::read_further(const std::optional<Choice>& best, const Situation& si
   const auto is_worth = [&](const Source& source, const std::string& name, const Version& newest) {
     if (!may_use(source, *find_named(wants, name), community)) return false;
     const Version torch = Version::of((best ? best->target : situation.key).torch_series());
-    const bool is_past = !newest.empty() && newest < torch && !is_ngc_release(torch);
+    // A team publishes in any order.
+    const bool is_past =
+        !source.in_manifest && !newest.empty() && newest < torch && !is_ngc_release(torch);
     if (!best) return !is_past;
     for (const Prebuilt* build : best->builds) {
       if (build->name != name) continue;
       if (build->source == nullptr || build->source->precedence <= source.precedence) return false;
-      // A team's build comes first whatever its torch.
-      if (source.in_manifest && !build->source->in_manifest) return true;
     }
     return !is_past;
   };
@@ -209,14 +296,22 @@ std::vector<const Prebuilt*> Finder::review(const Choice& choice, const Situatio
   for (const Prebuilt* build : choice.builds) {
     Strings objections = objections_here(*build, *find_named(wants, build->name), situation);
     const bool is_alone = std::ranges::count(choice.builds, build->name, &Prebuilt::name) == 1;
-    append(objections,
-           objections_for(*build, choice.target, situation,
-                          is_alone ? GpuNeed::whole(situation) : GpuNeed::least(situation)));
+    append(objections, objections_for(*build, choice.target, situation,
+                                      is_alone ? GpuNeed::whole(situation, choice.target)
+                                               : GpuNeed::least(situation)));
     // Metadata only says which torch a build is for, and it may yet serve that one.
     if (objections.empty() || (build->known != Prebuilt::Known::binaries && !build->fault))
       continue;
     failed.push_back(build);
+    // One that serves only some of the GPUs may yet be taken, beside others or for want of better.
+    const bool serves_some =
+        objections_here(*build, *find_named(wants, build->name), situation).empty() &&
+        objections_for(*build, choice.target, situation, GpuNeed::least(situation)).empty();
     if (!is_worth_telling(*build, choice.target)) continue;
+    if (serves_some) {
+      session_.reporter.info(fmt::format("{} {}", build->describe(), objections[0]));
+      continue;
+    }
     session_.reporter.warn(
         fmt::format("{} is passed over: it {}", build->describe(), join(objections, ", and ")));
   }

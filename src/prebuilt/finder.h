@@ -1,5 +1,6 @@
 #pragma once
 
+#include "prebuilt/conflicts.h"
 #include "prebuilt/inspector.h"
 #include "prebuilt/listings.h"
 
@@ -15,6 +16,11 @@ struct FinderOptions {
   Strings skipped;
   /// Whether to ask the indexes which torches there are.
   bool asks_indexes = true;
+  /// Whether a choice must lock with the rest of its row.
+  bool tries_locks = true;
+  /// What the new pins get, beside what their package's pins have.
+  bool deps = true;
+  bool overrides = false;
 };
 
 /// Finds builds of several packages for one torch. It chooses by what it knows, learns more of what
@@ -35,14 +41,13 @@ class Finder {
   /// Whether `add` pins this name, and does not leave it to the index: one of the manifest's
   /// sources holds it, or the catalogue says that PyPI has no usable wheel of it.
   bool is_for_pinning(const std::string& name, const Situations& situations);
-  bool is_missing_from_pypi(const std::string& name) const;
 
   enum class Community { as_allowed, included };
   /// Reads the sources, unless it has. The manifest's pins come first.
   Supplies supplies(const Wants& wants, const Situations& situations,
                     Community community = Community::as_allowed);
 
-  /// Nothing if no torch serves them all.
+  /// Nothing if no torch serves them all. What the builds require, and `is_for_pinning`, comes too.
   std::optional<Choice> settle(const Situation& situation, const Wants& wants,
                                Community community = Community::as_allowed);
   /// The same without fetching a wheel.
@@ -57,6 +62,20 @@ class Finder {
  private:
   std::optional<Choice> search(const Situation& situation, const Wants& wants, Community community,
                                Inspector::Depth depth);
+  /// The same with the situation's GPU rule as it is. It gives up after `most_failures` builds of
+  /// one package.
+  std::optional<Choice> search_within(const Situation& situation, const Wants& wants,
+                                      Community community, Inspector::Depth depth,
+                                      size_t most_failures);
+  /// The choice with the dependencies that are for pinning. Nothing, with an objection noted in one
+  /// of its builds, if it cannot be completed or locked.
+  std::optional<Choice> completed(const Choice& choice, const Situation& situation,
+                                  const Wants& wants, Community community, size_t most_failures);
+  std::optional<std::pair<Prebuilt*, Requirement>> next_dependency(const Choice& choice,
+                                                                   const Situation& situation,
+                                                                   const Wants& wants);
+  bool can_be_tried(const Choice& choice, const Situation& situation);
+  Pin flags_of(const std::string& package) const;
   std::optional<Choice> first_with_a_torch(const std::vector<Choice>& choices,
                                            const Situation& situation, const Wants& wants);
   bool read_further(const std::optional<Choice>& best, const Situation& situation,

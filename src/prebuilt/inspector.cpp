@@ -60,7 +60,7 @@ bool rules_out(const Finding& finding, bool has_torch) {
 GpuHost gpus_served_by(const Prebuilt& build, const Situation& situation) {
   GpuHost served = situation.gpu;
   std::erase_if(served.gpus, [&](const GpuModel& gpu) {
-    return situation.gpu_rule == GpuRule::any ||
+    return situation.has_incidental_gpus() ||
            gpu_misfit(build.key.gpu, build.ptx_cuda, {{gpu}, served.driver, served.cuda});
   });
   return served;

@@ -35,6 +35,7 @@ std::string serialize_page(const ListingPage& page) {
   return dump_json({{"format", listing_format},
                     {"time", std::time(nullptr)},
                     {"conditions", page.conditions},
+                    {"closed", page.may_be_closed},
                     {"next", page.next ? page.next->str() : ""},
                     {"files", std::move(files)}},
                    -1);
@@ -44,7 +45,8 @@ std::optional<StoredPage> deserialize_page(const std::optional<std::string>& tex
   const Json document = parse_json(text.value_or(""));
   if (number_of(document, "format") != listing_format) return std::nullopt;
   StoredPage stored{{.next = restore_link(text_of(document, "next"), url),
-                     .conditions = strings_of(document, "conditions")},
+                     .conditions = strings_of(document, "conditions"),
+                     .may_be_closed = flag_of(document, "closed")},
                     number_of(document, "time")};
   for (const Json& entry : member(document, "files")) {
     auto link = restore_link(text_of(entry, "url"), url);
@@ -93,6 +95,10 @@ ListingPage ListingCache::page(const Url& url, std::chrono::seconds life,
     throw Error(Code::network, fmt::format("{} answered HTTP 304 unasked", url.shown()),
                 "try again later, or use a mirror");
   }
+  if (fresh && fresh->may_be_closed && stored && !stored->page.files.empty()) {
+    throw Error(Code::network, fmt::format("{} had wheels, and is now forbidden", url.shown()),
+                "check any login or proxy");
+  }
   ListingPage page = fresh ? std::move(*fresh) : std::move(stored->page);
   std::erase_if(page.files, [](const IndexFile& file) { return !file.name.ends_with(".whl"); });
   session_.cache.remember(kind_, id_of(url), serialize_page(page));
@@ -102,6 +108,10 @@ ListingPage ListingCache::page(const Url& url, std::chrono::seconds life,
 std::optional<ListingPage> ListingCache::old_page(const Url& url) const {
   auto stored = deserialize_page(session_.cache.recall(kind_, id_of(url)), url);
   return stored ? std::optional(std::move(stored->page)) : std::nullopt;
+}
+
+void ListingCache::forget(const Url& url) const {
+  session_.cache.forget(kind_, id_of(url));
 }
 
 void ListingCache::forget() const {

@@ -20,6 +20,7 @@ class ListingCache {
   /// The copy, however old.
   std::optional<ListingPage> old_page(const Url& url) const;
 
+  void forget(const Url& url) const;
   void forget() const;
 
  private:

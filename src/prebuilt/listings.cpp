@@ -104,7 +104,20 @@ void Listings::run(const std::vector<Job>& jobs) {
   });
 
   for (size_t i = 0; i < jobs.size(); ++i) {
-    if (pages[i]) take(*jobs[i].reading, done[i].page, std::move(*pages[i]));
+    if (!pages[i]) continue;
+    if (!pages[i]->may_be_closed) jobs[i].reading->has_answered = true;
+    take(*jobs[i].reading, done[i].page, std::move(*pages[i]));
+  }
+  for (const Job& job : jobs) {
+    Reading& reading = *job.reading;
+    if (reading.has_answered || reading.has_gaps) continue;
+    if (!job.page.url.is_file()) ListingCache(session_, *reading.source).forget(job.page.url);
+    if (reading.failure) continue;
+    failed.push_back(&reading);
+    reading.failure =
+        Error(Code::network,
+              fmt::format("none of its pages can be had, such as {}", job.page.url.shown()),
+              "check the address, and any login or proxy");
   }
   std::ranges::sort(failed);
   for (const Reading* reading : failed) warn_of_failure(*reading);

@@ -47,6 +47,8 @@ class Listings {
     std::optional<Error> failure;
     bool uses_old_pages = false;
     bool has_gaps = false;
+    /// Some page has shown that the source is open to this user.
+    bool has_answered = false;
   };
   struct Job {
     Reading* reading = nullptr;

@@ -91,7 +91,11 @@ Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
   Strings reasons = finder.refused_torches();
   reasons.resize(std::min<size_t>(reasons.size(), 3));
   const Supplies supplies = finder.supplies(wants, {situation});
-  const NearestMiss miss = NearestMiss::of(situation, supplies);
+  Situation lenient = situation;
+  if (lenient.gpu_rule == GpuRule::kept && lenient.may_lose_gpus) lenient.gpu_rule = GpuRule::any;
+  const NearestMiss miss = NearestMiss::of(lenient, supplies);
+  if (miss.target && miss.blockers.empty() && reasons.empty() && !gave_up)
+    reasons.emplace_back("the builds for one torch have no GPU in common");
   const Code code = code_for(finder, supplies, miss);
 
   std::vector<Pin> others = project.manifest.pins;
@@ -105,12 +109,13 @@ Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
   if (gave_up) hints.emplace_back("narrow the search with --from SOURCE, or a version");
   if (!miss.target) reasons.push_back(why_no_target(situation));
   if (!reasons.empty() && !gave_up)
-    hints.emplace_back("loosen the requirements that bear on torch");
+    hints.emplace_back("loosen the requirements, or name the GPU with --gpu");
   const bool has_builds =
       std::ranges::any_of(supplies, [](const Supply& supply) { return !supply.builds.empty(); });
   if (!miss.blockers.empty() && has_builds) {
-    reasons.push_back(fmt::format("The nearest miss is torch {} with {}:",
-                                  miss.target->torch_series(), miss.target->backend.describe()));
+    reasons.push_back(fmt::format(
+        "The nearest miss is torch {}{}:", miss.target->torch_series(),
+        miss.target->backend.empty() ? "" : " with " + miss.target->backend.describe()));
   }
   for (const Blocker& blocker : miss.blockers) {
     reasons.push_back(

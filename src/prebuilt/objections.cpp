@@ -83,16 +83,25 @@ Strings objections_for(const Prebuilt& build, const Key& target, const Situation
   return found;
 }
 
-GpuNeed GpuNeed::whole(const Situation& situation) {
-  return {situation.gpu, situation.gpu_rule == GpuRule::any};
+GpuNeed GpuNeed::whole(const Situation& situation, const Key& target) {
+  if (situation.gpu_rule != GpuRule::kept)
+    return {situation.gpu, situation.gpu_rule == GpuRule::any};
+  GpuNeed need{situation.gpu};
+  std::erase_if(need.host.gpus, [&](const GpuModel& gpu) {
+    return std::ranges::count(common_gpus(), gpu.capability, &GpuModel::capability) == 0 ||
+           !torch_may_run_on(Version::of(target.torch), target.backend, target.platform,
+                             gpu.capability);
+  });
+  return need.host.gpus.empty() ? least(situation) : need;
 }
 
 GpuNeed GpuNeed::least(const Situation& situation) {
   return {situation.gpu, situation.gpu_rule != GpuRule::all};
 }
 
-std::vector<GpuNeed> GpuNeed::parts(const Situation& situation) {
-  if (situation.gpu_rule != GpuRule::each || situation.gpu.gpus.empty()) return {whole(situation)};
+std::vector<GpuNeed> GpuNeed::parts(const Situation& situation, const Key& target) {
+  if (situation.gpu_rule != GpuRule::each || situation.gpu.gpus.empty())
+    return {whole(situation, target)};
   std::vector<GpuNeed> each;
   for (const GpuModel& gpu : situation.gpu.gpus)
     each.push_back({{{gpu}, situation.gpu.driver, situation.gpu.cuda}});

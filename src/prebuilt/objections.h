@@ -16,11 +16,11 @@ struct GpuNeed {
   bool one_is_enough = false;
 
   /// All that the situation asks of a package's only build.
-  static GpuNeed whole(const Situation& situation);
+  static GpuNeed whole(const Situation& situation, const Key& target);
   /// What it asks of a build that may be one of several.
   static GpuNeed least(const Situation& situation);
   /// What a package's builds must meet between them.
-  static std::vector<GpuNeed> parts(const Situation& situation);
+  static std::vector<GpuNeed> parts(const Situation& situation, const Key& target);
 };
 
 /// Those that hold for one target.

@@ -58,6 +58,25 @@ Pin pin_of(const Prebuilt& build, const Choice& choice, const fs::path& folder) 
 
 }  // namespace
 
+void warn_of_lost_gpus(const Choice& choice, const Situation& situation, Reporter& reporter) {
+  for (const Prebuilt* build : choice.builds) {
+    if (build->pin != nullptr) continue;
+    GpuCode lost;
+    for (const Arch& arch : situation.row.key.gpu.cubin) {
+      const auto serves = [&](const Prebuilt* other) {
+        return other->name == build->name &&
+               (other->key.gpu.empty() || other->key.gpu.runs_on(arch.number));
+      };
+      if (std::ranges::count(common_gpus(), arch.number, &GpuModel::capability) > 0 &&
+          std::ranges::none_of(choice.builds, serves))
+        lost.cubin.push_back(arch);
+    }
+    if (lost.empty()) continue;
+    reporter.warn(fmt::format("the new {} has no kernels for {}, which {} had", build->name,
+                              lost.describe(), situation.name));
+  }
+}
+
 void add_pins_of(const Choice& choice, Finder& finder, const fs::path& folder, Reporter& reporter,
                  FoundPins& pins) {
   for (const Prebuilt* build : choice.builds) {

@@ -41,7 +41,7 @@ uint64_t pythons_between(const Key& a, const Key& b) {
 Nearest nearest_build(const Supply& supply, const std::vector<Strings>& here, const Key& target,
                       const Situation& situation) {
   Nearest worst{.distance = {0}};
-  for (const GpuNeed& gpus : GpuNeed::parts(situation)) {
+  for (const GpuNeed& gpus : GpuNeed::parts(situation, target)) {
     Nearest nearest;
     for (size_t i = 0; i < supply.builds.size(); ++i) {
       if (here[i].size() > nearest.distance.objections) continue;
@@ -66,7 +66,7 @@ Nearest nearest_build(const Supply& supply, const std::vector<Strings>& here, co
 }
 
 std::string describe_nearest(const Nearest& nearest) {
-  if (nearest.build == nullptr) return "no source lists it";
+  if (nearest.build == nullptr) return "no source that was read lists it";
   const Prebuilt& build = *nearest.build;
   const std::string which =
       build.pin != nullptr

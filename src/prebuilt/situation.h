@@ -11,7 +11,10 @@ enum class GpuRule {
   all,
   /// They may be in different machines, so each may have a build of its own.
   each,
-  /// They are those that a derived row's pins happen to have, and one of them is enough.
+  /// They are those that a derived row's pins happen to have. One build serves all the common ones
+  /// that its torch does.
+  kept,
+  /// The same, and one of them is enough.
   any
 };
 
@@ -23,6 +26,8 @@ struct Situation {
   Key key;
   GpuHost gpu;
   GpuRule gpu_rule = GpuRule::all;
+  /// `kept` may give way to `any`.
+  bool may_lose_gpus = true;
   /// Empty for any.
   std::string glibc;
   /// What requirements ask of torch.
@@ -34,6 +39,8 @@ struct Situation {
   /// Series of torch that have been ruled out.
   Strings refused_torches;
 
+  /// Packages that are there already, and need no build.
+  Strings present_packages;
   /// An installed torch that binaries can be checked against.
   std::optional<InstalledTorch> installed;
   /// The row that it stands for, with the pins that it has.
@@ -42,6 +49,8 @@ struct Situation {
   const DeclaredRow* declared = nullptr;
   /// Whether this host could install the row.
   bool is_for_host = false;
+
+  bool has_incidental_gpus() const { return gpu_rule >= GpuRule::kept; }
 };
 
 using Situations = std::vector<Situation>;

@@ -51,12 +51,16 @@ void choose_hardware(Situation& situation, bool runs_here, const Project& projec
 
   if (runs_here || (here.is_stated && row.key.gpu.empty() && row.key.backend.empty()))
     situation.gpu = host.gpu;
+  if (here.names_driver && row.key.backend.empty()) {
+    situation.gpu.driver = host.gpu.driver;
+    situation.gpu.cuda = host.gpu.cuda;
+  }
   if (here.is_stated) situation.gpu_rule = GpuRule::each;
   const bool names_gpus = situation.declared != nullptr && !situation.declared->key.gpu.empty();
   if (!situation.gpu.gpus.empty() && !names_gpus) return;
   situation.gpu.gpus.clear();
   for (const Arch& arch : row.key.gpu.cubin) situation.gpu.gpus.push_back({"", arch.number});
-  situation.gpu_rule = names_gpus ? GpuRule::all : GpuRule::any;
+  situation.gpu_rule = names_gpus ? GpuRule::all : GpuRule::kept;
 }
 
 Situation situation_of(const Row& row, const DeclaredRow* declared, const Project& project,
@@ -139,11 +143,16 @@ Situations situations_of(const Project& project, const Here& here, const Strings
   return situations;
 }
 
-std::vector<Situations> by_declared_row(const Situations& situations) {
+std::vector<Situations> interchangeable(const Situations& situations, const Manifest& manifest) {
   std::vector<Situations> groups;
   for (const Situation& situation : situations) {
-    if (groups.empty() || groups.back()[0].declared != situation.declared) groups.emplace_back();
-    groups.back().push_back(situation);
+    const auto group = std::ranges::find_if(groups, [&](const Situations& members) {
+      const Situation& first = members[0];
+      return first.declared == situation.declared &&
+             (manifest.pythons.empty() || first.key.python == situation.key.python) &&
+             (manifest.platforms.empty() || first.key.platform == situation.key.platform);
+    });
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(situation);
   }
   return groups;
 }
@@ -163,6 +172,7 @@ void narrow_situations(Situations& situations, const Key& key) {
                 "`provision upgrade --torch X.Y` moves the rows to another torch");
   }
   for (Situation& situation : situations) {
+    if (key != Key{}) situation.name += " with " + key.str();
     refine_torch(situation.key, key);
     refine_backend(situation.key, key);
     refine_abi(situation.key, key);

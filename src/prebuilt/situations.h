@@ -23,8 +23,9 @@ struct Here {
 /// only the complete. `project` must have read its inputs, and outlive the result.
 Situations situations_of(const Project& project, const Here& here, const Strings& left_out);
 
-/// The variants of each declared row, or all derived rows, as groups in their order.
-std::vector<Situations> by_declared_row(const Situations& situations);
+/// Those that can stand in for each other: the variants of a declared row, or all derived rows, for
+/// each Python and platform that the manifest lists.
+std::vector<Situations> interchangeable(const Situations& situations, const Manifest& manifest);
 
 /// Adds the parts of `key` to each, and drops those that have others. Throws if none is left.
 void narrow_situations(Situations& situations, const Key& key);

@@ -124,7 +124,7 @@ ListingPage read_folder(const Url& url, IfAbsent if_absent) {
   if (!url.is_file() || (!is_folder(folder) && if_absent == IfAbsent::fail))
     throw Error(Code::network, fmt::format("{} is not a folder", folder.string()),
                 "correct the source's `url`");
-  ListingPage page;
+  ListingPage page{.may_be_closed = !is_folder(folder)};
   for (const std::string& path : list_files(folder))
     page.files.push_back({after_last(path, '/'), Url::of_path((folder / path).string())});
   return page;
@@ -148,8 +148,8 @@ std::vector<SourcePage> first_pages(const Source& source, const Strings& package
                                     const Situations& situations, const Credentials& credentials) {
   const bool is_guessed = has(source.url, "{");
   IfAbsent if_absent = source.kind == PageKind::index ? IfAbsent::empty : IfAbsent::fail;
-  // A refusal by a team's own index means that a login is missing.
-  if (is_guessed || (source.kind == PageKind::index && !source.in_manifest))
+  if (is_guessed && source.in_manifest) if_absent = IfAbsent::empty_or_closed;
+  if (!source.in_manifest && (is_guessed || source.kind == PageKind::index))
     if_absent = IfAbsent::empty_in_bucket;
 
   std::vector<SourcePage> pages;
@@ -185,13 +185,7 @@ ListingPage read_page(const SourcePage& page, const ListingCache& cache, std::ch
     const Request request{.url = page.url, .headers = conditions, .impatient = true};
     if (page.kind == PageKind::huggingface) return read_hub(http, page.url, conditions);
     if (page.kind == PageKind::github) return read_releases(http, request);
-    auto read = read_web_page(http, request, page.if_absent);
-    const auto is_wheel = [](const IndexFile& file) { return file.name.ends_with(".whl"); };
-    // Such as a proxy's login page.
-    if (read && page.if_absent == IfAbsent::fail && std::ranges::none_of(read->files, is_wheel))
-      throw Error(Code::network, fmt::format("{} links to no wheel", page.url.shown()),
-                  "check the address");
-    return read;
+    return read_web_page(http, request, page.if_absent);
   };
   return cache.page(page.url, life, fetch);
 }

@@ -75,8 +75,8 @@ bool torch_serves_gpus(const Key& target, const Situation& situation) {
     return torch_may_run_on(Version::of(target.torch), target.backend, target.platform,
                             gpu.capability);
   };
-  return situation.gpu_rule == GpuRule::any ? std::ranges::any_of(situation.gpu.gpus, runs)
-                                            : std::ranges::all_of(situation.gpu.gpus, runs);
+  return situation.has_incidental_gpus() ? std::ranges::any_of(situation.gpu.gpus, runs)
+                                         : std::ranges::all_of(situation.gpu.gpus, runs);
 }
 
 bool may_meet(const Key& target, const Specifier& limit) {

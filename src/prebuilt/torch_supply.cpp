@@ -1,7 +1,6 @@
 #include "prebuilt/torch_supply.h"
 
 #include "resolve/locker.h"
-#include "util/interrupt.h"
 
 namespace provision {
 namespace {
@@ -25,16 +24,15 @@ bool involves_torch(const Choice& choice) {
   });
 }
 
-/// The key that a lock would look for: a declared row's own, and else what the pins state.
-Key key_to_lock(const Situation& situation, const Choice& choice) {
+}  // namespace
+
+Key TorchSupply::key_to_lock(const Situation& situation, const Choice& choice) {
   Key key = situation.declared == nullptr ? choice.key : choice.target;
   if (key.torch.empty() || key.torch_or_higher) key.torch = choice.target.torch;
   key.torch_or_higher = false;
   key.fill_from(choice.target);
   return key;
 }
-
-}  // namespace
 
 const TorchSupply::Lookup& TorchSupply::look_up(const Situation& situation, const Choice& choice) {
   const Key key = key_to_lock(situation, choice);
@@ -50,7 +48,7 @@ const TorchSupply::Lookup& TorchSupply::look_up(const Situation& situation, cons
                        .any_cuda_minor = situation.declared == nullptr && !pytorch_index_is_down_,
                        .main_index_only = pytorch_index_is_down_};
   for (const GpuModel& gpu : situation.gpu.gpus) {
-    if (situation.gpu_rule != GpuRule::any) request.gpus.push_back(gpu.capability);
+    if (!situation.has_incidental_gpus()) request.gpus.push_back(gpu.capability);
   }
   if (const IndexRef claimed{project_.manifest.index_of("torch")}; !claimed.is_pytorch())
     request.index = claimed;
@@ -64,6 +62,7 @@ const TorchSupply::Lookup& TorchSupply::look_up(const Situation& situation, cons
     }
   } catch (const PytorchIndexFailure& failure) {
     pytorch_index_is_down_ = true;
+    trials_.leave_out_pytorch_index();
     services_.reporter.warn(fmt::format(
         "PyTorch's index cannot be read, so the torches on PyPI come first: {}; name a mirror with "
         "--index pytorch=URL",
@@ -123,26 +122,12 @@ const TorchSupply::Resolution& TorchSupply::resolve(const Situation& situation, 
   const auto [entry, fresh] = resolutions_.try_emplace({situation.name, key});
   Resolution& resolution = entry->second;
   if (!fresh) return resolution;
-  LockRequest request{.row = {.name = key.str(),
-                              .key = key,
-                              .requirements = situation.row.requirements,
-                              .without = situation.row.without},
-                      .requirements = project_.requirements,
-                      .constraints = project_.constraints,
-                      .editables = project_.editables,
-                      .overrides = project_.manifest.overrides,
-                      .groups = project_.manifest.groups,
-                      .newest_glibc = any_glibc,
-                      .without_pytorch_index = pytorch_index_is_down_};
-  append(request.row.without, pinned);
-  try {
-    const LockedRow row = lock_row(request, project_.manifest, services_);
-    if (const LockedPackage* torch = find_named(row.packages, "torch"))
-      resolution.torch = Version::of(torch->version).prefix(2);
-  } catch (const Error& error) {
-    throw_if_interrupted();
-    resolution.failure = error;
-  }
+  Row row{.key = key, .requirements = situation.row.requirements, .without = situation.row.without};
+  append(row.without, pinned);
+  const TrialLocks::Outcome outcome = trials_.lock(row);
+  resolution.failure = outcome.failure;
+  if (const LockedPackage* torch = find_named(outcome.row.packages, "torch"))
+    resolution.torch = Version::of(torch->version).prefix(2);
   return resolution;
 }
 

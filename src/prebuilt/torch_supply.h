@@ -1,7 +1,7 @@
 #pragma once
 
 #include "prebuilt/choice.h"
-#include "resolve/lock_services.h"
+#include "prebuilt/trial_locks.h"
 #include "resolve/torch_choice.h"
 
 namespace provision {
@@ -10,7 +10,11 @@ namespace provision {
 class TorchSupply {
  public:
   TorchSupply(const Project& project, LockServices services)
-      : project_(project), services_(std::move(services)) {}
+      : project_(project), services_(services), trials_(project, std::move(services)) {}
+
+  TrialLocks& trials() { return trials_; }
+  /// The key that a lock would look for: a declared row's own, and else what the pins state.
+  static Key key_to_lock(const Situation& situation, const Choice& choice);
 
   struct Verdict {
     enum class Kind { fine, unknown, refused } kind = Kind::fine;
@@ -43,6 +47,7 @@ class TorchSupply {
 
   const Project& project_;
   LockServices services_;
+  TrialLocks trials_;
   std::map<std::pair<std::string, Key>, Lookup> lookups_;
   std::map<std::pair<std::string, Key>, Resolution> resolutions_;
   bool pytorch_index_is_down_ = false;

@@ -54,6 +54,9 @@ UpgradePlanner::UpgradePlanner(Finder& finder, const Project& project, const Her
                 fmt::format("the rows are {}", join_some(rows, 30)));
   }
 
+  // A newer build is not worth a GPU, unless its torch is asked for.
+  for (Situation& situation : situations_) situation.may_lose_gpus = request_.key != Key{};
+
   // Another torch takes every pin along.
   const bool takes_all = request_.names.empty() || request_.key != Key{};
   Wants all;
@@ -81,6 +84,18 @@ bool UpgradePlanner::may_move(const std::string& name) {
     if (pin.name != name) return true;
     return !pin.contains && (!pin.source.empty() || std::ranges::any_of(listed, vouches));
   });
+}
+
+void UpgradePlanner::require_own_sources() {
+  for (const Pin& pin : project_.manifest.pins) {
+    for (const Source* source : finder_.listings().unread(pin.name)) {
+      if (source->name != pin.source) continue;
+      throw Error(Code::network,
+                  fmt::format("whether {} has a newer build is not known, since {} is down",
+                              pin.name, source->name),
+                  "try again, or name a mirror with --source NAME=URL");
+    }
+  }
 }
 
 Wants UpgradePlanner::wants_of(const Situation& situation) const {
@@ -126,6 +141,7 @@ Situation UpgradePlanner::moved(const Situation& situation, const std::string& t
   Key& key = result.key;
   const bool stays = !torch.empty() && torch_agrees(key, {torch}) && request_.key.backend.empty();
   if (stays && refines(key.torch, torch)) return result;
+  if (!torch.empty()) result.name += " with torch " + torch;
   result.present = {};
   result.usual_backend = key.backend;
   key.torch = torch.empty() ? key.torch_series() : torch;

@@ -27,6 +27,10 @@ class UpgradePlanner {
   /// One for each row. Throws if a torch is asked for that a row cannot have.
   std::vector<Move> plan();
 
+  /// Throws a network error if a pin's own source could not be read, so that nothing is known of
+  /// it.
+  void require_own_sources();
+
   /// As they are now.
   const Situations& situations() const { return situations_; }
   /// The packages that stay, since no source is known to have made their pins.

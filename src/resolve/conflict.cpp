@@ -127,7 +127,9 @@ Error explain_conflict(const Unsolvable& conflict, const std::vector<VersionSear
   std::string hint = hint_for_pins(conflict, sources.row);
   if (!files.empty()) hint = files[0].fix() + (hint.empty() ? "" : "; or " + hint);
   if (hint.empty() && !absences.empty())
-    hint = "check the name's spelling, or say which index has it with [index.NAME]";
+    hint =
+        "check the name's spelling, say which index has it with [index.NAME], or look for a "
+        "prebuilt wheel with `provision add --prebuilt NAME`";
   if (hint.empty()) hint = "change `requires`, or overrule a dependency's wish in `overrides`";
 
   const std::string reasons =

@@ -10,11 +10,12 @@
 namespace provision {
 namespace {
 
-/// What follows the advice to pin other builds. A declared row is moved by its key instead.
+/// What follows the advice to pin other builds.
 std::string how_to_pin(const Row& row) {
   Strings names;
   for (const Pin& pin : row.pins) names.push_back(pin.name);
-  if (names.empty() || row.declared) return "";
+  if (names.empty()) return "";
+  if (row.declared) return " (declare a row for them, and run `provision upgrade`)";
   return fmt::format(" (`provision add --prebuilt {}` looks for them)", join(names, " "));
 }
 

@@ -18,7 +18,7 @@ Session::Session(Settings chosen, Reporter& output)
       cache(settings.cache_dir, reporter),
       http(within_limits(settings.network, resources), Credentials::from_environment(reporter),
            reporter),
-      store(cache, http, resources),
+      store(cache, http, resources, settings.archives),
       pythons(cache) {}
 
 }  // namespace provision

@@ -26,6 +26,7 @@ struct Settings {
   std::string python_downloads_json;
   bool no_python_downloads = false;
   bool no_build = false;
+  Archives archives = Archives::unless_short_of_room;
 };
 
 /// The services of one run. Layers below this one take only those that they use.

@@ -95,7 +95,8 @@ void BuildEnvironment::install() {
   // Opened again, since an earlier round may have made it inherit the image's packages.
   SyncPlan plan(services_.sync, Environment::venv(environment_.prefix, environment_.python),
                 locked_, {.image = image_});
-  commit(services_.session, plan, {.arrivals = fetch(services_.sync, plan)});
+  Precompiler precompiler(services_.session, plan);
+  commit(services_.session, plan, {.arrivals = fetch(services_.sync, plan, precompiler)});
 }
 
 Command BuildEnvironment::hook(const SourceTree& tree, const std::string& name,

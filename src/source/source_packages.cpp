@@ -245,8 +245,10 @@ std::optional<FetchRequest> SourcePackages::earlier_build(const std::string& nam
     const std::string path = bundle ? bundle->built[identity] : "";
     if (hash_in(path).empty()) continue;
     session_.cache.remember("built", identity, path);
-    return FetchRequest{
-        .name = name, .sha256 = hash_in(path), .urls = {mirror / percent_encode(path, "/")}};
+    return FetchRequest{.name = name,
+                        .sha256 = hash_in(path),
+                        .urls = {mirror / percent_encode(path, "/")},
+                        .is_only_copy = true};
   }
   return std::nullopt;
 }
@@ -265,8 +267,8 @@ FetchRequest SourcePackages::build(const LockedPackage& package, const SourceTre
       BuildEnvironment environment(build_services(), recipe, scratch.path());
       const fs::path wheel = environment.build(
           tree, package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain, {}, log);
-      const CachedWheel cached =
-          session_.store.wheel({.name = package.name, .urls = {Url::of_path(wheel.string())}});
+      const CachedWheel cached = session_.store.wheel(
+          {.name = package.name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = true});
       session_.cache.remember("built", identity,
                               BundleIndex::path_of(cached.sha256, wheel.filename()));
       return {package.name, cached.sha256};

@@ -70,24 +70,34 @@ FileLock Cache::lock_out_others() {
   return {root_ / "in-use", "the cache", reporter_};
 }
 
+uint64_t Cache::drop_archives() const {
+  std::string built_here;
+  for (const std::string& id : list_folder(path("facts/built")))
+    built_here += built(id).value_or("");
+  uint64_t freed = 0;
+  for (const std::string& name : list_folder(path("wheels"))) {
+    const auto archive = stamp_of(entry(name) / "archive");
+    if (!archive || !is_file(entry(name) / "table") || has(built_here, name)) continue;
+    remove_tree(entry(name) / "archive");
+    freed += archive->size;
+  }
+  return freed;
+}
+
 uint64_t Cache::prune(const Pruning& pruning) {
   const FileLock alone = lock_out_others();
   const uint64_t before = size();
   for (const char* debris : {"partial", "locks", "tmp"}) remove_tree(path(debris));
-  std::string built_here;
-  for (const std::string& id : list_folder(path("facts/built")))
-    built_here += built(id).value_or("");
   for (const char* kind : {"wheels", "git", "logs"}) {
     for (const std::string& name : list_folder(path(kind))) {
       const fs::path folder = path(kind) / name;
       if (fs::file_time_type::clock::now() - fs::last_write_time(folder) > pruning.unused) {
         remove_tree(folder / "table");
         remove_tree(folder);
-      } else if (pruning.archives && is_file(folder / "table") && !has(built_here, name)) {
-        remove_tree(folder / "archive");
       }
     }
   }
+  if (pruning.archives) drop_archives();
   return before - std::min(before, size());
 }
 

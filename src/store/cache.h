@@ -3,9 +3,10 @@
 // The cache's folders. A new layout takes a new `vN`, and must go on reading `v1`: an offline
 // machine may have its wheels nowhere else.
 //
-//   v1/wheels/SHA256/archive    the bytes, verified; absent after `cache prune --archives`
+//   v1/wheels/SHA256/archive    the bytes, verified; it may have been dropped
 //   v1/wheels/SHA256/tree/      a wheel unpacked
 //   v1/wheels/SHA256/table      each file's hash, size and time; written last
+//   v1/wheels/SHA256/bytecode/  see module_cache.h
 //   v1/partial/ID/              a download under way, which a later run resumes
 //   v1/locks/ID                 held while ID is fetched or mended
 //   v1/facts/KIND/ID            small derived values: what binaries hold, metadata, interpreters
@@ -44,8 +45,11 @@ class Cache {
   /// Keeps an entry from `prune`.
   void mark_used(const std::string& sha256) const;
 
+  /// Removes the archive of every unpacked wheel that was not built here. Returns the bytes freed.
+  uint64_t drop_archives() const;
+
   struct Pruning {
-    /// Also drop the archive of every unpacked wheel that was not built here.
+    /// Also `drop_archives`.
     bool archives = false;
     /// Drop entries that have not been used for this long.
     std::chrono::hours unused = std::chrono::hours(30 * 24);

@@ -39,7 +39,8 @@ struct Digested {
 };
 
 /// Hashes `source` from start to end, and unpacks it into `work` on the way.
-Digested digest(const ByteSource& source, const fs::path& work, UnpackPool* pool) {
+Digested digest(const ByteSource& source, const fs::path& work, UnpackPool* pool,
+                UnpackOptions options) {
   Digested result;
   const auto unless_damaged = [&](const auto& step) {
     try {
@@ -51,7 +52,8 @@ Digested digest(const ByteSource& source, const fs::path& work, UnpackPool* pool
   };
   std::optional<Unpacker> unpacker;
   remove_tree(work / "tree");
-  if (pool != nullptr) unless_damaged([&] { unpacker.emplace(source, work / "tree", *pool); });
+  if (pool != nullptr)
+    unless_damaged([&] { unpacker.emplace(source, work / "tree", *pool, options); });
   Sha256 hash;
   uint64_t done = 0;
   source.stream([&](std::string_view chunk) {
@@ -101,11 +103,12 @@ std::string CachedWheel::info_file(std::string_view name) const {
   return read_if_present(tree / contents.dist_info / name).value_or("");
 }
 
-Store::Store(Cache& cache, Http& http, const Resources& resources)
+Store::Store(Cache& cache, Http& http, const Resources& resources, Archives archives)
     : cache_(cache),
       http_(http),
       cpus_(resources.threads(std::min(resources.cpus, most_cpus))),
       files_at_once_(resources.threads(16)),
+      archives_(cache, archives, http.reporter()),
       pool_(resources),
       downloader_(http) {}
 
@@ -148,7 +151,7 @@ std::optional<CachedWheel> Store::find(const std::string& sha256, Comparison com
       whole = false;
     } else if (whole) {
       if ((comparison == Comparison::hashes || !stamp->matches(file.stamp)) &&
-          sha256_of_file(wheel->tree / file.path) != file.sha256)
+          compare_contents(file, wheel->tree / file.path) != Contents::same)
         whole = false;
       file.stamp = *stamp;
     }
@@ -159,15 +162,24 @@ std::optional<CachedWheel> Store::find(const std::string& sha256, Comparison com
 }
 
 CachedWheel Store::wheel(const FetchRequest& wanted, Comparison comparison) {
+  CachedWheel result;
+  archives_.prepare_for(wanted.size);
+  archives_.with_room([&] { result = obtain(wanted, comparison); });
+  return result;
+}
+
+CachedWheel Store::obtain(const FetchRequest& wanted, Comparison comparison) {
   if (auto found = find(wanted.sha256, comparison)) return std::move(*found);
   const std::string id = id_of(wanted);
   const FileLock lock = cache_.lock(id, wanted.name);
   if (auto found = find(wanted.sha256, comparison)) return std::move(*found);
-  if (!wanted.sha256.empty() && is_file(cache_.entry(id) / "table")) {
+  const bool is_suspect = !wanted.sha256.empty() && is_file(cache_.entry(id) / "table");
+  if (is_suspect) {
     http_.reporter().warn(
         fmt::format("the cached copy of {} was changed or damaged; restoring it", wanted.name));
   }
-  auto found = find(acquire(wanted, id, Form::unpacked));
+  auto found = find(acquire(
+      wanted, id, is_suspect || comparison == Comparison::hashes ? Form::hashed : Form::unpacked));
   if (!found)
     throw Error(
         Code::failure,
@@ -179,31 +191,55 @@ CachedWheel Store::wheel(const FetchRequest& wanted, Comparison comparison) {
 }
 
 std::vector<CachedWheel> Store::wheels(const std::vector<FetchRequest>& wanted,
-                                       Comparison comparison) {
+                                       Comparison comparison, const OnReady& on_ready) {
+  std::vector<CachedWheel> results;
+  archives_.with_room([&] { results = obtain_all(wanted, comparison, on_ready); });
+  return results;
+}
+
+std::vector<CachedWheel> Store::obtain_all(const std::vector<FetchRequest>& wanted,
+                                           Comparison comparison, const OnReady& on_ready) {
   std::vector<size_t> order(wanted.size());
   std::iota(order.begin(), order.end(), 0);
-  // A size that is not known may be the largest.
-  const auto size_of = [&](size_t i) { return wanted[i].size == 0 ? UINT64_MAX : wanted[i].size; };
-  std::ranges::stable_sort(order, std::greater(), size_of);
-  uint64_t to_fetch = 0;
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) {
+    // A size that is not known may be the largest.
+    return std::pair(wanted[i].is_urgent, wanted[i].size == 0 ? UINT64_MAX : wanted[i].size);
+  });
+  std::vector<uint64_t> sizes;
+  uint64_t total = 0;
+  uint64_t to_store = 0;
   size_t missing = 0;
-  for (const FetchRequest& item : wanted) {
-    if (!item.sha256.empty() && holds(item.sha256)) continue;
+  for (const size_t i : order) {
+    const FetchRequest& item = wanted[i];
+    const bool is_held = !item.sha256.empty() && holds(item.sha256);
+    sizes.push_back(is_held ? 0 : item.size);
+    if (is_held) continue;
     ++missing;
+    total += item.size;
     // A download under way has already taken some of its space.
     if (item.sha256.empty() || !is_folder(cache_.path("partial") / item.sha256))
-      to_fetch += item.size;
+      to_store += item.size;
   }
   if (missing > 0) {
-    require_space(cache_.root(), to_fetch, "the download");
+    require_space(cache_.root(), to_store, "the download");
     http_.reporter().info(
         fmt::format("Fetching {}{}", counted(missing, "wheel"),
-                    to_fetch > 0 ? fmt::format(" ({})", human_bytes(to_fetch)) : ""));
+                    to_store > 0 ? fmt::format(" ({})", human_bytes(to_store)) : ""));
   }
+
+  const Reporter::Activity activity(http_.reporter(), total);
+  ArchiveQueue queue(std::move(sizes), missing > 0 ? archives_.prepare_for(total) : 0);
   std::vector<CachedWheel> results(wanted.size());
-  parallel_for(order.size(), missing > 0 ? files_at_once_ : cpus_,
-               [&](size_t i) { results[order[i]] = wheel(wanted[order[i]], comparison); });
+  parallel_for(order.size(), missing > 0 ? files_at_once_ : cpus_, [&](size_t position) {
+    const size_t i = order[position];
+    queue.run(position, [&] { results[i] = obtain(wanted[i], comparison); });
+    if (on_ready && !results[i].sha256.empty()) on_ready(wanted[i], results[i]);
+  });
   return results;
+}
+
+bool Store::keeps_archive(const FetchRequest& wanted, Form form) const {
+  return form == Form::archive || wanted.is_only_copy || archives_.keeps();
 }
 
 Store::Archive Store::archive(const FetchRequest& wanted) {
@@ -250,12 +286,12 @@ std::string Store::acquire(const FetchRequest& wanted, const std::string& id, Fo
       const bool has_fallback = i + 1 < urls.size() || !asked_for_more;
       std::string sha256 = acquire_from(urls[i], wanted, work, form, has_fallback);
       warn_of(failures, http_.reporter());
-      publish(work, id, sha256, form);
+      publish(work, id, sha256, form, keeps_archive(wanted, form));
       return sha256;
     } catch (const Error& error) {
       const bool bytes_are_wrong =
           error.code() == Code::integrity && dynamic_cast<const WrongContent*>(&error) == nullptr;
-      remove_debris(bytes_are_wrong ? work : work / "tree");
+      remove_debris(bytes_are_wrong || archives_.would_make_room(error) ? work : work / "tree");
       // What was read from that source by Range cannot be trusted either.
       if (bytes_are_wrong) cache_.forget("metadata", id);
       throw_if_interrupted();
@@ -269,7 +305,9 @@ std::string Store::acquire(const FetchRequest& wanted, const std::string& id, Fo
 
 std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, const fs::path& work,
                                 Form form, bool has_fallback) {
-  UnpackPool* const pool = form == Form::unpacked ? &pool_ : nullptr;
+  UnpackPool* const pool = form == Form::archive ? nullptr : &pool_;
+  const UnpackOptions options{form == Form::hashed ? Hashing::every_file : Hashing::small_files,
+                              wanted.is_urgent};
   const fs::path archive = work / "archive";
   const auto judge = [&](const ByteSource& source, const Digested& result, bool changed) {
     if (!wanted.sha256.empty() && result.sha256 != wanted.sha256)
@@ -291,16 +329,18 @@ std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, cons
     remove_tree(work / "archive.pieces");
     copy_as_new(path, archive);
     const File copy = File::open_read(archive);
-    return judge(copy, digest(copy, work, pool), false);
+    return judge(copy, digest(copy, work, pool, options), false);
   }
   Download::Job job{download_request(http_, url), archive, wanted.name, wanted.size, has_fallback};
+  job.is_urgent = wanted.is_urgent;
+  job.is_kept = keeps_archive(wanted, form);
   if (has_fallback && http_.servers().is_silent(job.request.url))
     throw Error(Code::network, fmt::format("{} does not answer", url.origin()),
                 "check the address");
   while (true) {
     const Download download(downloader_, job);
     reject_wrong_content(download, url);
-    const Digested result = digest(download, work, pool);
+    const Digested result = digest(download, work, pool, options);
     // Start from nothing if what an earlier run left was wrong, or if there is no hash to show
     // that the ranges were all of one file.
     const bool mixed = wanted.sha256.empty() && download.version_changed() &&
@@ -313,17 +353,20 @@ std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, cons
 }
 
 void Store::publish(const fs::path& work, const std::string& id, const std::string& sha256,
-                    Form form) {
+                    Form form, bool with_archive) {
   // The caller holds the lock on `id`, which is another if the hash was not known.
   const bool locked = id == sha256;
   std::optional<FileLock> lock;
   if (!locked) lock.emplace(cache_.lock(sha256, "the cache"));
   const fs::path entry = cache_.entry(sha256);
   make_folders(entry);
-  File::open_read(work / "archive").start_flush();
-  rename_path(work / "archive", entry / "archive");
+  if (with_archive) {
+    // The flush before a commit covers the whole volume, and should find little left to write.
+    File::open_read(work / "archive").start_flush();
+    rename_path(work / "archive", entry / "archive");
+  }
   // A tree that is whole stays, so that environments go on sharing its files.
-  if (form == Form::unpacked && (locked || !find(sha256))) {
+  if (form != Form::archive && (locked || !find(sha256))) {
     move_over(work / "tree", entry / "tree");
     rename_path(work / "table", entry / "table");
   }

@@ -2,7 +2,7 @@
 
 #include "binary/binaries.h"
 #include "net/download.h"
-#include "store/cache.h"
+#include "store/archives.h"
 #include "store/unpack.h"
 #include "util/resources.h"
 #include "wheel/metadata.h"
@@ -20,6 +20,10 @@ struct FetchRequest {
   std::vector<Url> urls;
   /// Asked only when those fail, because it costs an index request.
   std::function<std::vector<Url>()> more_urls;
+  /// It was built here, so its archive could not be had again.
+  bool is_only_copy = false;
+  /// It goes ahead of larger files, since other work waits for it.
+  bool is_urgent = false;
 };
 
 /// A wheel in the cache whose tree has just been compared with its table.
@@ -38,12 +42,15 @@ struct CachedWheel {
 /// share it fetch each file once. Thread-safe.
 class Store {
  public:
-  Store(Cache& cache, Http& http, const Resources& resources);
+  Store(Cache& cache, Http& http, const Resources& resources, Archives archives);
 
   CachedWheel wheel(const FetchRequest& wanted, Comparison comparison = Comparison::stamps);
-  /// In parallel, largest first. The results are in the order asked for.
+  /// Called as each wheel is ready, on any thread, and perhaps twice for one.
+  using OnReady = std::function<void(const FetchRequest&, const CachedWheel&)>;
+  /// In parallel, the urgent and the largest first. The results are in the order asked for.
   std::vector<CachedWheel> wheels(const std::vector<FetchRequest>& wanted,
-                                  Comparison comparison = Comparison::stamps);
+                                  Comparison comparison = Comparison::stamps,
+                                  const OnReady& on_ready = {});
   /// The wheel, if it is there and whole. Never uses the network.
   std::optional<CachedWheel> find(const std::string& sha256,
                                   Comparison comparison = Comparison::stamps);
@@ -69,21 +76,33 @@ class Store {
   std::optional<Metadata> known_metadata(const std::string& id) const;
   void remember_metadata(const std::string& id, const Metadata& metadata) const;
 
+  ArchiveKeeper& archives() { return archives_; }
   uint64_t downloaded_bytes() const { return downloader_.received(); }
 
  private:
-  enum class Form { archive, unpacked };
+  enum class Form {
+    archive,
+    unpacked,
+    /// With every file hashed, whatever its RECORD says.
+    hashed
+  };
 
+  CachedWheel obtain(const FetchRequest& wanted, Comparison comparison);
+  std::vector<CachedWheel> obtain_all(const std::vector<FetchRequest>& wanted,
+                                      Comparison comparison, const OnReady& on_ready);
+  bool keeps_archive(const FetchRequest& wanted, Form form) const;
   /// Fetches, and perhaps unpacks, into the cache. The caller holds the lock on `id`.
   std::string acquire(const FetchRequest& wanted, const std::string& id, Form form);
   std::string acquire_from(const Url& url, const FetchRequest& wanted, const fs::path& work,
                            Form form, bool has_fallback);
-  void publish(const fs::path& work, const std::string& id, const std::string& sha256, Form form);
+  void publish(const fs::path& work, const std::string& id, const std::string& sha256, Form form,
+               bool with_archive);
 
   Cache& cache_;
   Http& http_;
   unsigned cpus_;
   unsigned files_at_once_;
+  ArchiveKeeper archives_;
   UnpackPool pool_;
   Downloader downloader_;
 };

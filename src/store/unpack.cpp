@@ -16,6 +16,8 @@ namespace {
 constexpr uint64_t large_member = 16U << 20U;
 constexpr uint64_t batch_bytes = 2U << 20U;
 constexpr size_t batch_files = 64;
+/// Smaller files hold few of the bytes, and their hashes show whether RECORD can be believed.
+constexpr uint64_t largest_hashed = 1U << 20U;
 /// With more, the network or the disk is the limit, and the page cache costs no time.
 constexpr unsigned few_cpus = 4;
 /// Bounds memory: each thread may hold a Relay.
@@ -26,11 +28,13 @@ constexpr unsigned most_threads = 24;
 UnpackPool::UnpackPool(const Resources& resources)
     // Some threads wait for the bytes of a large member.
     : threads(resources.threads(std::min(resources.cpus + 2, most_threads))),
+      cpus(resources.threads(std::min(resources.cpus, most_threads))),
       helpers(resources.threads(2 * most_threads) == 2 * most_threads ? 2 : 0),
       route(resources.cpus <= few_cpus ? BulkWriter::Route::direct : BulkWriter::Route::cached) {}
 
-Unpacker::Unpacker(const ByteSource& source, const fs::path& tree, UnpackPool& pool)
-    : pool_(pool), zip_(source), tree_(tree), tasks_(pool.threads) {
+Unpacker::Unpacker(const ByteSource& source, const fs::path& tree, UnpackPool& pool,
+                   UnpackOptions options)
+    : pool_(pool), options_(options), zip_(source), tree_(tree), tasks_(pool.threads) {
   result_.dist_info = find_dist_info(zip_);
   result_.files.resize(zip_.members().size());
   std::set<std::string_view> folders{""};
@@ -51,25 +55,38 @@ void Unpacker::extract(size_t index) {
     return;
   }
   File file = File::create(fmt::format("{}/{}", tree_.native(), member.name), member.executable);
+  const bool is_hashed = options_.hashing == Hashing::every_file || member.size <= largest_hashed;
   Sha256 hash;
+  uint64_t checksum = 0;
+  const ChunkSink digest = [&](std::string_view chunk) {
+    if (is_hashed) {
+      hash.update(chunk);
+    } else {
+      checksum = update_crc64(checksum, chunk);
+    }
+  };
   if (member.size >= large_member) {
-    extract_large(member, file, hash);
+    extract_large(member, file, digest, is_hashed);
   } else {
     zip_.extract(member, {[&](std::string_view chunk) {
-                   hash.update(chunk);
+                   digest(chunk);
                    file.write(chunk);
                  }});
     if (member.size >= batch_bytes) file.start_flush();
   }
-  result_.files[index] = {member.name, hash.finish(), stamp_of(file)};
+  result_.files[index] = {.path = member.name,
+                          .sha256 = is_hashed ? hash.finish() : "",
+                          .stamp = stamp_of(file),
+                          .checksum = is_hashed ? std::nullopt : std::optional(checksum)};
   file.close();
 }
 
-void Unpacker::extract_large(const ZipMember& member, const File& file, Sha256& hash) const {
+void Unpacker::extract_large(const ZipMember& member, const File& file, const ChunkSink& digest,
+                             bool is_costly) const {
   BulkWriter writer(file, pool_.route);
-  Relay relay({[&](std::string_view block) { writer.write(block); },
-               [&](std::string_view block) { hash.update(block); }},
-              pool_.helpers);
+  // A checksum is cheapest on the thread that has just made the bytes.
+  Relay relay({[&](std::string_view block) { writer.write(block); }, digest},
+              is_costly ? pool_.helpers : std::min(pool_.helpers, 1U));
   zip_.extract(member, {[&](std::string_view chunk) { relay.filled(chunk.size()); },
                         [&] { return relay.room(); }});
   relay.finish();
@@ -90,7 +107,7 @@ void Unpacker::advance(uint64_t bytes) {
         [this, first, end] {
           for (size_t i = first; i < end; ++i) extract(i);
         },
-        large ? members[first].size : 0);
+        (options_.is_urgent ? Zip::most_unpacked_bytes : 0) + (large ? members[first].size : 0));
     next_ = end;
   }
 }
@@ -114,15 +131,38 @@ Unpacked Unpacker::finish() {
                 fmt::format("it has wheel format {}, and only 1.x is supported", version),
                 "upgrade provision");
   }
-  std::unordered_map<std::string, std::string> recorded;
-  for (FileEntry& file : parse_record(text_of("RECORD")))
-    recorded[std::move(file.path)] = std::move(file.sha256);
-  for (const FileEntry& file : result_.files) {
-    const auto found = recorded.find(file.path);
-    if (found != recorded.end() && !found->second.empty() && found->second != file.sha256)
-      ++result_.wrong_record_hashes;
-  }
+  settle_hashes(parse_record(text_of("RECORD")));
   return std::move(result_);
+}
+
+void Unpacker::settle_hashes(const FileEntries& record) {
+  std::unordered_map<std::string_view, const FileEntry*> claims;
+  for (const FileEntry& claim : record) {
+    if (!claim.sha256.empty()) claims[claim.path] = &claim;
+  }
+  const auto is_contradicted = [&](const FileEntry& file) {
+    const auto claim = claims.find(file.path);
+    if (claim == claims.end()) return false;
+    return file.checksum ? claim->second->stamp.size != file.stamp.size
+                         : claim->second->sha256 != file.sha256;
+  };
+  const bool is_believed = std::ranges::none_of(result_.files, is_contradicted);
+
+  std::vector<FileEntry*> unhashed;
+  for (FileEntry& file : result_.files) {
+    if (!file.checksum) continue;
+    if (is_believed && claims.contains(file.path)) {
+      file.sha256 = claims[file.path]->sha256;
+    } else {
+      unhashed.push_back(&file);
+    }
+  }
+  parallel_for(unhashed.size(), pool_.cpus, [&](size_t i) {
+    unhashed[i]->sha256 = sha256_of_file(tree_ / unhashed[i]->path);
+    unhashed[i]->checksum.reset();
+  });
+  if (!is_believed)
+    result_.wrong_record_hashes = std::ranges::count_if(result_.files, is_contradicted);
 }
 
 }  // namespace provision

@@ -22,16 +22,27 @@ struct UnpackPool {
   explicit UnpackPool(const Resources& resources);
 
   ThreadPool threads;
+  unsigned cpus;
   /// Threads that hash and write a large member beside the one that inflates it.
   unsigned helpers;
   BulkWriter::Route route;
+};
+
+/// Which files get a SHA256 as they are written. The others get a checksum, which costs a tenth as
+/// much, and the hash that RECORD has for them, unless RECORD turns out to be wrong of any file.
+enum class Hashing { small_files, every_file };
+
+struct UnpackOptions {
+  Hashing hashing = Hashing::small_files;
+  /// Its members go before those of other wheels.
+  bool is_urgent = false;
 };
 
 /// Unpacks a wheel into a fresh folder on the pool's threads, while its bytes still arrive.
 class Unpacker {
  public:
   /// Throws an integrity error if the archive is unsafe or is no wheel.
-  Unpacker(const ByteSource& source, const fs::path& tree, UnpackPool& pool);
+  Unpacker(const ByteSource& source, const fs::path& tree, UnpackPool& pool, UnpackOptions options);
 
   /// Starts on the members that the first `bytes` bytes allow.
   void advance(uint64_t bytes);
@@ -40,9 +51,12 @@ class Unpacker {
 
  private:
   void extract(size_t index);
-  void extract_large(const ZipMember& member, const File& file, Sha256& hash) const;
+  void extract_large(const ZipMember& member, const File& file, const ChunkSink& digest,
+                     bool is_costly) const;
+  void settle_hashes(const FileEntries& record);
 
   const UnpackPool& pool_;
+  UnpackOptions options_;
   Zip zip_;
   fs::path tree_;
   Unpacked result_;

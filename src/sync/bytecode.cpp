@@ -6,7 +6,7 @@
 
 namespace provision {
 
-void compile_bytecode(const Environment& environment, unsigned threads) {
+void compile_installed(const Environment& environment, unsigned threads) {
   std::vector<std::string> lists(threads);
   size_t count = 0;
   for (const Distribution& distribution : Inventory::of(environment).distributions) {

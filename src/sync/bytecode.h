@@ -4,7 +4,7 @@
 
 namespace provision {
 
-/// Compiles the modules of every package that has a receipt.
-void compile_bytecode(const Environment& environment, unsigned threads);
+/// Compiles, in the environment itself, each module of provision's packages that has no bytecode.
+void compile_installed(const Environment& environment, unsigned threads);
 
 }  // namespace provision

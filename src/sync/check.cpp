@@ -78,12 +78,15 @@ Checked check_afresh(const SyncServices& services, SyncPlan& plan, const Host& h
   add_staying(check, plan, image_torch);
 
   // What is installed is read while the rest downloads.
+  Precompiler precompiler(session, plan);
   std::optional<Arrivals> arrivals;
-  run_together([&] { arrivals.emplace(fetch(services, plan)); }, [&] { check.read_binaries(); });
+  run_together([&] { arrivals.emplace(fetch(services, plan, precompiler)); },
+               [&] { check.read_binaries(); });
   for (const Plan::Item& item : plan.packages.items) {
     if (item.arrives()) check.add(plan.row, *item.package, arrivals->wheels.at(item.package->name));
   }
 
+  session.reporter.set_phase("Checking");
   CheckHost check_host = check_host_of(plan.environment, host);
   check_host.loader.leaving = leaving_libraries(plan);
   Findings findings = check.run(check_host);
@@ -92,6 +95,7 @@ Checked check_afresh(const SyncServices& services, SyncPlan& plan, const Host& h
   if (const auto refusal = plan.options.check.refusal(findings, plan.row)) throw Error(*refusal);
   session.reporter.debug("Checked");
   warn_of(findings, session.reporter);
+  arrivals->bytecode = precompiler.finish(arrivals->layouts);
   return {std::move(*arrivals), digest, findings_json(findings)};
 }
 

@@ -83,6 +83,7 @@ void commit(Session& session, const SyncPlan& plan, Checked checked) {
   const Environment& environment = plan.environment;
   Reporter& reporter = session.reporter;
   Arrivals& arrivals = checked.arrivals;
+  reporter.set_phase("Installing");
   Changes changes{.packages = plan.packages.arriving()};
   for (const Distribution* distribution : plan.packages.surplus)
     changes.packages.push_back(distribution->name);
@@ -100,6 +101,8 @@ void commit(Session& session, const SyncPlan& plan, Checked checked) {
     reporter.warn(fmt::format("{} is missing; mending it", file.target));
   append(changes.additions, lost);
   if (plan.moved) rewrite_activation(plan, changes, reporter);
+  // Before the packages' files, so that bytecode which a wheel ships has the last word.
+  std::ranges::move(arrivals.bytecode, std::back_inserter(changes.additions));
   add_packages(plan, arrivals.layouts, session.threads, changes);
   add_bookkeeping(plan, checked, changes);
 

@@ -1,5 +1,6 @@
 #include "sync/fetch.h"
 
+#include "spec/packages.h"
 #include "util/json.h"
 
 namespace provision {
@@ -26,7 +27,7 @@ std::string direct_url(const LockedPackage& package, const Location& location) {
 
 void fetch_wheels(const SyncServices& services, const SyncPlan& plan,
                   const std::vector<const LockedPackage*>& packages,
-                  std::map<std::string, CachedWheel>& wheels) {
+                  std::map<std::string, CachedWheel>& wheels, Precompiler& precompiler) {
   Store& store = services.session.store;
   // Whoever reinstalls suspects the files, and an edit through a hard link can keep size and time.
   const Comparison comparison =
@@ -34,16 +35,24 @@ void fetch_wheels(const SyncServices& services, const SyncPlan& plan,
 
   std::vector<FetchRequest> requests;
   for (const LockedPackage* package : packages) {
-    if (package->kind == LockedPackage::Kind::wheel && !wheels.contains(package->name))
-      requests.push_back(services.index_client.request_for(*package));
+    if (package->kind != LockedPackage::Kind::wheel || wheels.contains(package->name)) continue;
+    requests.push_back(services.index_client.request_for(*package));
+    // Modules are compiled while NVIDIA's libraries, which have none, still arrive.
+    requests.back().is_urgent =
+        plan.options.bytecode != Bytecode::none && !is_cuda_package(package->name);
   }
-  std::vector<CachedWheel> fetched = store.wheels(requests, comparison);
+  std::vector<CachedWheel> fetched = store.wheels(
+      requests, comparison, [&](const FetchRequest& request, const CachedWheel& wheel) {
+        precompiler.offer(request.name, wheel);
+      });
   for (size_t i = 0; i < requests.size(); ++i) wheels[requests[i].name] = std::move(fetched[i]);
 
   // Builds come last, and one at a time, since they may need the wheels above.
   for (const LockedPackage* package : packages) {
-    if (!wheels.contains(package->name))
-      wheels[package->name] = store.wheel(services.built_wheel(*package, plan.row), comparison);
+    if (wheels.contains(package->name)) continue;
+    services.session.reporter.set_phase("Building");
+    wheels[package->name] = store.wheel(services.built_wheel(*package, plan.row), comparison);
+    precompiler.offer(package->name, wheels[package->name]);
   }
 }
 
@@ -68,12 +77,13 @@ Layout lay_out(const SyncServices& services, const SyncPlan& plan, const LockedP
   return layout;
 }
 
-void fetch_and_lay_out(const SyncServices& services, const SyncPlan& plan, Arrivals& arrivals) {
+void fetch_and_lay_out(const SyncServices& services, const SyncPlan& plan, Arrivals& arrivals,
+                       Precompiler& precompiler) {
   std::vector<const LockedPackage*> packages;
   for (const Plan::Item& item : plan.packages.items) {
     if (item.arrives()) packages.push_back(item.package);
   }
-  fetch_wheels(services, plan, packages, arrivals.wheels);
+  fetch_wheels(services, plan, packages, arrivals.wheels, precompiler);
   arrivals.layouts.assign(packages.size(), {});
   parallel_for(packages.size(), services.session.threads, [&](size_t i) {
     arrivals.layouts[i] =
@@ -96,12 +106,12 @@ bool reinstall(const Strings& names, Plan& packages) {
 
 }  // namespace
 
-Arrivals fetch(const SyncServices& services, SyncPlan& plan) {
+Arrivals fetch(const SyncServices& services, SyncPlan& plan, Precompiler& precompiler) {
   Arrivals arrivals;
   if (!plan.packages.changes_packages()) return arrivals;
   // What is installed again may in turn share paths with still others.
   do {
-    fetch_and_lay_out(services, plan, arrivals);
+    fetch_and_lay_out(services, plan, arrivals, precompiler);
   } while (reinstall(arrivals.ownership->disturbed(arrivals.layouts), plan.packages));
 
   Reporter& reporter = services.session.reporter;

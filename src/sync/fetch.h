@@ -1,7 +1,7 @@
 #pragma once
 
 #include "install/ownership.h"
-#include "sync/sync_plan.h"
+#include "sync/precompiler.h"
 
 namespace provision {
 
@@ -12,10 +12,12 @@ struct Arrivals {
   std::vector<Layout> layouts;
   /// Nothing if no package changes.
   std::optional<Ownership> ownership;
+  /// No receipt or RECORD lists these, as none lists what Python itself compiles.
+  std::vector<NewFile> bytecode;
 };
 
 /// Downloads and builds what is to be installed. A package that shares a path with one of those is
 /// added to the plan, since install order decides whose file is used.
-Arrivals fetch(const SyncServices& services, SyncPlan& plan);
+Arrivals fetch(const SyncServices& services, SyncPlan& plan, Precompiler& precompiler);
 
 }  // namespace provision

@@ -2,6 +2,7 @@
 
 #include "install/adoption.h"
 #include "install/scripts.h"
+#include "util/hash.h"
 
 namespace provision {
 namespace {
@@ -42,17 +43,68 @@ std::vector<Damage> stale_scripts(const SyncPlan& plan, const Distribution& dist
   return stale;
 }
 
-/// Looks at the files of a package whose receipt is right.
-void examine(SyncPlan& plan, Plan::Item& item, unsigned threads) {
-  Receipt& receipt = *item.present->receipt;
-  bool restamped = false;
-  item.damage = find_damage(*item.present, receipt, plan.options.comparison, threads, restamped);
+/// Takes out of the item's damage the files that are the wheel's own, and that only its RECORD is
+/// wrong about. Returns whether their entries in the receipt have been corrected.
+bool settle_doubts(const SyncServices& services, const SyncPlan& plan, Plan::Item& item) {
+  const LockedPackage& package = *item.package;
+  const bool is_wheel = package.kind == LockedPackage::Kind::wheel;
+  CachedWheel wheel;
+  try {
+    wheel = services.session.store.wheel(is_wheel ? services.index_client.request_for(package)
+                                                  : services.built_wheel(package, plan.row),
+                                         Comparison::hashes);
+  } catch (const Error& error) {
+    if (error.code() != Code::network) throw;
+    services.session.reporter.warn(fmt::format(
+        "files of {} differ from its RECORD, and have the checksums that they were installed "
+        "with; the wheel is not at hand to settle that: {}",
+        package.name, error.headline()));
+    std::erase_if(item.damage, [](const Damage& damage) { return damage.in_doubt; });
+    return false;
+  }
+  FileEntries& files = item.present->receipt->files;
+  return std::erase_if(item.damage, [&](const Damage& damage) {
+           if (!damage.in_doubt) return false;
+           const fs::path path = item.present->locate(damage.path);
+           const std::string sha256 = sha256_of_file(path);
+           if (std::ranges::count(wheel.contents.files, sha256, &FileEntry::sha256) == 0)
+             return false;
+           FileEntry& entry = *std::ranges::find(files, damage.path, &FileEntry::path);
+           entry = {entry.path, sha256, stamp_of(File::open_read(path)), entry.shadowed};
+           return true;
+         }) > 0;
+}
+
+/// Decides on a package whose files have been looked at.
+void judge(const SyncServices& services, SyncPlan& plan, Plan::Item& item, bool restamped) {
+  if (std::ranges::any_of(item.damage, &Damage::in_doubt) && settle_doubts(services, plan, item))
+    restamped = true;
   if (plan.moved) append(item.damage, stale_scripts(plan, *item.present));
   if (!item.damage.empty()) {
     item.action = Action::mend;
   } else if (restamped) {
-    plan.restamped.push_back(&receipt);
+    plan.restamped.push_back(&*item.present->receipt);
   }
+}
+
+/// Looks at the files of each package whose receipt is right.
+void examine(const SyncServices& services, SyncPlan& plan) {
+  struct Kept {
+    Plan::Item* item = nullptr;
+    bool restamped = false;
+  };
+  std::vector<Kept> kept;
+  for (Plan::Item& item : plan.packages.items) {
+    if (item.action == Action::keep) kept.push_back({&item});
+  }
+  const unsigned threads = services.session.threads;
+  // Most packages are too small to share among threads, so two go side by side.
+  parallel_for(kept.size(), std::min(threads, 2U), [&](size_t i) {
+    Plan::Item& item = *kept[i].item;
+    item.damage = find_damage(*item.present, *item.present->receipt, plan.options.comparison,
+                              threads, kept[i].restamped);
+  });
+  for (const Kept& each : kept) judge(services, plan, *each.item, each.restamped);
 }
 
 /// Whether what is there came from another tool, and so may be the very wheel that is locked.
@@ -114,9 +166,9 @@ SyncPlan::SyncPlan(const SyncServices& services, Environment target, const Locke
                          .partial = options.partial,
                          .hosts_own = hosts_own(*this)});
 
+  examine(services, *this);
   std::vector<Plan::Item*> foreign;
   for (Plan::Item& item : packages.items) {
-    if (item.action == Action::keep) examine(*this, item, session.threads);
     if (!options.reinstall && may_be_adopted(item)) foreign.push_back(&item);
   }
   // Each may wait for the network.

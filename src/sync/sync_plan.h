@@ -10,6 +10,9 @@
 
 namespace provision {
 
+/// Which of the arriving modules are compiled.
+enum class Bytecode { none, needed, all };
+
 struct InstallOptions {
   bool exact = false;
   bool reinstall = false;
@@ -23,6 +26,7 @@ struct InstallOptions {
   std::optional<BaseImage> image;
   /// The groups that the row was narrowed to, for the environment to remember.
   Strings groups;
+  Bytecode bytecode = Bytecode::none;
 };
 
 /// What bringing an environment to a row needs from outside.

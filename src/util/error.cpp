@@ -1,9 +1,26 @@
 #include "util/error.h"
 
+#include <sys/statvfs.h>
+
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 namespace provision {
+namespace {
+
+/// ENOSPC also stands for a lack of inodes, or of room in one folder.
+bool is_nearly_full(std::filesystem::path path) {
+  constexpr uint64_t little = 256U << 20U;
+  struct statvfs volume {};
+  while (statvfs(path.c_str(), &volume) != 0) {
+    if (!path.has_relative_path()) return false;
+    path = path.parent_path();
+  }
+  return volume.f_bavail * volume.f_frsize < little;
+}
+
+}  // namespace
 
 Error system_failure(std::string_view action, std::string_view path, int number) {
   std::string hint;
@@ -20,9 +37,17 @@ Error system_failure(std::string_view action, std::string_view path, int number)
   } else {
     hint = "check that path, and run the command again";
   }
-  return {Code::failure,
-          fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(number)),
-          hint};
+  const Error error(
+      Code::failure,
+      fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(number)), hint);
+  return number == EDQUOT || (number == ENOSPC && is_nearly_full(path)) ? error.as_disk_full()
+                                                                        : error;
+}
+
+Error Error::as_disk_full() const {
+  Error copy = *this;
+  copy.disk_full_ = true;
+  return copy;
 }
 
 Error Error::within(std::string_view subject) const {
@@ -30,6 +55,7 @@ Error Error::within(std::string_view subject) const {
   Error wider(code_, context + what(), hint_);
   wider.context_length_ = context.size();
   wider.details_ = details_;
+  wider.disk_full_ = disk_full_;
   return wider;
 }
 

@@ -33,6 +33,10 @@ class Error : public std::runtime_error {
   Error with_details(std::string json) const;
   const std::string& details() const { return details_; }
 
+  /// Whether freeing space would help.
+  bool is_disk_full() const { return disk_full_; }
+  Error as_disk_full() const;
+
  private:
   std::string message() const { return what(); }
 
@@ -40,6 +44,7 @@ class Error : public std::runtime_error {
   Code code_;
   std::string hint_;
   std::string details_;
+  bool disk_full_ = false;
 };
 
 /// The error for a failed system call, as in "cannot ACTION PATH: REASON".

@@ -12,9 +12,6 @@
 namespace provision {
 namespace {
 
-constexpr size_t most_bars = 8;
-constexpr std::chrono::seconds pause(3);
-
 size_t terminal_width() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 100;
@@ -34,6 +31,15 @@ Reporter::Reporter(Verbosity verbosity)
   if (verbosity == Verbosity::quiet) logger_->set_level(spdlog::level::err);
 }
 
+Reporter::~Reporter() {
+  {
+    const std::lock_guard guard(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  if (painter_.joinable()) painter_.join();
+}
+
 void Reporter::print(int level, std::string_view label, std::string_view colour,
                      std::string_view message) {
   const auto severity = static_cast<spdlog::level::level_enum>(level);
@@ -42,7 +48,7 @@ void Reporter::print(int level, std::string_view label, std::string_view colour,
                                                : std::string(label);
   line += printable(message);
   const std::lock_guard guard(mutex_);
-  erase_bars();
+  erase_bar();
   logger_->log(severity, spdlog::string_view_t(line));
 }
 
@@ -74,71 +80,68 @@ Strings Reporter::warnings() {
   return warnings_;
 }
 
-void Reporter::erase_bars() {
-  if (drawn_lines_ > 0) fmt::print(stderr, "\033[{}A\033[J", std::exchange(drawn_lines_, 0));
+void Reporter::erase_bar() {
+  if (std::exchange(is_bar_drawn_, false)) std::fputs("\r\033[K", stderr);
 }
 
-void Reporter::draw_if_due() {
-  const std::unique_lock guard(mutex_, std::try_to_lock);
-  const std::chrono::milliseconds interval(terminal_ ? 100 : 5000);
-  if (!guard || verbosity_ == Verbosity::quiet || Clock::now() - last_draw_ < interval) return;
-  last_draw_ = Clock::now();
-  erase_bars();
-  std::string text;
-  size_t count = 0;
-  for (const Progress* bar : bars_) {
-    // One that is waiting for a connection has no speed to show.
-    const bool waiting =
-        bar->done_ == bar->total_ || Clock::now() - bar->last_advance_.load() > pause;
-    if (waiting || count == most_bars) continue;
-    text += printable(bar->describe(terminal_)).substr(0, terminal_ ? terminal_width() - 1 : 200) +
-            "\n";
-    ++count;
+void Reporter::draw_until_stopped() {
+  constexpr std::chrono::milliseconds tick(100);
+  const std::chrono::milliseconds interval = terminal_ ? tick : std::chrono::seconds(3);
+  std::unique_lock guard(mutex_);
+  while (!wake_.wait_for(guard, tick, [this] { return stopping_; })) {
+    if (activities_ == 0 || Clock::now() - last_draw_ < interval) continue;
+    last_draw_ = Clock::now();
+    const std::string text = meter_.describe(terminal_);
+    const std::string line =
+        terminal_ ? fmt::format("\r{}\033[K", text.substr(0, terminal_width() - 1)) : text + "\n";
+    std::fputs(line.c_str(), stderr);
+    is_bar_drawn_ = terminal_;
   }
-  std::fputs(text.c_str(), stderr);
-  if (terminal_) drawn_lines_ = count;
 }
 
-Reporter::Progress::Progress(Reporter& reporter, std::string label)
-    : reporter_(reporter), label_(std::move(label)) {
-  const std::lock_guard guard(reporter_.mutex_);
-  reporter_.bars_.push_back(this);
+Reporter::Activity::Activity(Reporter& reporter, uint64_t expected_bytes) : reporter_(reporter) {
+  const std::lock_guard guard(reporter.mutex_);
+  ProgressMeter& meter = reporter.meter_;
+  if (reporter.activities_++ == 0) {
+    meter = {};
+    reporter.last_draw_ = Clock::now();
+  }
+  if (expected_bytes > 0) {
+    meter.expected = meter.known + expected_bytes;
+    meter.phase.clear();
+  }
+  if (reporter.painter_.joinable() || reporter.verbosity_ == Verbosity::quiet) return;
+  try {
+    reporter.painter_ = std::thread([&reporter] { reporter.draw_until_stopped(); });
+  } catch (const std::system_error&) {
+    return;  // At the task limit, the work goes on with no bar.
+  }
 }
 
-Reporter::Progress::~Progress() {
+Reporter::Activity::~Activity() {
   const std::lock_guard guard(reporter_.mutex_);
-  std::erase(reporter_.bars_, this);
-  if (reporter_.bars_.empty()) reporter_.erase_bars();
+  if (--reporter_.activities_ == 0) reporter_.erase_bar();
+}
+
+void Reporter::set_phase(std::string phase) {
+  const std::lock_guard guard(mutex_);
+  meter_.phase = std::move(phase);
+  // What came from a folder was announced, and never counted.
+  if (!meter_.phase.empty()) meter_.expected = meter_.known = meter_.done;
 }
 
 void Reporter::Progress::reset(uint64_t done, uint64_t total) {
-  resumed_ = done_ = done;
-  total_ = total;
+  const std::lock_guard guard(reporter_.mutex_);
+  ProgressMeter& meter = reporter_.meter_;
+  meter.known += total - std::exchange(total_, total);
+  meter.done += done - std::exchange(done_, done);
+  meter.resumed += done - std::exchange(resumed_, done);
 }
 
 void Reporter::Progress::advance(uint64_t bytes) {
-  const auto now = Clock::now();
-  if (now - last_advance_.exchange(now) > pause && done_ > resumed_) {
-    start_ = now;
-    resumed_ = done_.load();
-  }
+  const std::lock_guard guard(reporter_.mutex_);
   done_ += bytes;
-  reporter_.draw_if_due();
-}
-
-std::string Reporter::Progress::describe(bool with_bar) const {
-  const uint64_t done = done_;
-  const uint64_t total = std::max<uint64_t>({total_, done, 1});
-  const double seconds =
-      std::max(std::chrono::duration<double>(Clock::now() - start_.load()).count(), 1e-3);
-  const auto speed = static_cast<uint64_t>(
-                         static_cast<double>(done - std::min<uint64_t>(resumed_, done)) / seconds) +
-                     1;
-  const uint64_t left = (total - done) / speed;
-  const std::string bar =
-      with_bar ? fmt::format("[{:<14}] ", std::string(done * 14 / total, '=')) : "";
-  return fmt::format("  {:<18.18} {}{}/{} {}/s {}:{:02} left", label_, bar, human_bytes(done),
-                     human_bytes(total), human_bytes(speed), left / 60, left % 60);
+  reporter_.meter_.advance(bytes);
 }
 
 }  // namespace provision

@@ -180,16 +180,21 @@ bool same_volume(const fs::path& a, const fs::path& b) {
   return first && second && first->st_dev == second->st_dev;
 }
 
-void require_space(const fs::path& path, uint64_t bytes, std::string_view purpose) {
-  // A filesystem that will not say is taken to have room: a write reports the truth.
+uint64_t free_space(const fs::path& path) {
   struct statvfs volume {};
-  if (statvfs(nearest_existing(path).c_str(), &volume) != 0 || volume.f_blocks == 0) return;
-  const uint64_t available = volume.f_bavail * volume.f_frsize;
+  if (statvfs(nearest_existing(path).c_str(), &volume) != 0 || volume.f_blocks == 0)
+    return UINT64_MAX;
+  return volume.f_bavail * volume.f_frsize;
+}
+
+void require_space(const fs::path& path, uint64_t bytes, std::string_view purpose) {
+  const uint64_t available = free_space(path);
   if (available >= bytes) return;
   throw Error(Code::failure,
               fmt::format("not enough space on the disk of {}: {} needs {}, and {} is free",
                           path.string(), purpose, human_bytes(bytes), human_bytes(available)),
-              system_failure("", "", ENOSPC).hint());
+              system_failure("", "", ENOSPC).hint())
+      .as_disk_full();
 }
 
 void require_writable(const fs::path& folder) {

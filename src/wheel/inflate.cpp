@@ -1,6 +1,7 @@
 #include "wheel/inflate.h"
 
 #include <isa-l/crc.h>
+#include <isa-l/crc64.h>
 #include <isa-l/igzip_lib.h>
 
 #include <array>
@@ -76,6 +77,10 @@ void copy_range(const ByteSource& source, uint64_t offset, uint64_t length,
     stream_sink.sink({buffer.data(), size});
     done += size;
   }
+}
+
+uint64_t update_crc64(uint64_t crc, std::string_view bytes) {
+  return crc64_ecma_refl(crc, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
 }
 
 uint32_t update_crc32(uint32_t crc, std::string_view bytes) {

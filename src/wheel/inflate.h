@@ -19,5 +19,6 @@ bool inflate_range(const ByteSource& source, uint64_t offset, uint64_t length,
 void copy_range(const ByteSource& source, uint64_t offset, uint64_t length,
                 const StreamSink& stream_sink);
 uint32_t update_crc32(uint32_t crc, std::string_view bytes);
+uint64_t update_crc64(uint64_t crc, std::string_view bytes);
 
 }  // namespace provision

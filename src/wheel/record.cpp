@@ -4,6 +4,7 @@
 
 #include "util/hash.h"
 #include "util/text.h"
+#include "wheel/inflate.h"
 
 namespace provision {
 namespace {
@@ -34,6 +35,18 @@ std::string_view take_until(std::string_view& text, char separator) {
 }
 
 }  // namespace
+
+Contents compare_contents(const FileEntry& entry, const fs::path& path) {
+  Sha256 hash;
+  uint64_t checksum = 0;
+  File::open_read(path).stream([&](std::string_view chunk) {
+    hash.update(chunk);
+    if (entry.checksum) checksum = update_crc64(checksum, chunk);
+  });
+  if (entry.checksum && entry.checksum != checksum) return Contents::different;
+  if (hash.finish() == entry.sha256) return Contents::same;
+  return entry.checksum ? Contents::in_doubt : Contents::different;
+}
 
 bool is_installers_file(std::string_view name) {
   return name == "RECORD" || name == "INSTALLER" || name == "REQUESTED" ||
@@ -77,6 +90,8 @@ std::optional<FileTable> FileTable::parse(std::string_view text) {
                            std::string(sha256),
                            {*size, static_cast<int64_t>(*time), has(flags, "x")},
                            has(flags, "s")});
+    if (const size_t colon = flags.find(':'); colon != std::string_view::npos)
+      table.files.back().checksum = to_number(flags.substr(colon + 1), 16);
   }
   return table;
 }
@@ -84,10 +99,11 @@ std::optional<FileTable> FileTable::parse(std::string_view text) {
 std::string format_table(std::string_view header, const FileEntries& files) {
   std::string text = fmt::format("{}\n", header);
   for (const FileEntry& file : files) {
-    text +=
-        fmt::format(FMT_COMPILE("{} {} {}{} {} {}\n"), file.stamp.size,
-                    static_cast<uint64_t>(file.stamp.mtime_ns), file.stamp.executable ? 'x' : '-',
-                    file.shadowed ? "s" : "", file.sha256, file.path);
+    text += fmt::format(FMT_COMPILE("{} {} {}{}{} {} {}\n"), file.stamp.size,
+                        static_cast<uint64_t>(file.stamp.mtime_ns),
+                        file.stamp.executable ? 'x' : '-', file.shadowed ? "s" : "",
+                        file.checksum ? fmt::format(":{:x}", *file.checksum) : "", file.sha256,
+                        file.path);
   }
   return text + "end\n";
 }

@@ -16,7 +16,19 @@ struct FileEntry {
   Stamp stamp;
   /// In an environment: another package's different file of this name is the one on disk.
   bool shadowed = false;
+  /// Set if `sha256` is only what the wheel's RECORD claims: the CRC-64 of the bytes themselves.
+  std::optional<uint64_t> checksum;
 };
+
+enum class Contents {
+  same,
+  different,
+  /// The checksum holds and the claimed hash does not. Only the wheel can show which is wrong.
+  in_doubt
+};
+
+/// Reads the file at `path`.
+Contents compare_contents(const FileEntry& entry, const fs::path& path);
 
 using FileEntries = std::vector<FileEntry>;
 
@@ -37,7 +49,8 @@ std::string format_record(const FileEntries& files);
 /// provision's own list of files, used in the cache and in an environment's state:
 ///
 ///   HEADER                              one line, which the owner defines
-///   SIZE MTIME_NS FLAGS SHA256 PATH     FLAGS: x executable, s shadowed, - neither
+///   SIZE MTIME_NS FLAGS SHA256 PATH     FLAGS: x executable, s shadowed, - neither;
+///                                       then, if there is one, a colon and the checksum in hex
 ///   end
 struct FileTable {
   std::string header;

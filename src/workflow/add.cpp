@@ -24,21 +24,44 @@ bool says_more_than_a_name(const Requirement& requirement) {
   return requirement.str() != requirement.name;
 }
 
-}  // namespace
-
-void add(Session& session, Draft& draft, const Strings& items, const AddCommand& command) {
-  std::vector<ManifestEditor::WrittenRequirement> named;
-  for (const std::string& item : items) {
-    const auto requirement = named_package(item, session.http.credentials());
-    if (requirement &&
-        may_be_pinned(requirement->name, draft.original(), command, session.settings)) {
-      named.push_back({*requirement, trim(item)});
-    } else {
-      add_item(session, draft, item, command.options);
+void warn_if_claimed(const std::string& name, Finder& finder, Reporter& reporter) {
+  for (const Source& source : finder.sources()) {
+    if (!source.in_manifest || !source.may_hold(name)) continue;
+    if (includes(finder.listings().unread(name), &source)) {
+      reporter.warn(
+          fmt::format("{} is left to the index, although a source that is down may hold it", name));
+    } else if (!source.packages.empty()) {
+      reporter.warn(fmt::format("{} is left to the index, since {} claims it and lists no build",
+                                name, source.name));
     }
   }
-  if (named.empty()) return;
+}
 
+/// A requirement does not change a package's pins, which whoever adds one may expect.
+void mention_pins(const Requirement& requirement, const Manifest& manifest, Reporter& reporter) {
+  bool is_pinned = false;
+  bool is_met = false;
+  for (const Pin& pin : manifest.pins) {
+    if (pin.name != requirement.name) continue;
+    const auto wheel = WheelName::parse(pin.file_name());
+    is_pinned = true;
+    is_met = is_met ||
+             requirement.specifier.allows(lenient_version(wheel ? wheel->version : pin.version));
+  }
+  if (is_pinned && is_met) {
+    reporter.info(fmt::format("The pins of {} stay; `add --prebuilt` looks for more builds",
+                              requirement.name));
+  } else if (is_pinned) {
+    reporter.warn(fmt::format(
+        "no pin of {} meets that; `provision add --prebuilt {}` looks for a build that does",
+        requirement.name, shell_quote(requirement.str())));
+  }
+}
+
+/// Returns whether any was pinned.
+bool add_named(Session& session, Draft& draft,
+               const std::vector<ManifestEditor::WrittenRequirement>& named,
+               const AddCommand& command) {
   Workspace workspace(session, draft.project(session.http));
   Project& project = workspace.project;
   project.read_inputs(session.http);
@@ -50,13 +73,40 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
     const bool is_pinned =
         command.prebuilt.has_value() || finder.is_for_pinning(requirement.name, situations);
     if (is_pinned) add_unique(names, requirement.name);
+    if (!is_pinned) warn_if_claimed(requirement.name, finder, session.reporter);
     if (!is_pinned || says_more_than_a_name(requirement)) draft.put(requirement, text);
   }
-  if (names.empty()) return;
+  if (names.empty()) return false;
+  if (!command.options.pinning.hashes.empty()) {
+    throw Error(Code::usage, fmt::format("--sha256 is for a link, and {} is a name", names[0]),
+                "leave it out, or add the link that `provision find --json` gives for that hash");
+  }
 
   project.manifest.requirements = draft.project(session.http).manifest.requirements;
   project.read_inputs(session.http);
   pin_names({finder, project, here, session.reporter}, names, command.key, command.options, draft);
+  return true;
+}
+
+}  // namespace
+
+void add(Session& session, Draft& draft, const Strings& items, const AddCommand& command) {
+  std::vector<ManifestEditor::WrittenRequirement> named;
+  for (const std::string& item : items) {
+    const auto requirement = named_package(item, session.http.credentials());
+    if (requirement &&
+        may_be_pinned(requirement->name, draft.original(), command, session.settings)) {
+      named.push_back({*requirement, trim(item)});
+    } else {
+      if (requirement) mention_pins(*requirement, draft.original(), session.reporter);
+      add_item(session, draft, item, command.options);
+    }
+  }
+  const bool has_pinned = !named.empty() && add_named(session, draft, named, command);
+  if (!has_pinned && command.names_torch)
+    session.reporter.warn(
+        "--torch is ignored, since no name is pinned from a source; `provision upgrade --torch` "
+        "moves the rows");
 }
 
 }  // namespace provision

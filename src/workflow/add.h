@@ -12,6 +12,7 @@ struct AddCommand {
   std::optional<bool> prebuilt;
   /// What the builds of those must be for.
   Key key;
+  bool names_torch = false;
 };
 
 /// Puts the items into the draft. Names that are pinned from sources are solved together, with

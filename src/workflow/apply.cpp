@@ -162,6 +162,8 @@ class Attempt {
     if (options_.dry_run) return preview(plan, reviewer);
 
     announce(plan);
+    std::optional<Reporter::Activity> activity;
+    if (plan.packages.changes_packages()) activity.emplace(session_.reporter);
     Checked checked = fetch_and_check(services, plan, selector_.host, reviewer);
     // The lock goes first, since a full disk could refuse it after the commit.
     std::unique_ptr<FileUpdate> saved;
@@ -171,10 +173,11 @@ class Attempt {
     Applied applied = summary_of(plan);
     applied.findings = checked.findings;
     if (!commit_or_create(plan, std::move(checked))) return std::nullopt;
+    activity.reset();
     if (options_.test) applied.tried = test_or_undo(plan);
     if (saved) saved->keep();
     saved.reset();
-    if (options_.compile_bytecode) compile_bytecode(environment, session_.threads);
+    if (install_.bytecode == Bytecode::all) compile_installed(environment, session_.threads);
     applied.lock_written = lock_changes;
     return applied;
   }
@@ -432,8 +435,10 @@ Applied apply_in(Workspace& workspace, ApplyOptions options) {
 
 Applied apply(Session& session, const Location& location, const ApplyOptions& options) {
   Applied applied;
-  with_current_lock(session, location,
-                    [&](Workspace& workspace) { applied = apply_in(workspace, options); });
+  session.store.archives().with_room([&] {
+    with_current_lock(session, location,
+                      [&](Workspace& workspace) { applied = apply_in(workspace, options); });
+  });
   return applied;
 }
 

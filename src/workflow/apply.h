@@ -11,7 +11,6 @@ struct ApplyOptions {
   bool frozen = false;
   bool dry_run = false;
   bool require_gpu = false;
-  bool compile_bytecode = false;
   bool break_system_packages = false;
   bool test = false;
   InstallOptions install;

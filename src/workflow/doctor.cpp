@@ -66,7 +66,10 @@ Fixed fix(Session& session, const Examination& examination, const FixOptions& op
                    .sources = sources_in(options.manifest, session)}};
   Workspace workspace(session, no_project);
   const LockServices locking = workspace.sources.lock_services();
-  Finder finder(session, workspace.project, locking, options.finder);
+  FinderOptions finding = options.finder;
+  // The repair is solved as a whole, with what is installed.
+  finding.tries_locks = false;
+  Finder finder(session, workspace.project, locking, finding);
   Fixed fixed{Repair::plan(examination, workspace.project, locking, finder)};
   const LockedRow& row = fixed.repair.row;
   if (row.packages.empty()) return fixed;

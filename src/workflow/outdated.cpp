@@ -32,7 +32,16 @@ void add_blockers(const Situation& next, const Wants& wants, Finder& finder,
                   std::vector<Blocker>& blockers) {
   if (finder.foresee(next, wants)) return;
   std::vector<Blocker> found;
-  for (const std::string& reason : finder.refused_torches()) found.push_back({"torch", reason});
+  const Strings refused = finder.refused_torches();
+  Situation any_cuda = next;
+  if (next.key.backend.is_cuda()) any_cuda.key.backend = {};
+  if (const auto other = finder.foresee(any_cuda, wants)) {
+    blockers = {{"torch",
+                 fmt::format("its builds are for {}, which `provision upgrade --torch {}` moves to",
+                             other->target.backend.shortened(1).describe(), next.key.torch)}};
+    return;
+  }
+  for (const std::string& reason : refused) found.push_back({"torch", reason});
   const NearestMiss miss = NearestMiss::of(next, finder.supplies(wants, {next}));
   if (!miss.target) found.push_back({"torch", why_no_target(next)});
   append(found, miss.blockers);
@@ -83,6 +92,9 @@ Outdated outdated(Session& session, const Location& location, FinderOptions opti
                                         *find_named(wants, pin.name), finder));
     }
   }
+  const auto has_newer = [](const Outdated::Package& package) { return package.newer.has_value(); };
+  if (result.newest_torch == result.torch && std::ranges::none_of(result.packages, has_newer))
+    planner.require_own_sources();
   return result;
 }
 

@@ -34,15 +34,7 @@ void warn_of_losses(const Move& move, Reporter& reporter) {
     reporter.warn(fmt::format("{} moves to {}, which needs {}", move.from->name, backend.describe(),
                               describe_driver(minimum_driver(backend.str()))));
   }
-  for (const Prebuilt* build : move.to->builds) {
-    const Pin* old = find_named(row.pins, build->name);
-    if (old == nullptr || build->key.gpu.empty()) continue;
-    GpuCode lost;
-    std::ranges::copy_if(row.key.gpu.cubin, std::back_inserter(lost.cubin),
-                         [&](const Arch& arch) { return !build->key.gpu.runs_on(arch.number); });
-    if (!lost.empty())
-      reporter.warn(fmt::format("the new {} has no kernels for {}", build->name, lost.describe()));
-  }
+  warn_of_lost_gpus(*move.to, *move.from, reporter);
 }
 
 bool is_same_pin(const Pin& a, const Pin& b) {
@@ -94,12 +86,14 @@ void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, Find
     const Key key = moved_key(move, finder, planner);
     if (key != declared->key && edited.insert(declared).second) draft.edit_row({*declared, key});
   }
+  if (std::ranges::all_of(pins, &FoundPin::is_old) && edited.empty()) planner.require_own_sources();
   for (FoundPin found : pins) {
     if (found.is_old) continue;
-    const Pin& old = *find_named(project.manifest.pins, found.pin.name);
-    found.pin.optional = old.optional;
-    found.pin.deps = old.deps;
-    found.pin.overrides = old.overrides;
+    if (const Pin* old = find_named(project.manifest.pins, found.pin.name)) {
+      found.pin.optional = old->optional;
+      found.pin.deps = old->deps;
+      found.pin.overrides = old->overrides;
+    }
     draft.put(found);
   }
   for (const Pin& pin : replaced_pins(moves, pins)) draft.drop(pin);

@@ -25,9 +25,9 @@ std::vector<Damage> damage_by_record(const Distribution& distribution, unsigned 
 
 void add_damage(const std::string& package, const std::vector<Damage>& damage,
                 std::vector<Difference>& differences) {
-  for (const auto& [path, missing] : damage)
+  for (const Damage& file : damage)
     differences.push_back(
-        {package, path, missing ? Difference::Kind::missing : Difference::Kind::changed});
+        {package, file.path, file.missing ? Difference::Kind::missing : Difference::Kind::changed});
 }
 
 std::vector<Difference> differences_in(const SyncPlan& plan, unsigned threads) {

@@ -1,313 +1,191 @@
 #!/usr/bin/env python3
-"""Times provision, uv and pip on real wheels that are served on loopback.
+"""Times provision and uv until an environment is ready: installed, and imported once.
 
-Every tool gets the same files with hashes enforced, compiles no bytecode, and creates its own venv
-inside the timed part. flash-attn is the exception: its binaries can only be checked against a
-torch, so each tool installs it into a venv that holds the torch stack already.
+Both get the same real wheels from loopback, with hashes enforced, and make their own venv inside
+the timed part. provision runs every check. uv is run with and without --compile-bytecode, and the
+faster counts.
 
-Run it with a Python that has tests/requirements.txt. The first run fetches the wheels with pip and
-micromamba. PROVISION_BINARY names another build than build/provision.
+Run it with a Python that has tests/requirements.txt. The first run fetches the wheels with pip.
+PROVISION_BINARY names another build than build/provision.
 """
 
 import argparse
 import os
-import re
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
-import time
-import zipfile
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from installers import Installers, Stack  # noqa: E402
+from measure import Sample, print_table  # noqa: E402
+
 from support import corpus, real_tools  # noqa: E402
 from support.real_index import Index  # noqa: E402
 
-CAP = 25_000_000
-ROW = f"torch2.10.0+cu128-py{corpus.PYTHON}"
-CASES = {
-    "capped": "Cold, 25 MB/s per connection",
-    "cold": "Cold, uncapped",
-    "warm": "New environment, warm cache",
-    "noop": "Nothing to do",
+ONE_ROW = '\n[[row]]\nkey = "cu13"\n'
+STACKS: dict[str, Callable[[], Stack]] = {
+    "torch": lambda: Stack(
+        corpus.wheels(*corpus.TORCH_2_14),
+        'requires = ["torch", "torchvision"]' + ONE_ROW,
+        "torch, torchvision",
+    ),
+    "vllm": lambda: Stack(
+        corpus.wheels(*corpus.VLLM),
+        'requires = ["vllm"]' + ONE_ROW,
+        "vllm.entrypoints.openai.api_server",
+    ),
+    # Seconds rather than minutes, to try the benchmark itself.
+    "small": lambda: Stack(corpus.wheels("sympy==1.14.0"), 'requires = ["sympy"]', "sympy"),
 }
-TOOLS = ["provision", "uv", "pip"]
+COMPILING = "--compile-bytecode"
 
 
 @dataclass
-class Stack:
-    wheels: list[Path]
-    manifest: str
-    preinstalled: list[Path] = field(default_factory=list)
-    variables: dict[str, str] = field(default_factory=dict)
+class Case:
+    title: str
+    # What both tools start from: "nothing", "cache" or "environment".
+    start: str = "nothing"
+    imports: bool = True
+    # provision's. uv's run of another case stands in where `like` names one.
+    options: tuple[str, ...] = ()
+    like: str = ""
+    rate: int = 0
+    link_rate: int = 0
 
 
-def torch_stack(work: Path) -> Stack:
-    pin = real_tools.pin(corpus.wheel(corpus.TORCH_2_10[1]), ROW)
-    return Stack(corpus.wheels(*corpus.TORCH_2_10), pin)
-
-
-def flash_attn_stack(work: Path) -> Stack:
-    wheel = corpus.repacked(corpus.FLASH_ATTN)
-    # This build needs CUDA 13's runtime and PyPI's torch 2.10 brings CUDA 12's, so provision would
-    # rightly refuse it on a machine with no toolkit.
-    with zipfile.ZipFile(corpus.wheel("nvidia-cuda-runtime==13.0.96")) as archive:
-        runtime = Path(archive.extract("nvidia/cu13/lib/libcudart.so.13", work / "runtime"))
-    corpus.link_new_libstdcxx(runtime.parent)
-    row = f'[[row]]\nname = "host"\nkey = "{ROW}"\ntorch = "host"\n'
-    return Stack(
-        [wheel],
-        row + real_tools.pin(wheel, deps=False),
-        corpus.wheels(*corpus.TORCH_2_10),
-        {"LD_LIBRARY_PATH": str(runtime.parent)},
-    )
-
-
-def small_stack(work: Path) -> Stack:
-    """Seconds rather than minutes, to try the benchmark itself."""
-    numpy = corpus.wheel("numpy==2.4.6")
-    return Stack(
-        [numpy, *corpus.wheels("sympy==1.14.0")], 'requires = ["sympy"]\n' + real_tools.pin(numpy)
-    )
-
-
-STACKS = {"torch": torch_stack, "flash-attn": flash_attn_stack, "small": small_stack}
+# In the order in which they run: each of the warm ones follows a cold one.
+CASES = {
+    "capped": Case("Ready, cold, 25 MB/s for each connection", rate=25_000_000),
+    "link": Case("Ready, cold, 100 MB/s in all", link_rate=100_000_000),
+    "drop": Case("Ready, cold, `--archives drop`", options=("--archives", "drop"), like="cold"),
+    "install": Case("Install alone, cold", "nothing", False, ("--no-compile-bytecode",), "cold"),
+    "cold": Case("Ready, cold, uncapped"),
+    "warm": Case("Ready, warm cache", "cache"),
+    "warm-install": Case("Install alone, warm cache", "cache", False, like="warm"),
+    "noop": Case("Nothing to do", "environment", False),
+}
 
 
 @dataclass
-class Sample:
-    seconds: float = 0
-    peak_bytes: int = 0
-    check_seconds: float | None = None
+class Run:
+    install: Sample
+    first_import: Sample
 
-
-def watch_memory(pid: int, sample: Sample, done: threading.Event):
-    """Mapped wheels count as resident but the kernel can drop them, so only RssAnon is read."""
-    while not done.wait(0.02):
-        try:
-            match = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-        except OSError:
-            return
-        sample.peak_bytes = max(sample.peak_bytes, int(match[1]) * 1024 if match else 0)
-
-
-def check_seconds(log: str) -> float | None:
-    stamps = {
-        phase: int(hours) * 3600 + int(minutes) * 60 + float(seconds)
-        for hours, minutes, seconds, phase in re.findall(
-            r"^(\d+):(\d+):([\d.]+) (Fetched|Checked)$", log, re.MULTILINE
-        )
-    }
-    return (stamps["Checked"] - stamps["Fetched"]) % 86400 if len(stamps) == 2 else None
-
-
-def timed(commands: list[list], cwd: Path, variables: dict[str, str]) -> Sample:
-    environment = real_tools.clean_environment(**variables)
-    sample = Sample()
-    os.sync()
-    with tempfile.TemporaryFile("w+") as log:
-        for command in commands:
-            done = threading.Event()
-            start = time.perf_counter()
-            process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=log, stderr=log)
-            threading.Thread(target=watch_memory, args=(process.pid, sample, done)).start()
-            process.wait()
-            sample.seconds += time.perf_counter() - start
-            done.set()
-            log.seek(0)
-            text = log.read()
-            if process.returncode != 0:
-                sys.exit(f"{command} exited {process.returncode}:\n{text[-4000:]}")
-    sample.check_seconds = check_seconds(text)
-    return sample
+    def seconds(self, case: Case) -> float:
+        return self.install.seconds + (self.first_import.seconds if case.imports else 0)
 
 
 class Bench:
-    """One stack, locked, with a place for one tool's cache and environment at a time."""
+    def __init__(self, installers: Installers, names: list[str]):
+        self.installers, self.names = installers, names
+        self.runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
 
-    def __init__(self, stack: Stack, index: Index, work: Path):
-        self.stack, self.index, self.work = stack, index, work
-        self.env, self.cache = work / "env", work / "cache"
-        work.mkdir(exist_ok=True)
-        index.add(stack.wheels + stack.preinstalled)
-        (work / "wheels.toml").write_text(stack.manifest)
-        self.lock_seconds = timed([self.provision("lock")], work, {}).seconds
-        packages = real_tools.locked_packages(work)
-        self.size = sum(package["size"] for package in packages)
-        self.count = len(packages)
-        line = "{name}=={version} --hash=sha256:{sha256}\n"
-        (work / "requirements.txt").write_text("".join(line.format(**p) for p in packages))
+    def measure(self, label: str, name: str) -> None:
+        tool, *options = label.split()
+        case, installers = CASES[name], self.installers
+        if case.start != "environment":
+            installers.clear(installers.env)
+        if case.start == "nothing":
+            installers.clear(installers.cache)
+        installers.index.rate, installers.index.link_rate = case.rate, case.link_rate
+        install = installers.install(tool, *options, *case.options)
+        run = Run(install, installers.first_import() if case.imports else Sample())
+        self.runs[name, label].append(run)
+        times = f"{install.seconds:.3f} s + {run.first_import.seconds:.3f} s"
+        print(f"{name} {label}: {times}", file=sys.stderr, flush=True)
 
-    def provision(self, *arguments) -> list:
-        places = ["--cache-dir", self.cache, "--index-url", self.index.url]
-        return [real_tools.BINARY, *arguments, "--python", real_tools.python(), *places]
+    def take_turn(self, label: str, names: Iterable[str]) -> None:
+        """The disk holds one tool's cache at a time."""
+        wanted = {name if label == "provision" else CASES[name].like or name for name in names}
+        if any(CASES[name].start != "nothing" for name in wanted):
+            wanted.add("cold")
+        for name in CASES:
+            if name in wanted:
+                self.measure(label, name)
 
-    def commands(self, tool: str) -> list[list]:
-        if tool == "provision":
-            verbose = [] if self.cache.exists() else ["-v"]
-            return [self.provision("apply", "--locked", "--env", self.env, *verbose)]
-        install = ["install", "-q", "--require-hashes", "--no-deps", "-r", "requirements.txt"]
-        install += ["--cache-dir", self.cache, "--index-url", self.index.url]
-        if tool == "uv":
-            uv = real_tools.uv()
-            create = [uv, "venv", "-q", "--cache-dir", self.cache, "-p", real_tools.python()]
-            install = [uv, "pip", *install, "--python", self.env / "bin/python"]
-        else:
-            create = [real_tools.python(), "-m", "venv", "--without-pip"]
-            # pip caches plain HTTP only from a trusted host.
-            options = ["--no-compile", "--trusted-host", "127.0.0.1"]
-            install = [*real_tools.pip(self.env), *install, *options]
-        return [install] if self.env.exists() else [[*create, self.env], install]
+    def run(self, runs: int, compiling_runs: int) -> None:
+        for turn in range(runs):
+            self.take_turn("provision", self.names)
+            self.take_turn("uv", self.names)
+            if turn < compiling_runs:
+                self.take_turn(f"uv {COMPILING}", [n for n in self.names if CASES[n].imports])
 
-    def new_environment(self):
-        shutil.rmtree(self.env, ignore_errors=True)
-        if self.stack.preinstalled:
-            real_tools.run(real_tools.python(), "-m", "venv", "--without-pip", self.env)
-            pins = [f"{corpus.name_of(w)}=={corpus.version_of(w)}" for w in self.stack.preinstalled]
-            places = ["--cache-dir", self.work / "preinstalled", "--index-url", self.index.url]
-            target = ["--python", self.env / "bin/python"]
-            real_tools.run(real_tools.uv(), "pip", "install", "--no-deps", *places, *target, *pins)
+    def runs_of(self, name: str, label: str) -> list[Run]:
+        return self.runs[name if label == "provision" else CASES[name].like or name, label]
 
-    def measure(self, tool: str, case: str) -> Sample:
-        if case != "noop":
-            self.new_environment()
-        if case in ("capped", "cold"):
-            shutil.rmtree(self.cache, ignore_errors=True)
-        self.index.rate = CAP if case == "capped" else 0
-        sample = timed(self.commands(tool), self.work, self.stack.variables)
-        self.index.rate = 0
-        return sample
+    def time_row(self, name: str) -> list[str]:
+        case = CASES[name]
+        labels = ["provision", "uv", f"uv {COMPILING}"][: 3 if case.imports else 2]
+        medians = [
+            statistics.median(run.seconds(case) for run in runs)
+            for label in labels
+            if (runs := self.runs_of(name, label))
+        ]
+        cells = [f"{seconds:.3g} s" for seconds in medians] + [""] * (3 - len(medians))
+        return [case.title, *cells, f"{medians[0] / min(medians[1:]):.2f}"]
 
-    def run(self, cases: list[str], tools: list[str], runs: int) -> dict:
-        """Tools take turns. Warm runs follow a tool's cold one, so the disk holds one cache."""
-        samples = defaultdict(list)
-        colds = [case for case in ("capped", "cold") if case in cases]
-        warms = [case for case in ("warm", "noop") if case in cases]
+    def disk_rows(self, name: str) -> list[list[str]]:
+        measures: dict[str, Callable[[Run], int]] = {
+            "after": lambda run: run.install.disk + run.first_import.disk,
+            "at the peak": lambda run: max(
+                run.install.peak_disk, run.install.disk + run.first_import.peak_disk
+            ),
+        }
+        rows = []
+        for moment, size_of in measures.items():
+            ours, theirs = (
+                statistics.median(map(size_of, self.runs_of(name, label)))
+                for label in ("provision", "uv")
+            )
+            title = f"Disk {moment}" + (", `--archives drop`" if name == "drop" else "")
+            sizes = [f"{size / 1e9:.2f} GB" for size in (ours, theirs)]
+            rows.append([title, *sizes, "", f"{ours / theirs:.2f}"])
+        return rows
 
-        def take(tool, case):
-            samples[case, tool].append(sample := self.measure(tool, case))
-            print(f"{self.work.name} {case} {tool}: {sample.seconds:.3f} s", file=sys.stderr)
-
-        for turn in range(runs if colds else 1):
-            for tool in tools:
-                for case in colds:
-                    take(tool, case)
-                if not colds:
-                    self.measure(tool, "cold")
-                for case in warms if turn == 0 else []:
-                    for _ in range(runs):
-                        take(tool, case)
-        return samples
-
-
-def median(samples: list[Sample]) -> float:
-    return statistics.median(sample.seconds for sample in samples)
-
-
-def print_table(heading: list[str], rows: list[list[str]]):
-    for cells in [heading, ["---"] * len(heading), *rows]:
-        print("| " + " | ".join(cells) + " |")
-    print(flush=True)
-
-
-def report(name: str, bench: Bench, samples: dict, cases: list[str], tools: list[str]):
-    print(f"{name}: {bench.count} wheels, {bench.size / 1e6:,.0f} MB\n")
-    ours = "provision" in tools
-    rivals = [tool for tool in tools if tool != "provision" and ours]
-    rows = []
-    for case in cases:
-        seconds = {tool: median(samples[case, tool]) for tool in tools}
-        row = [CASES[case], *(f"{seconds[tool]:.3f} s" for tool in tools)]
-        row += [f"{seconds['provision'] / seconds[tool]:.2f}" for tool in rivals]
-        if ours:
-            mine = samples[case, "provision"]
-            peak = max(sample.peak_bytes for sample in mine)
-            shares = [s.check_seconds / s.seconds for s in mine if s.check_seconds is not None]
-            row.append(f"{peak / 1e6:.0f} MB" if peak else "")
-            row.append(f"{statistics.median(shares):.1%}" if shares else "")
-        rows.append(row)
-    ratios = [f"provision / {tool}" for tool in rivals]
-    print_table(
-        ["Case", *tools, *ratios, *(["Peak memory", "Wait for the check"] if ours else [])], rows
-    )
-
-
-def scale_files(index: Index, work: Path, count: int, runs: int) -> dict[str, float]:
-    members = [(f"many/p{n // 100}/m{n}.py", f"n = {n}\n".encode() * 200) for n in range(count)]
-    wheel = corpus.pack(work, f"many{count}", "1.0", members)
-    bench = Bench(Stack([wheel], real_tools.pin(wheel)), index, work / f"files-{count}")
-    cases = ["cold", "warm", "noop"]
-    samples = bench.run(cases, ["provision"], runs)
-    return {CASES[case]: median(samples[case, "provision"]) for case in cases}
-
-
-def scale_rows(index: Index, work: Path, count: int, runs: int) -> dict[str, float]:
-    # Each row has a requirement of its own, so that no two share a resolution.
-    wheels = [corpus.pack(work, f"leaf{n}", "1.0", [(f"leaf{n}.py", b"")]) for n in range(count)]
-    row = '[[row]]\nname = "r{0}"\nkey = "py{1}"\nrequires = ["leaf{0}"]\n'
-    stack = Stack(wheels, "".join(row.format(n, corpus.PYTHON) for n in range(count)))
-    benches = [Bench(stack, index, work / f"rows-{count}-{n}") for n in range(runs)]
-    samples = benches[0].run(["noop"], ["provision"], runs)
-    return {
-        "Lock": statistics.median(bench.lock_seconds for bench in benches),
-        CASES["noop"]: median(samples["noop", "provision"]),
-    }
-
-
-def report_scaling(index: Index, work: Path, runs: int):
-    rows = []
-    for unit, count, scale in [("files", 5000, scale_files), ("rows", 10, scale_rows)]:
-        few, many = (scale(index, work, n, runs) for n in (count, 10 * count))
-        for case in few:
-            times = [f"{few[case]:.3f} s", f"{many[case]:.3f} s", f"{many[case] / few[case]:.1f}"]
-            rows.append([f"{count:,} {unit}", case, *times])
-    print_table(["Size", "Case", "At that size", "At ten times", "Ratio"], rows)
+    def report(self, stack: str) -> None:
+        installers = self.installers
+        print(f"{stack}: {installers.count} wheels, {installers.size / 1e6:,.0f} MB\n")
+        rows = [self.time_row(name) for name in self.names]
+        for name in ("drop", "cold"):
+            rows += self.disk_rows(name) if name in self.names else []
+        print_table(["Case", "provision", "uv", f"uv `{COMPILING}`", "Ratio"], rows)
+        ours = [run for name in self.names for run in self.runs_of(name, "provision")]
+        print(
+            f"Anonymous memory peaked at {max(r.install.peak_memory for r in ours) / 1e6:.0f} MB\n"
+        )
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-
-    def some_of(flag, allowed, default):
-        def parse(text):
-            if not set(text.split(",")) <= set(allowed):
-                raise argparse.ArgumentTypeError(f"choose from {', '.join(allowed)}")
-            return text.split(",")
-
-        about = f"some of {','.join(allowed)} (default: {','.join(default)})"
-        parser.add_argument(flag, type=parse, default=list(default), help=about)
-
-    some_of("--stack", STACKS, ["torch", "flash-attn"])
-    some_of("--case", [*CASES, "scaling"], [*CASES, "scaling"])
-    some_of("--tools", TOOLS, TOOLS)
-    parser.add_argument("--runs", type=int, default=3, help="runs for each median (default: 3)")
-    parser.add_argument("--work", type=Path, help="a folder on the disk to measure; needs 15 GB")
+    parser.add_argument("--stack", nargs="+", choices=STACKS, default=["torch", "vllm"])
+    parser.add_argument("--case", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--runs", type=int, default=5, help="runs for each median (default: 5)")
+    parser.add_argument(
+        "--compiling-runs", type=int, default=1, help=f"runs of uv with {COMPILING} (default: 1)"
+    )
+    parser.add_argument("--work", type=Path, help="a folder on the disk to measure; needs 25 GB")
     return parser.parse_args()
 
 
-def main():
+def main() -> None:
     arguments = parse_arguments()
-    cases = [case for case in CASES if case in arguments.case]
-    programs = [[real_tools.BINARY], [real_tools.uv()], [sys.executable, "-m", "pip"]]
-    versions = [real_tools.run(*program, "--version").stdout.split()[:2] for program in programs]
+    programs = [real_tools.BINARY, real_tools.uv()]
+    versions = [real_tools.run(program, "--version").stdout.split()[:2] for program in programs]
     print(", ".join(map(" ".join, versions)), end="; ")
     print(f"{len(os.sched_getaffinity(0))} cores; medians of {arguments.runs} runs\n")
-    for name in arguments.stack if cases else []:
+    for stack in arguments.stack:
         with tempfile.TemporaryDirectory(dir=arguments.work) as scratch, Index() as index:
-            work = Path(scratch).resolve() / name
-            bench = Bench(STACKS[name](work), index, work)
-            samples = bench.run(cases, arguments.tools, arguments.runs)
-            report(name, bench, samples, cases, arguments.tools)
-    if "scaling" in arguments.case:
-        with tempfile.TemporaryDirectory(dir=arguments.work) as scratch, Index() as index:
-            report_scaling(index, Path(scratch).resolve(), arguments.runs)
+            installers = Installers(STACKS[stack](), index, Path(scratch).resolve() / stack)
+            bench = Bench(installers, [name for name in CASES if name in arguments.case])
+            bench.run(arguments.runs, arguments.compiling_runs)
+            bench.report(stack)
 
 
 if __name__ == "__main__":

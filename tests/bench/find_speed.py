@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench import print_table  # noqa: E402
+from measure import print_table  # noqa: E402
 
 from support.publishers import Publishers  # noqa: E402
 from support.world import World  # noqa: E402

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench import print_table, timed  # noqa: E402
+from measure import print_table, timed  # noqa: E402
 
 from support import corpus, real_tools  # noqa: E402
 from support.real_index import Index  # noqa: E402

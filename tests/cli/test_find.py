@@ -313,7 +313,7 @@ def test_a_mirror_may_be_a_folder_and_bootstraps_variable_is_not_taken_for_one(w
     found = w.json("find", "causal-conv1d", "--source", f"causal-conv1d={w.root}/copy", "--offline")
     assert found["builds"][0]["url"].startswith("file:")
     variables = {"PROVISION_SOURCE": "https://127.0.0.1/provision.git?a=b"}
-    assert "no source lists it" in w.refuse(3, "find", "unheard-of", env=variables)
+    assert "no source that was read lists it" in w.refuse(3, "find", "unheard-of", env=variables)
 
 
 def test_every_source_of_the_catalogue_is_read_and_documented(w, p):

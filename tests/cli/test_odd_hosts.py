@@ -134,7 +134,7 @@ def test_a_lost_python3_link_is_mended(w):
 def test_bytecode_of_another_users_does_not_stop_an_upgrade(w):
     w.write(w.pin(wheel("a")))
     w.run("apply")
-    (w.site / "a/__pycache__").mkdir(mode=0)
+    (w.site / "a/__pycache__").chmod(0)
     w.write(w.pin(wheel("a", "2")))
     w.run("apply", prefix=ORDINARY_USER)
     assert w.python("import a; print(a.VERSION)") == "2"

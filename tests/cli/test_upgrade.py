@@ -163,7 +163,11 @@ def test_what_nobody_has_is_built_by_recipe_published_and_found_by_the_next_add(
     w.server.publish(*map(installed, ["setuptools", "packaging"]), wheel("psutil"))
     w.server.publish(wheel("wheel", files={}))
     w.server.publish(flash_attn_source("2.8"), flash_attn_source("2.9"))
-    url = {"folder": "../shelf", "hub": "hf://datasets/team/wheels", "github": "github://team/wheels"}
+    url = {
+        "folder": "../shelf",
+        "hub": "hf://datasets/team/wheels",
+        "github": "github://team/wheels",
+    }
     if kind == "folder":
         (w.root / "shelf").mkdir()
     else:

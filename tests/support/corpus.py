@@ -27,6 +27,7 @@ WHEELS = ROOT / "wheels"
 TORCH_2_7 = ("torch==2.7.1", "torchvision==0.22.1")
 TORCH_2_10 = ("torch==2.10.0", "torchvision==0.25.0")
 TORCH_2_11 = ("torch==2.11.0", "torchvision==0.26.0")
+TORCH_2_14 = ("torch==2.14.0", "torchvision==0.29.0")
 VLLM = ("vllm==0.35.0",)
 SGLANG = ("sglang==0.5.23",)
 

@@ -8,6 +8,7 @@ import json
 import re
 import socket
 import threading
+import time
 import zipfile
 from collections.abc import Iterable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -110,11 +111,15 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command == "GET":
             self.server.sent.append((path.name, end - start))
             with path.open("rb") as file:
-                self.connection.sendfile(file, start, end - start)
+                step = 1 << 18 if self.server.link_rate else end - start
+                for offset in range(start, end, step):
+                    self.server.wait_for_link(min(step, end - offset))
+                    self.connection.sendfile(file, offset, min(step, end - offset))
 
 
 class Index(ThreadingHTTPServer):
-    """Serves while it is entered. `rate` caps each new connection, in bytes a second."""
+    """Serves while it is entered. `rate` caps each new connection, and `link_rate` all of them
+    together, in bytes a second."""
 
     request_queue_size = 256
 
@@ -122,7 +127,8 @@ class Index(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.base = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.base}/simple"
-        self.rate = 0
+        self.rate = self.link_rate = 0
+        self.link_lock, self.link_free_at = threading.Lock(), 0.0
         self.authorization = (
             login and "Basic " + base64.b64encode(":".join(login).encode()).decode()
         )
@@ -135,6 +141,15 @@ class Index(ThreadingHTTPServer):
         for file in files:
             self.files[file.name] = file
             self.projects.setdefault(corpus.name_of(file), {})[file.name] = _entry(file)
+
+    def wait_for_link(self, size: int):
+        if not self.link_rate:
+            return
+        with self.link_lock:
+            # A short idle spell is made up for, as a router's queue would.
+            start = max(self.link_free_at, time.monotonic() - 0.05)
+            self.link_free_at = start + size / self.link_rate
+        time.sleep(max(0, start - time.monotonic()))
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

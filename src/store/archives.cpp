@@ -1,0 +1,80 @@
+#include "store/archives.h"
+
+#include <numeric>
+
+#include "util/interrupt.h"
+
+namespace provision {
+
+uint64_t ArchiveKeeper::prepare_for(uint64_t bytes) {
+  // The archives, their files at up to three times that, and some left for the user's own work.
+  constexpr uint64_t expansion = 4;
+  constexpr uint64_t reserve = 5'000'000'000;
+  const bool is_short = free_space(cache_.root()) < expansion * bytes + reserve;
+  if (is_short && policy_ == Archives::unless_short_of_room && keeps_.exchange(false))
+    reporter_.debug("The disk is short of room, so archives are not kept");
+  if (keeps_) return bytes;
+  return is_short ? 0 : bytes / 4;
+}
+
+bool ArchiveKeeper::would_make_room(const Error& error) const {
+  return error.is_disk_full() && policy_ == Archives::unless_short_of_room && !has_made_room_;
+}
+
+void ArchiveKeeper::with_room(const std::function<void()>& work) {
+  // Another thread may make room meanwhile, and then this one still gets its second try.
+  const bool is_first_try = !has_made_room_;
+  try {
+    work();
+    return;
+  } catch (const Error& error) {
+    if (!is_first_try || !error.is_disk_full() || policy_ != Archives::unless_short_of_room) throw;
+    const bool was_keeping = keeps_;
+    if (make_room() == 0 && !was_keeping) throw;
+    reporter_.info("The disk is full, so the cache drops its archives");
+  }
+  work();
+}
+
+uint64_t ArchiveKeeper::make_room() {
+  const std::lock_guard guard(mutex_);
+  keeps_ = false;
+  if (!has_made_room_.exchange(true)) freed_ = cache_.drop_archives();
+  return freed_;
+}
+
+ArchiveQueue::ArchiveQueue(std::vector<uint64_t> sizes, uint64_t slack)
+    : sizes_(std::move(sizes)),
+      slack_(slack),
+      waiting_(std::accumulate(sizes_.begin(), sizes_.end(), uint64_t{0})) {}
+
+void ArchiveQueue::run(size_t position, const std::function<void()>& work) {
+  const uint64_t size = sizes_[position];
+  std::unique_lock guard(mutex_);
+  const auto may_start = [&] {
+    return started_ == position &&
+           (under_way_ == 0 || under_way_ + size <= waiting_ - size + slack_);
+  };
+  while (!may_start()) {
+    if (has_failed_) return;
+    throw_if_interrupted();
+    changed_.wait_for(guard, std::chrono::milliseconds(50));
+  }
+  ++started_;
+  waiting_ -= size;
+  under_way_ += size;
+  changed_.notify_all();
+  guard.unlock();
+  try {
+    work();
+  } catch (...) {
+    guard.lock();
+    has_failed_ = true;
+    throw;
+  }
+  guard.lock();
+  under_way_ -= size;
+  changed_.notify_all();
+}
+
+}  // namespace provision

@@ -1,0 +1,242 @@
+#include "sync/precompiler.h"
+
+#include "embedded/compile_modules.py.h"
+#include "util/hash.h"
+#include "util/interrupt.h"
+#include "util/process.h"
+
+namespace provision {
+namespace {
+
+/// Raise it whenever the walk may find other modules.
+constexpr int walk_version = 1;
+
+/// A third of a second of compiling, beside which starting Python costs little.
+constexpr uint64_t batch_source_bytes = 1'500'000;
+/// Well below the system's limit on a program's arguments.
+constexpr size_t most_batch_arguments = 1200;
+
+/// What the user will import: whatever was asked for by name, and what nothing else needs.
+std::set<std::string> roots_of(const SyncPlan& plan) {
+  std::set<std::string> needed;
+  for (const Plan::Item& item : plan.packages.items) {
+    if (item.arrives()) needed.insert(item.package->needs.begin(), item.package->needs.end());
+  }
+  std::set<std::string> roots;
+  for (const Plan::Item& item : plan.packages.items) {
+    const LockedPackage& package = *item.package;
+    if (item.arrives() && (!needed.contains(package.name) || package.pinned() ||
+                           includes(plan.options.check.required, package.name)))
+      roots.insert(package.name);
+  }
+  return roots;
+}
+
+std::vector<EntryPoint> scripts_of(const CachedWheel& wheel) {
+  const std::string text = wheel.info_file("entry_points.txt");
+  try {
+    return parse_entry_points(text);
+  } catch (const Error&) {
+    // Laying the wheel out refuses it, and names the package.
+    return {};
+  }
+}
+
+/// Another user may have imported the package, and own its folder of bytecode.
+bool takes_bytecode(const std::string& folder) {
+  return !path_exists(folder) || (is_real_folder(folder) && is_allowed(folder, Use::write));
+}
+
+}  // namespace
+
+Precompiler::Precompiler(Session& session, const SyncPlan& plan)
+    : session_(session),
+      plan_(plan),
+      roots_(roots_of(plan)),
+      pool_(session.threads),
+      compilers_(pool_) {
+  const Python& python = plan.environment.python;
+  python_ = fmt::format("{}-{}", python.tag(), python.full_version);
+  std::string walked =
+      fmt::format("{} {}", walk_version, join({roots_.begin(), roots_.end()}, " "));
+  for (const Plan::Item& item : plan.packages.items) {
+    if (item.arrives()) walked += " " + item.identity;
+  }
+  mark_ = "for-" + sha256_of(walked).substr(0, 16);
+  const auto is_marked = [&](const Plan::Item& item) {
+    const fs::path entry = session.cache.entry(item.identity);
+    return !item.arrives() || item.package->kind != LockedPackage::Kind::wheel ||
+           is_allowed(ModuleCache::folder_of(entry, python_) / mark_, Use::see);
+  };
+  const auto is_built = [](const Plan::Item& item) {
+    return item.arrives() && item.package->kind != LockedPackage::Kind::wheel;
+  };
+  is_walked_ = plan.options.bytecode == Bytecode::needed && !plan.options.reinstall &&
+               std::ranges::none_of(plan.packages.items, is_built) &&
+               std::ranges::all_of(plan.packages.items, is_marked);
+}
+
+void Precompiler::give_up(const std::string& reason) {
+  throw_if_interrupted();
+  has_failed_ = true;
+  session_.reporter.debug("Some bytecode is left to Python: " + reason);
+}
+
+void Precompiler::unless_disk_is_full(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (!error.is_disk_full()) throw;
+    give_up(error.what());
+  }
+}
+
+void Precompiler::offer(const std::string& package, const CachedWheel& wheel) {
+  if (plan_.options.bytecode == Bytecode::none) return;
+  Offered offered{ModuleCache(wheel, python_), roots_.contains(package)};
+  if (offered.is_root && !is_walked_) offered.scripts = scripts_of(wheel);
+  {
+    const std::lock_guard guard(mutex_);
+    if (packages_.insert(package).second) offered_.push_back(std::move(offered));
+  }
+  if (!is_walked_) work_through_offers();
+}
+
+void Precompiler::work_through_offers() {
+  std::unique_lock guard(mutex_);
+  if (std::exchange(is_working_, true)) return;
+  while (taken_up_ < offered_.size()) {
+    const Offered& offered = offered_[taken_up_++];
+    guard.unlock();
+    unless_disk_is_full([&] { take_up(offered); });
+    guard.lock();
+  }
+  is_working_ = false;
+}
+
+void Precompiler::take_up(const Offered& offered) {
+  const ModuleCache& wheel = offered.modules;
+  // Whoever reinstalls suspects the files, and an edit through a hard link can keep size and time.
+  if (plan_.options.reinstall && wheel.is_writable()) wheel.clear();
+  const ModuleCache::Contents contents = wheel.contents();
+  for (const ModuleCache::Compiled& compiled : contents.sound) covered_.insert(compiled.module);
+  for (const ModuleCache::Module* module : contents.spoiled) queue(wheel, *module);
+  if (plan_.options.bytecode == Bytecode::all) {
+    for (const ModuleCache::Module& module : wheel.modules()) queue(wheel, module);
+    return;
+  }
+  walk_.add(wheel);
+  if (offered.is_root) walk_.start_at(wheel, offered.scripts);
+  while (const auto found = walk_.next()) {
+    throw_if_interrupted();
+    queue(*found->wheel, *found->module);
+  }
+}
+
+void Precompiler::queue(const ModuleCache& wheel, const ModuleCache::Module& module) {
+  if (has_failed_ || !covered_.insert(&module).second) return;
+  const auto [writable, is_first] = writable_.try_emplace(&wheel);
+  if (is_first) writable->second = wheel.prepare();
+  if (!writable->second) return;
+  append(batch_, Strings{wheel.tree() / module.path, std::string(Placement::of(module.path).path),
+                         std::to_string(module.stamp.mtime_ns),
+                         wheel.folder() / std::to_string(module.number)});
+  batch_bytes_ += module.stamp.size;
+  if (batch_bytes_ >= batch_source_bytes || batch_.size() >= most_batch_arguments) start_batch();
+}
+
+void Precompiler::start_batch() {
+  if (batch_.empty()) return;
+  // With -I and -S, nothing that is installed runs.
+  Strings arguments{plan_.environment.python.executable, "-I", "-S", "-W", "ignore", "-c",
+                    embedded::compile_modules_py};
+  append(arguments, std::exchange(batch_, {}));
+  batch_bytes_ = 0;
+  compilers_.add([this, arguments = std::move(arguments)] {
+    if (has_failed_) return;
+    try {
+      const Outcome outcome = run({.arguments = arguments, .timeout = std::chrono::minutes(2)});
+      if (!outcome.ok()) give_up(last_lines(outcome.err, 1));
+    } catch (const Error& error) {
+      give_up(error.what());
+    }
+  });
+}
+
+void Precompiler::mark_as_walked() const {
+  for (const Offered& offered : offered_) {
+    if (offered.modules.prepare())
+      File(offered.modules.folder() / mark_, O_RDONLY | O_CREAT).close();
+  }
+}
+
+std::vector<NewFile> Precompiler::finish(const std::vector<Layout>& layouts) {
+  std::vector<NewFile> links;
+  if (offered_.empty()) return links;
+  session_.reporter.set_phase("Compiling");
+  const auto compile_the_rest = [&] {
+    start_batch();
+    compilers_.wait();
+  };
+  compile_the_rest();
+  if (!is_walked_ && !has_failed_) unless_disk_is_full([&] { mark_as_walked(); });
+
+  std::vector<ModuleCache::Contents> contents(offered_.size());
+  const auto look = [&] {
+    parallel_for(offered_.size(), session_.threads,
+                 [&](size_t i) { contents[i] = offered_[i].modules.contents(); });
+  };
+  look();
+  // With no walk, nothing has mended what was edited through a link.
+  for (size_t i = 0; is_walked_ && i < offered_.size(); ++i) {
+    for (const ModuleCache::Module* module : contents[i].spoiled)
+      unless_disk_is_full([&] { queue(offered_[i].modules, *module); });
+  }
+  if (is_walked_ && !covered_.empty()) {
+    compile_the_rest();
+    look();
+  }
+  links = links_for(contents, layouts);
+  session_.reporter.debug(fmt::format("Compiled {}", counted(links.size(), "module")));
+  return links;
+}
+
+/// A layout names the winner's file where two packages share a path, and so gets its bytecode.
+std::vector<NewFile> Precompiler::links_for(const std::vector<ModuleCache::Contents>& contents,
+                                            const std::vector<Layout>& layouts) const {
+  std::unordered_map<std::string, const ModuleCache::Compiled*> by_source;
+  for (size_t i = 0; i < contents.size(); ++i) {
+    for (const ModuleCache::Compiled& compiled : contents[i].sound) {
+      by_source[fmt::format("{}/{}", offered_[i].modules.tree().native(), compiled.module->path)] =
+          &compiled;
+    }
+  }
+  const std::string tag = replace_all(plan_.environment.python.version.number().str(), ".", "");
+  std::unordered_map<std::string, bool> folders;
+  std::vector<NewFile> links;
+  for (const Layout& layout : layouts) {
+    for (const NewFile& file : layout.files) {
+      if (file.target.ends_with("/__pycache__")) folders[file.target] = false;
+    }
+  }
+  for (const Layout& layout : layouts) {
+    for (const NewFile& file : layout.files) {
+      const auto found =
+          file.source.ends_with(".py") ? by_source.find(file.source) : by_source.end();
+      if (found == by_source.end()) continue;
+      const size_t slash = file.target.rfind('/');
+      const auto [folder, fresh] =
+          folders.try_emplace(file.target.substr(0, slash) + "/__pycache__");
+      if (fresh) folder->second = takes_bytecode(folder->first);
+      if (!folder->second) continue;
+      const std::string stem = file.target.substr(slash, file.target.size() - slash - 3);
+      links.push_back({.target = fmt::format("{}{}.cpython-{}.pyc", folder->first, stem, tag),
+                       .source = found->second->path,
+                       .stamp = found->second->stamp,
+                       .method = NewFile::Method::install});
+    }
+  }
+  return links;
+}
+
+}  // namespace provision

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "install/layout.h"
+#include "sync/import_walk.h"
+#include "sync/sync_plan.h"
+
+namespace provision {
+
+/// Compiles the modules of arriving wheels into the cache, while others are still being fetched.
+/// Bytecode only saves time, so it is left to Python where the cache is full or read-only, or the
+/// compiler fails.
+class Precompiler {
+ public:
+  Precompiler(Session& session, const SyncPlan& plan);
+  Precompiler(const Precompiler&) = delete;
+  Precompiler& operator=(const Precompiler&) = delete;
+
+  /// Thread-safe. It reads that wheel's modules, unless another thread is at such work.
+  void offer(const std::string& package, const CachedWheel& wheel);
+  /// Waits for the compilers, and says where the bytecode of the files in `layouts` goes.
+  std::vector<NewFile> finish(const std::vector<Layout>& layouts);
+
+ private:
+  struct Offered {
+    ModuleCache modules;
+    bool is_root = false;
+    std::vector<EntryPoint> scripts;
+  };
+
+  void take_up(const Offered& offered);
+  void work_through_offers();
+  void queue(const ModuleCache& wheel, const ModuleCache::Module& module);
+  void start_batch();
+  void mark_as_walked() const;
+  std::vector<NewFile> links_for(const std::vector<ModuleCache::Contents>& contents,
+                                 const std::vector<Layout>& layouts) const;
+  void give_up(const std::string& reason);
+  void unless_disk_is_full(const std::function<void()>& step);
+
+  Session& session_;
+  const SyncPlan& plan_;
+  std::string python_;
+  std::set<std::string> roots_;
+  /// The name of the file that says that a walk of these very wheels has been compiled.
+  std::string mark_;
+  bool is_walked_ = false;
+  std::atomic<bool> has_failed_{false};
+
+  std::mutex mutex_;
+  std::set<std::string> packages_;
+  std::deque<Offered> offered_;
+  size_t taken_up_ = 0;
+  /// One thread at a time uses the members below.
+  bool is_working_ = false;
+
+  ImportWalk walk_;
+  std::unordered_set<const ModuleCache::Module*> covered_;
+  std::map<const ModuleCache*, bool> writable_;
+  Strings batch_;
+  uint64_t batch_bytes_ = 0;
+  ThreadPool pool_;
+  TaskGroup compilers_;
+};
+
+}  // namespace provision
