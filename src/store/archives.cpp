@@ -29,18 +29,18 @@ void ArchiveKeeper::with_room(const std::function<void()>& work) {
     return;
   } catch (const Error& error) {
     if (!is_first_try || !error.is_disk_full() || policy_ != Archives::unless_short_of_room) throw;
-    const bool was_keeping = keeps_;
-    if (make_room() == 0 && !was_keeping) throw;
-    reporter_.info("The disk is full, so the cache drops its archives");
+    if (!make_room()) throw;
   }
   work();
 }
 
-uint64_t ArchiveKeeper::make_room() {
+bool ArchiveKeeper::make_room() {
   const std::lock_guard guard(mutex_);
-  keeps_ = false;
-  if (!has_made_room_.exchange(true)) freed_ = cache_.drop_archives();
-  return freed_;
+  if (has_made_room_.exchange(true)) return has_gained_;
+  const bool was_keeping = keeps_.exchange(false);
+  has_gained_ = cache_.drop_archives() > 0 || was_keeping;
+  if (has_gained_) reporter_.info("The disk is full, so the cache drops its archives");
+  return has_gained_;
 }
 
 ArchiveQueue::ArchiveQueue(std::vector<uint64_t> sizes, uint64_t slack)

@@ -27,18 +27,17 @@ class ArchiveKeeper {
   void with_room(const std::function<void()>& work);
   /// Whether `with_room` would do so for this error.
   bool would_make_room(const Error& error) const;
+  /// Drops them, and says whether another try is worth it.
+  bool make_room();
 
  private:
-  /// Returns the bytes freed.
-  uint64_t make_room();
-
   Cache& cache_;
   Archives policy_;
   Reporter& reporter_;
   std::atomic<bool> keeps_;
   std::atomic<bool> has_made_room_{false};
   std::mutex mutex_;
-  uint64_t freed_ = 0;
+  bool has_gained_ = false;
 };
 
 /// Holds downloads back while the archives that are being unpacked would take more of the disk

@@ -84,6 +84,16 @@ uint64_t Cache::drop_archives() const {
   return freed;
 }
 
+bool Cache::drop_bytecode() const {
+  bool found = false;
+  for (const std::string& name : list_folder(path("wheels"))) {
+    if (!is_allowed(entry(name) / "bytecode", Use::write)) continue;
+    remove_debris(entry(name) / "bytecode");
+    found = true;
+  }
+  return found;
+}
+
 uint64_t Cache::prune(const Pruning& pruning) {
   const FileLock alone = lock_out_others();
   const uint64_t before = size();

@@ -47,6 +47,8 @@ class Cache {
 
   /// Removes the archive of every unpacked wheel that was not built here. Returns the bytes freed.
   uint64_t drop_archives() const;
+  /// Removes all compiled modules. False if there were none.
+  bool drop_bytecode() const;
 
   struct Pruning {
     /// Also `drop_archives`.

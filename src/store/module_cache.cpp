@@ -1,5 +1,7 @@
 #include "store/module_cache.h"
 
+#include "wheel/inflate.h"
+
 namespace provision {
 
 ModuleCache::ModuleCache(const CachedWheel& wheel, const std::string& python)
@@ -27,28 +29,30 @@ ModuleCache::Contents ModuleCache::contents() const {
     const auto module = std::ranges::lower_bound(modules_, number.value_or(0), {}, &Module::number);
     if (!number || module == modules_.end() || module->number != number) continue;
     const auto stamp = stamp_of(name, folder);
-    if (stamp && stamp->size == to_number(after(name, "-")) &&
-        stamp->mtime_ns == module->stamp.mtime_ns) {
-      found.sound.push_back({&*module, fmt::format("{}/{}", folder_.native(), name), *stamp});
+    const std::string path = fmt::format("{}/{}", folder_.native(), name);
+    if (stamp && stamp->mtime_ns == module->stamp.mtime_ns &&
+        stamp->permissions == module->stamp.permissions &&
+        update_crc32(0, read_file(path)) == to_number(after(name, "-"))) {
+      found.sound.push_back({&*module, path, *stamp});
     } else {
       found.spoiled.push_back(&*module);
     }
   }
+  // Compiling again may have given other bytes, and so another name.
+  std::erase_if(found.spoiled, [&](const Module* module) {
+    return std::ranges::count(found.sound, module, &Compiled::module) > 0;
+  });
   return found;
 }
 
-bool ModuleCache::is_writable() const {
-  return is_allowed(nearest_existing(folder_), Use::write);
-}
-
 bool ModuleCache::prepare() const {
-  if (!is_writable()) return false;
-  make_folders(folder_);
-  return true;
-}
-
-void ModuleCache::clear() const {
-  remove_tree(folder_);
+  for (const fs::path& folder : {folder_.parent_path(), folder_}) {
+    if (is_allowed(folder, Use::write)) continue;
+    if (!is_allowed(folder.parent_path(), Use::write)) return false;
+    make_folders(folder);
+    File::open_read(folder).set_mode(File::open_read(tree_).status().st_mode);
+  }
+  return is_allowed(folder_, Use::write);
 }
 
 }  // namespace provision

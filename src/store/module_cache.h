@@ -3,11 +3,11 @@
 // A cached wheel's bytecode for one interpreter. It is made from the cache's own files, and only
 // ever linked out of the cache.
 //
-//   ENTRY/bytecode/PYTHON/N-SIZE    the module that is file N of the wheel's table
+//   ENTRY/bytecode/PYTHON/N-CRC     the module that is file N of the wheel's table
 //   ENTRY/bytecode/PYTHON/for-ID    everything that the set of wheels ID needs has been compiled
 //
-// A file counts only with the size in its name, and with its source's time. So neither a crash nor
-// an edit through a hard link spreads, and processes need no lock.
+// A file counts only with the CRC-32 in its name, and with its source's time. So neither a crash
+// nor an edit through a hard link spreads, and processes need no lock.
 
 #include "store/store.h"
 
@@ -42,10 +42,8 @@ class ModuleCache {
     std::vector<const Module*> spoiled;
   };
   Contents contents() const;
-  bool is_writable() const;
-  /// Makes the folder, unless this user may not write there.
+  /// Makes the folder, as open to others as the tree is, unless this user may not write there.
   bool prepare() const;
-  void clear() const;
 
  private:
   fs::path tree_;

@@ -150,8 +150,11 @@ std::optional<CachedWheel> Store::find(const std::string& sha256, Comparison com
         stamp->permissions != permissions) {
       whole = false;
     } else if (whole) {
-      if ((comparison == Comparison::hashes || !stamp->matches(file.stamp)) &&
-          compare_contents(file, wheel->tree / file.path) != Contents::same)
+      const bool is_strict = comparison == Comparison::hashes;
+      const Contents contents = is_strict || !stamp->matches(file.stamp)
+                                    ? compare_contents(file, wheel->tree / file.path)
+                                    : Contents::same;
+      if (contents == Contents::different || (is_strict && contents == Contents::in_doubt))
         whole = false;
       file.stamp = *stamp;
     }
@@ -327,8 +330,11 @@ std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, cons
     reject_wrong_content(File::open_read(path), url);
     remove_tree(archive);
     remove_tree(work / "archive.pieces");
+    Reporter::Progress progress(http_.reporter());
     copy_as_new(path, archive);
     const File copy = File::open_read(archive);
+    progress.reset(0, copy.size());
+    progress.advance(copy.size());
     return judge(copy, digest(copy, work, pool, options), false);
   }
   Download::Job job{download_request(http_, url), archive, wanted.name, wanted.size, has_fallback};

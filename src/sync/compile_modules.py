@@ -5,6 +5,7 @@ it, the source's time in nanoseconds, and the start of the result's path.
 """
 
 import _imp
+import binascii
 import gc
 import marshal
 import posix
@@ -34,8 +35,9 @@ def compile_module(source: str, name: str, time: int, start: str) -> None:
     try:
         with open(draft, "xb") as file:
             file.write(data)
+        posix.chmod(draft, status.st_mode & 0o666)
         posix.utime(draft, ns=(time, time))
-        posix.rename(draft, f"{folder}/{number}-{len(data)}")
+        posix.rename(draft, f"{folder}/{number}-{binascii.crc32(data)}")
     except OSError:
         posix.unlink(draft)
         raise

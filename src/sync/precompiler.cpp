@@ -116,8 +116,6 @@ void Precompiler::work_through_offers() {
 
 void Precompiler::take_up(const Offered& offered) {
   const ModuleCache& wheel = offered.modules;
-  // Whoever reinstalls suspects the files, and an edit through a hard link can keep size and time.
-  if (plan_.options.reinstall && wheel.is_writable()) wheel.clear();
   const ModuleCache::Contents contents = wheel.contents();
   for (const ModuleCache::Compiled& compiled : contents.sound) covered_.insert(compiled.module);
   for (const ModuleCache::Module* module : contents.spoiled) queue(wheel, *module);

@@ -3,6 +3,7 @@
 #include "install/adoption.h"
 #include "install/scripts.h"
 #include "util/hash.h"
+#include "wheel/zip.h"
 
 namespace provision {
 namespace {
@@ -43,34 +44,45 @@ std::vector<Damage> stale_scripts(const SyncPlan& plan, const Distribution& dist
   return stale;
 }
 
+bool has_member(const Zip& zip, uint64_t size, const std::string& sha256) {
+  return std::ranges::any_of(zip.members(), [&](const ZipMember& member) {
+    if (member.size != size) return false;
+    Sha256 hash;
+    zip.extract(member, {[&](std::string_view chunk) { hash.update(chunk); }});
+    return hash.finish() == sha256;
+  });
+}
+
 /// Takes out of the item's damage the files that are the wheel's own, and that only its RECORD is
 /// wrong about. Returns whether their entries in the receipt have been corrected.
 bool settle_doubts(const SyncServices& services, const SyncPlan& plan, Plan::Item& item) {
-  const LockedPackage& package = *item.package;
-  const bool is_wheel = package.kind == LockedPackage::Kind::wheel;
-  CachedWheel wheel;
-  try {
-    wheel = services.session.store.wheel(is_wheel ? services.index_client.request_for(package)
-                                                  : services.built_wheel(package, plan.row),
-                                         Comparison::hashes);
-  } catch (const Error& error) {
-    if (error.code() != Code::network) throw;
-    services.session.reporter.warn(fmt::format(
-        "files of {} differ from its RECORD, and have the checksums that they were installed "
-        "with; the wheel is not at hand to settle that: {}",
-        package.name, error.headline()));
+  // That comparison takes size and time on trust, and the checksum says more than they do.
+  if (plan.options.comparison == Comparison::stamps) {
     std::erase_if(item.damage, [](const Damage& damage) { return damage.in_doubt; });
     return false;
   }
+  const LockedPackage& package = *item.package;
+  File archive;
+  try {
+    const FetchRequest request = package.kind == LockedPackage::Kind::wheel
+                                     ? services.index_client.request_for(package)
+                                     : services.built_wheel(package, plan.row);
+    archive = File::open_read(services.session.store.archive(request).path);
+  } catch (const Error& error) {
+    throw error.within(fmt::format(
+        "files of {} differ from its RECORD, and only the wheel can tell which is right",
+        package.name));
+  }
+  const Zip zip(archive);
   FileEntries& files = item.present->receipt->files;
   return std::erase_if(item.damage, [&](const Damage& damage) {
            if (!damage.in_doubt) return false;
            const fs::path path = item.present->locate(damage.path);
            const std::string sha256 = sha256_of_file(path);
-           if (std::ranges::count(wheel.contents.files, sha256, &FileEntry::sha256) == 0)
-             return false;
+           const Stamp stamp = stamp_of(File::open_read(path));
+           if (!has_member(zip, stamp.size, sha256)) return false;
            FileEntry& entry = *std::ranges::find(files, damage.path, &FileEntry::path);
-           entry = {entry.path, sha256, stamp_of(File::open_read(path)), entry.shadowed};
+           entry = {entry.path, sha256, stamp, entry.shadowed};
            return true;
          }) > 0;
 }

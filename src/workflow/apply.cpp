@@ -407,12 +407,14 @@ void warn_if_gpu_unchecked(const Key& key, const Host& host, Reporter& reporter)
         "--gpu");
 }
 
-Applied apply_in(Workspace& workspace, ApplyOptions options) {
+/// Sets `prefix` as soon as it is known.
+Applied apply_in(Workspace& workspace, ApplyOptions options, fs::path& prefix) {
   Reporter& reporter = workspace.session.reporter;
   if (workspace.project.is_sealed_bundle()) options.frozen = true;
   workspace.project.manifest.require_groups(options.install.groups);
   Destination destination = workspace.destination(options.dry_run ? Destination::Access::read
                                                                   : Destination::Access::write);
+  prefix = destination.prefix();
   const CheckPolicy asked = options.install.check;
   // A second round is for a venv that another process has made, with a Python of its choice.
   while (true) {
@@ -431,15 +433,38 @@ Applied apply_in(Workspace& workspace, ApplyOptions options) {
   }
 }
 
+/// After a disk has filled, gives up one thing that only saves time. False if nothing is left.
+bool economize(Session& session, const Error& error, const fs::path& prefix, Bytecode& bytecode) {
+  constexpr uint64_t ample_room = 5'000'000'000;
+  const fs::path& cache = session.cache.root();
+  const bool may_be_cache = same_volume(nearest_existing(cache), nearest_existing(prefix)) ||
+                            free_space(cache) < ample_room;
+  ArchiveKeeper& archives = session.store.archives();
+  if (may_be_cache && archives.would_make_room(error) && archives.make_room()) return true;
+  if (bytecode != Bytecode::needed) return false;
+  bytecode = Bytecode::none;
+  if (may_be_cache && !session.cache.drop_bytecode()) return false;
+  session.reporter.info("The disk is full, so this tries again with no bytecode");
+  return true;
+}
+
 }  // namespace
 
 Applied apply(Session& session, const Location& location, const ApplyOptions& options) {
-  Applied applied;
-  session.store.archives().with_room([&] {
-    with_current_lock(session, location,
-                      [&](Workspace& workspace) { applied = apply_in(workspace, options); });
-  });
-  return applied;
+  ApplyOptions attempt = options;
+  fs::path prefix = session.cache.root();
+  while (true) {
+    try {
+      Applied applied;
+      with_current_lock(session, location, [&](Workspace& workspace) {
+        applied = apply_in(workspace, attempt, prefix);
+      });
+      return applied;
+    } catch (const Error& error) {
+      if (!error.is_disk_full() || !economize(session, error, prefix, attempt.install.bytecode))
+        throw;
+    }
+  }
 }
 
 }  // namespace provision

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import time
 import zlib
 
@@ -68,6 +69,24 @@ def test_auto_fits_wherever_drop_does(w, earlier):
         for policy in ("keep", "drop", "auto")
     )
     assert keep < drop <= auto
+
+
+def test_archives_stay_when_it_is_another_disk_that_is_full(w):
+    if shutil.disk_usage(w.root).free < 6e9:
+        pytest.skip("the cache's disk is itself short of room")
+    w.write(w.pin(wheel("a", files={"a/large": LARGE})))
+    w.in_mounts("mkdir disk; mount -t tmpfs -o size=1m x disk; ! $P apply --env disk/env")
+    assert len(archives(w)) == 1
+
+
+def test_verify_gives_no_verdict_that_only_a_dropped_archive_could_give(w):
+    w.write(w.pin(wheel("a", files={"a/large": LARGE}, record={"a/large": b"wrong"})))
+    w.run("apply", "--archives", "drop")
+    (w.site / "a/large").touch()
+    w.run("apply", "--offline")
+    w.run("apply", "--offline", "--env", w.root / "second")
+    assert "only the wheel can tell" in w.refuse(5, "verify", "--offline")
+    assert "warning" not in w.run("verify")
 
 
 def with_the_same_crc(data):

@@ -93,7 +93,9 @@ def test_an_edit_in_one_environment_does_not_reach_the_next(w, edited):
         assert w.python("import app; print(app.core.ANSWER)") == "22"
     else:
         (path,) = w.site.glob("app/__pycache__/core.*")
+        before = path.stat()
         path.write_bytes(path.read_bytes().replace(b"ANSWER", b"BROKEN"))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     w.run("apply", "--env", w.root / "second")
     assert w.python("import app; print(app.core.ANSWER)", w.root / "second") == "1"
     assert compiled_by_python(w.root / "second") == []
@@ -129,3 +131,32 @@ def test_pythons_own_variables_do_not_change_it(w):
     w.write(w.pin(wheel("a", files={"a.py": "assert False\n"})))
     w.run("apply", env={"PYTHONOPTIMIZE": "2", "PYTHONPYCACHEPREFIX": os.fspath(w.root / "x")})
     assert compiled(w.site) == {"./a"} and not w.imports("a")
+
+
+def test_it_is_as_open_to_other_users_as_its_sources(w):
+    w.run("apply", "--no-compile-bytecode")
+    w.run("apply", "--env", w.root / "private", prefix=["sh", "-c", 'umask 077; exec "$@"', "sh"])
+    made = [path for path in w.cache.rglob("*") if "bytecode" in path.parts]
+    readable = [path for path in made if not path.name.startswith("for-")]
+    assert len(readable) > len(NEEDED) and all(path.stat().st_mode & 4 for path in readable)
+
+
+def test_a_reinstall_does_not_disturb_others_that_share_the_cache(w):
+    files = {f"a/m{number}.py": "" for number in range(200)}
+    start = "".join(f"import a.m{number}\n" for number in range(200))
+    w.write(w.pin(wheel("a", files=files | {"a/__init__.py": start})))
+    w.run("apply")
+    processes = [w.start("apply", "--reinstall", "--env", w.root / name) for name in "wxyz"]
+    assert [process.wait() for process in processes] == [0] * 4
+
+
+def test_it_gives_way_on_a_disk_that_holds_only_the_packages(w):
+    code = "".join(f"def f{number}(): pass\n" for number in range(600))
+    start = "".join(f"import a.m{number}\n" for number in range(60))
+    files = {f"a/m{number}.py": code for number in range(60)} | {"a/__init__.py": start}
+    w.write(w.pin(wheel("a", files=files)))
+    output = w.in_mounts(
+        """mkdir disk; mount -t tmpfs -o size=2m x disk
+        export PROVISION_ENV=disk/env PROVISION_CACHE_DIR=disk/cache; $P apply; $P verify"""
+    )
+    assert "no bytecode" in output
