@@ -287,6 +287,27 @@ void Downloader::offer_work() {
   }
 }
 
+Download* Downloader::next_to_connect() const {
+  unsigned urgent = 0;
+  unsigned others = 0;
+  for (const Download* download : downloads_)
+    (download->job_.is_urgent ? urgent : others) += download->connections_;
+  // Connections share a link evenly, so this leaves half of it to what is urgent.
+  const bool others_wait =
+      urgent > 0 && others >= std::max(urgent, http_.options().connections_per_file);
+  const auto priority = [](const Download* download) {
+    // An unknown size may be the largest, and one small request tells.
+    const uint64_t size = std::max(download->pieces_.total(), download->job_.expected_size);
+    return std::pair(download->job_.is_urgent, size == 0 ? UINT64_MAX : size);
+  };
+  Download* best = nullptr;
+  for (Download* download : downloads_) {
+    if (!download->wants_connection() || (others_wait && !download->job_.is_urgent)) continue;
+    if (best == nullptr || priority(download) > priority(best)) best = download;
+  }
+  return best;
+}
+
 void Downloader::serve() {
   // Where cores are short, bytes should arrive no faster than they are unpacked, so that they do
   // not pile up in memory. On Linux this changes only the calling thread.
@@ -294,16 +315,7 @@ void Downloader::serve() {
               std::max(getpriority(PRIO_PROCESS, gettid()), connection_niceness));
   std::unique_lock guard(mutex_);
   while (!stopping_) {
-    Download* best = nullptr;
-    const auto priority = [](const Download* download) {
-      // An unknown size may be the largest, and one small request tells.
-      const uint64_t size = std::max(download->pieces_.total(), download->job_.expected_size);
-      return std::pair(download->job_.is_urgent, size == 0 ? UINT64_MAX : size);
-    };
-    for (Download* download : downloads_) {
-      if (download->wants_connection() && (best == nullptr || priority(download) > priority(best)))
-        best = download;
-    }
+    Download* best = next_to_connect();
     if (best == nullptr) {
       ++idle_;
       work_.wait_for(guard, downloads_.empty() ? std::chrono::milliseconds(60000) : poll_interval);
@@ -311,9 +323,7 @@ void Downloader::serve() {
       continue;
     }
     Download::Fetch fetch(*best);
-    if (std::ranges::any_of(downloads_,
-                            [](Download* download) { return download->wants_connection(); }))
-      offer_work();
+    if (next_to_connect() != nullptr) offer_work();
     fetch.run(guard);
   }
 }

@@ -23,6 +23,7 @@ class Downloader {
  private:
   friend class Download;
   void offer_work();
+  Download* next_to_connect() const;
   void serve();
 
   Http& http_;

@@ -89,7 +89,8 @@ Checked check_afresh(const SyncServices& services, SyncPlan& plan, const Host& h
   session.reporter.set_phase("Checking");
   CheckHost check_host = check_host_of(plan.environment, host);
   check_host.loader.leaving = leaving_libraries(plan);
-  Findings findings = check.run(check_host);
+  Findings findings;
+  run_together([&] { findings = check.run(check_host); }, [&] { precompiler.look_ahead(); });
   append(findings, surroundings.findings(check.packages(), host.gpu));
   if (review) review(findings);
   if (const auto refusal = plan.options.check.refusal(findings, plan.row)) throw Error(*refusal);

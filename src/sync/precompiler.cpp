@@ -15,6 +15,8 @@ constexpr int walk_version = 1;
 constexpr uint64_t batch_source_bytes = 1'500'000;
 /// Well below the system's limit on a program's arguments.
 constexpr size_t most_batch_arguments = 1200;
+/// Compiling takes the processor time that fetching leaves, so that the link does not idle.
+constexpr int niceness_while_fetching = 19;
 
 /// What the user will import: whatever was asked for by name, and what nothing else needs.
 std::set<std::string> roots_of(const SyncPlan& plan) {
@@ -65,8 +67,7 @@ Precompiler::Precompiler(Session& session, const SyncPlan& plan)
   mark_ = "for-" + sha256_of(walked).substr(0, 16);
   const auto is_marked = [&](const Plan::Item& item) {
     const fs::path entry = session.cache.entry(item.identity);
-    return !item.arrives() || item.package->kind != LockedPackage::Kind::wheel ||
-           is_allowed(ModuleCache::folder_of(entry, python_) / mark_, Use::see);
+    return !item.arrives() || is_allowed(ModuleCache::folder_of(entry, python_) / mark_, Use::see);
   };
   const auto is_built = [](const Plan::Item& item) {
     return item.arrives() && item.package->kind != LockedPackage::Kind::wheel;
@@ -106,7 +107,7 @@ void Precompiler::work_through_offers() {
   std::unique_lock guard(mutex_);
   if (std::exchange(is_working_, true)) return;
   while (taken_up_ < offered_.size()) {
-    const Offered& offered = offered_[taken_up_++];
+    Offered& offered = offered_[taken_up_++];
     guard.unlock();
     unless_disk_is_full([&] { take_up(offered); });
     guard.lock();
@@ -114,9 +115,9 @@ void Precompiler::work_through_offers() {
   is_working_ = false;
 }
 
-void Precompiler::take_up(const Offered& offered) {
+void Precompiler::take_up(Offered& offered) {
   const ModuleCache& wheel = offered.modules;
-  const ModuleCache::Contents contents = wheel.contents();
+  const ModuleCache::Contents& contents = offered.contents.emplace(wheel.contents());
   for (const ModuleCache::Compiled& compiled : contents.sound) covered_.insert(compiled.module);
   for (const ModuleCache::Module* module : contents.spoiled) queue(wheel, *module);
   if (plan_.options.bytecode == Bytecode::all) {
@@ -136,6 +137,7 @@ void Precompiler::queue(const ModuleCache& wheel, const ModuleCache::Module& mod
   const auto [writable, is_first] = writable_.try_emplace(&wheel);
   if (is_first) writable->second = wheel.prepare();
   if (!writable->second) return;
+  changed_.insert(&wheel);
   append(batch_, Strings{wheel.tree() / module.path, std::string(Placement::of(module.path).path),
                          std::to_string(module.stamp.mtime_ns),
                          wheel.folder() / std::to_string(module.number)});
@@ -145,13 +147,14 @@ void Precompiler::queue(const ModuleCache& wheel, const ModuleCache::Module& mod
 
 void Precompiler::start_batch() {
   if (batch_.empty()) return;
-  // With -I and -S, nothing that is installed runs.
-  Strings arguments{plan_.environment.python.executable, "-I", "-S", "-W", "ignore", "-c",
-                    embedded::compile_modules_py};
-  append(arguments, std::exchange(batch_, {}));
   batch_bytes_ = 0;
-  compilers_.add([this, arguments = std::move(arguments)] {
+  compilers_.add([this, batch = std::exchange(batch_, {})] {
     if (has_failed_) return;
+    // With -I and -S, nothing that is installed runs.
+    Strings arguments{plan_.environment.python.executable, "-I", "-S", "-W", "ignore", "-c",
+                      embedded::compile_modules_py};
+    arguments.push_back(std::to_string(is_awaited_ ? 0 : niceness_while_fetching));
+    append(arguments, batch);
     try {
       const Outcome outcome = run({.arguments = arguments, .timeout = std::chrono::minutes(2)});
       if (!outcome.ok()) give_up(last_lines(outcome.err, 1));
@@ -168,10 +171,24 @@ void Precompiler::mark_as_walked() const {
   }
 }
 
+void Precompiler::look_at_changed() {
+  parallel_for(offered_.size(), session_.threads, [&](size_t i) {
+    Offered& offered = offered_[i];
+    if (!offered.contents || changed_.contains(&offered.modules))
+      offered.contents = offered.modules.contents();
+  });
+  changed_.clear();
+}
+
+void Precompiler::look_ahead() {
+  if (is_walked_) look_at_changed();
+}
+
 std::vector<NewFile> Precompiler::finish(const std::vector<Layout>& layouts) {
   std::vector<NewFile> links;
   if (offered_.empty()) return links;
   session_.reporter.set_phase("Compiling");
+  is_awaited_ = true;
   const auto compile_the_rest = [&] {
     start_batch();
     compilers_.wait();
@@ -179,33 +196,27 @@ std::vector<NewFile> Precompiler::finish(const std::vector<Layout>& layouts) {
   compile_the_rest();
   if (!is_walked_ && !has_failed_) unless_disk_is_full([&] { mark_as_walked(); });
 
-  std::vector<ModuleCache::Contents> contents(offered_.size());
-  const auto look = [&] {
-    parallel_for(offered_.size(), session_.threads,
-                 [&](size_t i) { contents[i] = offered_[i].modules.contents(); });
-  };
-  look();
-  // With no walk, nothing has mended what was edited through a link.
-  for (size_t i = 0; is_walked_ && i < offered_.size(); ++i) {
-    for (const ModuleCache::Module* module : contents[i].spoiled)
-      unless_disk_is_full([&] { queue(offered_[i].modules, *module); });
-  }
-  if (is_walked_ && !covered_.empty()) {
+  look_at_changed();
+  if (is_walked_) {
+    // With no walk, nothing has mended what was edited through a link.
+    for (const Offered& offered : offered_) {
+      for (const ModuleCache::Module* module : offered.contents.value().spoiled)
+        unless_disk_is_full([&] { queue(offered.modules, *module); });
+    }
     compile_the_rest();
-    look();
+    look_at_changed();
   }
-  links = links_for(contents, layouts);
+  links = links_for(layouts);
   session_.reporter.debug(fmt::format("Compiled {}", counted(links.size(), "module")));
   return links;
 }
 
 /// A layout names the winner's file where two packages share a path, and so gets its bytecode.
-std::vector<NewFile> Precompiler::links_for(const std::vector<ModuleCache::Contents>& contents,
-                                            const std::vector<Layout>& layouts) const {
+std::vector<NewFile> Precompiler::links_for(const std::vector<Layout>& layouts) const {
   std::unordered_map<std::string, const ModuleCache::Compiled*> by_source;
-  for (size_t i = 0; i < contents.size(); ++i) {
-    for (const ModuleCache::Compiled& compiled : contents[i].sound) {
-      by_source[fmt::format("{}/{}", offered_[i].modules.tree().native(), compiled.module->path)] =
+  for (const Offered& offered : offered_) {
+    for (const ModuleCache::Compiled& compiled : offered.contents.value().sound) {
+      by_source[fmt::format("{}/{}", offered.modules.tree().native(), compiled.module->path)] =
           &compiled;
     }
   }

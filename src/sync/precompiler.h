@@ -17,6 +17,9 @@ class Precompiler {
 
   /// Thread-safe. It reads that wheel's modules, unless another thread is at such work.
   void offer(const std::string& package, const CachedWheel& wheel);
+  /// Tests the cached bytecode of what has been offered, if nothing is being added to it. `finish`
+  /// then has that much less to do.
+  void look_ahead();
   /// Waits for the compilers, and says where the bytecode of the files in `layouts` goes.
   std::vector<NewFile> finish(const std::vector<Layout>& layouts);
 
@@ -25,15 +28,17 @@ class Precompiler {
     ModuleCache modules;
     bool is_root = false;
     std::vector<EntryPoint> scripts;
+    /// As it was when last read.
+    std::optional<ModuleCache::Contents> contents;
   };
 
-  void take_up(const Offered& offered);
+  void take_up(Offered& offered);
   void work_through_offers();
   void queue(const ModuleCache& wheel, const ModuleCache::Module& module);
   void start_batch();
   void mark_as_walked() const;
-  std::vector<NewFile> links_for(const std::vector<ModuleCache::Contents>& contents,
-                                 const std::vector<Layout>& layouts) const;
+  void look_at_changed();
+  std::vector<NewFile> links_for(const std::vector<Layout>& layouts) const;
   void give_up(const std::string& reason);
   void unless_disk_is_full(const std::function<void()>& step);
 
@@ -45,6 +50,7 @@ class Precompiler {
   std::string mark_;
   bool is_walked_ = false;
   std::atomic<bool> has_failed_{false};
+  std::atomic<bool> is_awaited_{false};
 
   std::mutex mutex_;
   std::set<std::string> packages_;
@@ -56,6 +62,8 @@ class Precompiler {
   ImportWalk walk_;
   std::unordered_set<const ModuleCache::Module*> covered_;
   std::map<const ModuleCache*, bool> writable_;
+  /// Those with modules queued since their contents were read.
+  std::set<const ModuleCache*> changed_;
   Strings batch_;
   uint64_t batch_bytes_ = 0;
   ThreadPool pool_;
