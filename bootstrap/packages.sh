@@ -26,7 +26,7 @@ packages_for() {
     build)
       echo g++ cmake ninja-build ccache git ca-certificates python3 python3-pip \
         libtomlplusplus-dev libcurl4-openssl-dev libssl-dev "$(boost_package)" libcli11-dev \
-        libspdlog-dev libfmt-dev nlohmann-json3-dev libisal-dev libutfcpp-dev
+        libspdlog-dev libfmt-dev nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev
       ;;
     test) echo catch2 python3-venv python3-dev nginx-light openssl busybox dash zsh wget curl strace ;;
     lint) echo clang-format-16 clang-tidy-16 shellcheck ;;

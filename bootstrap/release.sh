@@ -123,7 +123,7 @@ print_licences() {
   set --
   for package in libc6-dev "$runtime" libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev \
     libisal-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev \
-    libutfcpp-dev "$boost"; do
+    libutfcpp-dev libyaml-cpp-dev "$boost"; do
     heading "$(dpkg-query --show --showformat '${Package} ${Version}' "$package")"
     cat "/usr/share/doc/$package/copyright"
     set -- "$@" "/usr/share/doc/$package/copyright"

@@ -13,10 +13,21 @@ struct AddOptions {
   bool optional = false;
   bool deps = true;
   bool overrides = false;
+  /// Where the items go. A row is given by its label.
+  Scope scope;
 };
 
 /// The requirement, if `item` is one that names no address.
 std::optional<Requirement> named_package(const std::string& item, const Credentials& credentials);
+
+/// Whether `item` is a file that lists packages, such as requirements.txt.
+bool is_list_of_packages(const std::string& item);
+
+/// Throws a usage error if `scope` is a group, which cannot hold the pin of `what`.
+void require_room_for_pin(const Scope& scope, const std::string& what);
+
+/// Adds a project's folder, which may be followed by extras.
+void add_editable(Draft& draft, const std::string& item, const Scope& scope);
 
 /// Adds a link, a path, a page of links, a repository or a requirement.
 void add_item(Session& session, Draft& draft, const std::string& item, const AddOptions& options);

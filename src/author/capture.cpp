@@ -77,7 +77,9 @@ void capture(Session& session, Draft& draft, const Environment& environment) {
   }
   const bool pinned = draft.puts("torch");
   draft.declare_row(
-      key, torch && !pinned && (key.is_snapshot() || !includes(environment.sites(), torch->site)));
+      {.key = key,
+       .host_torch =
+           torch && !pinned && (key.is_snapshot() || !includes(environment.sites(), torch->site))});
 }
 
 }  // namespace provision

@@ -34,39 +34,6 @@ void override_shared_triton(ManifestEditor& editor, Reporter& reporter) {
       "gets `override = true`");
 }
 
-void add_indexes(const std::vector<IndexSpec>& indexes, ManifestEditor& editor, Strings& skipped) {
-  std::set<std::string> names;
-  for (const IndexSpec& index : editor.manifest().indexes) names.insert(index.name);
-  Strings blocks;
-  for (const IndexSpec& index : indexes) {
-    if (!names.insert(index.name).second) {
-      skipped.push_back(
-          fmt::format("the index {}: the manifest already has one of that name", index.name));
-      continue;
-    }
-    std::string block = fmt::format("[index.{}]\n", toml_key(index.name));
-    if (!index.url.empty()) block += fmt::format("url = {}\n", toml_string(index.url));
-    if (!index.packages.empty())
-      block += fmt::format("packages = {}\n", toml_array(index.packages));
-    blocks.push_back(block);
-  }
-  editor.append_blocks(blocks);
-}
-
-void add_rows(const std::vector<DeclaredRow>& rows, ManifestEditor& editor,
-              std::vector<Draft::Entry>& entries) {
-  std::set<std::string> keys;
-  for (const DeclaredRow& row : editor.manifest().rows) keys.insert(row.key.str());
-  Strings blocks;
-  for (const DeclaredRow& row : rows) {
-    if (!keys.insert(row.key.str()).second) continue;
-    blocks.push_back(fmt::format("[[row]]\nkey = {}\n{}", toml_string(row.key.str()),
-                                 row.host_torch ? "torch = \"host\"\n" : ""));
-    entries.push_back({Draft::Entry::Action::added, "row", row.key.str()});
-  }
-  editor.append_blocks(blocks);
-}
-
 /// The build that a link or path names: of those with its file name, the one whose address has
 /// the most folders in common with it.
 const Pin* pin_at(const std::string& item, const std::multimap<std::string, const Pin*>& by_file) {
@@ -87,10 +54,18 @@ const Pin* pin_at(const std::string& item, const std::multimap<std::string, cons
   return best;
 }
 
-Error not_there(const std::string& item, const std::string& name, const Manifest& manifest) {
+Error not_there(const std::string& item, const std::string& name, const Scope& scope,
+                const Manifest& manifest) {
+  if (!scope.is_whole()) {
+    return {Code::usage,
+            fmt::format("the {} has no requirement on {}", scope.describe(), redact_urls(item)),
+            "leave --group and --row out to remove it wherever it is"};
+  }
   Strings known;
   for (const Pin& pin : manifest.pins) known.push_back(pin.name);
-  for (const Requirement& requirement : manifest.requirements) known.push_back(requirement.name);
+  for (const Requirement& requirement : Project{.manifest = manifest}.all_requirements())
+    known.push_back(requirement.name);
+  for (const Editable& editable : manifest.editables) known.push_back(editable.path);
   sort_unique(known);
   return {
       Code::usage,
@@ -136,8 +111,8 @@ Project Draft::project(Http& http) const {
   return project;
 }
 
-void Draft::put(const Requirement& requirement, const std::string& text) {
-  if (includes(original_.without, requirement.name))
+void Draft::put(const Requirement& requirement, const std::string& text, const Scope& scope) {
+  if (scope.kind != Scope::Kind::row && includes(original_.without, requirement.name))
     reporter_.warn(
         fmt::format("{} will not be installed while `without` names it", requirement.name));
   const std::string safe = redact_urls(text);
@@ -145,15 +120,35 @@ void Draft::put(const Requirement& requirement, const std::string& text) {
     reporter_.warn(
         fmt::format("the credentials in the address of {} are not saved; put them in ~/.netrc",
                     requirement.name));
-  requirements_.push_back({requirement, safe});
-  requirement_entries_.push_back(entries_.size());
-  entries_.push_back({Entry::Action::added, requirement.name, safe});
+  requirements_[scope].written.push_back({requirement, safe});
+  requirements_[scope].entries.push_back(entries_.size());
+  entries_.push_back({.name = requirement.name, .detail = safe, .scope = scope});
+}
+
+void Draft::put_in_list(const std::string& key, const std::string& value) {
+  lists_[key].push_back(value);
+  entries_.push_back({Entry::Action::added, key, value});
+}
+
+void Draft::take_versions_from(const fs::path& lock) {
+  versions_from_ = relative_path(lock, location_.folder);
+  entries_.push_back({Entry::Action::added, "versions-from", versions_from_});
+}
+
+void Draft::keep_to_row(const std::string& package, const std::string& row) {
+  if (find_named(original_.pins, package) != nullptr) return;
+  if (exclusions_.empty()) {
+    for (const DeclaredRow& other : original_.rows) {
+      if (other.label() != row) exclusions_.push_back({other});
+    }
+  }
+  for (ManifestEditor::RowEdit& edit : exclusions_) add_unique(edit.without, package);
 }
 
 void Draft::put_editable(const fs::path& project, const Strings& extras) {
   std::string text = relative_path(project, location_.folder);
   if (!extras.empty()) text += fmt::format("[{}]", join(extras, ","));
-  editables_.push_back(text);
+  lists_["editable"].push_back(text);
   entries_.push_back({Entry::Action::added, text, "editable"});
 }
 
@@ -162,11 +157,17 @@ std::vector<Draft::Entry> Draft::remove_all(ManifestEditor& editor) const {
   std::multimap<std::string, const Pin*> by_file;
   for (const Pin& pin : editor.manifest().pins) by_file.emplace(pin.file_name(), &pin);
   std::vector<ManifestEditor::Removal> removals;
-  for (const auto& [item, key] : removals_) {
-    if (const Pin* pin = pin_at(item, by_file)) {
+  for (const auto& [item, key, scope] : removals_) {
+    if (const Pin* pin = scope.is_whole() ? pin_at(item, by_file) : nullptr) {
       removals.push_back({pin->name, pin->key});
     } else {
-      removals.push_back({Requirement::parse(item).value_or(Requirement{}).name, key});
+      const fs::path folder = Editable::parse(item).path;
+      const bool may_be_path = !key && scope.is_whole() && !looks_like_url(item);
+      removals.push_back(
+          {.package = Requirement::parse(item).value_or(Requirement{}).name,
+           .key = key,
+           .scope = scope,
+           .editable = may_be_path ? relative_path(folder, location_.folder).string() : ""});
     }
   }
   const Manifest before = editor.manifest();
@@ -175,8 +176,12 @@ std::vector<Draft::Entry> Draft::remove_all(ManifestEditor& editor) const {
   for (size_t i = 0; i < removals.size(); ++i) {
     const std::string& package = removals[i].package;
     const std::optional<Key>& key = removals[i].key;
-    if (counts[i] == 0) throw not_there(removals_[i].item, package, before);
-    entries.push_back({Entry::Action::removed, package, key ? key->str() : ""});
+    const Scope& scope = removals[i].scope;
+    if (counts[i] == 0) throw not_there(removals_[i].item, package, scope, before);
+    entries.push_back({.action = Entry::Action::removed,
+                       .name = package.empty() ? removals[i].editable : package,
+                       .detail = key ? key->str() : "",
+                       .scope = scope});
   }
   return entries;
 }
@@ -195,15 +200,23 @@ std::vector<Draft::Entry> Draft::drop_pins(ManifestEditor& editor) const {
 }
 
 Draft::Saved Draft::make_changes(ManifestEditor& editor) const {
-  Saved saved{entries_, skipped_};
+  Saved saved{entries_, skipped_, notes_};
   note_actions(editor.put_pins(pins_), pin_entries_, saved.entries);
   if (share_triton_) override_shared_triton(editor, reporter_);
-  note_actions(editor.put_requirements(requirements_), requirement_entries_, saved.entries);
-  editor.add_to_list("editable", editables_);
-  editor.add_to_list("python", pythons_);
-  editor.add_to_list("platforms", platforms_);
+  for (const DeclaredRow& row : add_rows(rows_, editor))
+    saved.entries.push_back({Entry::Action::added, trim("row " + row.name), row.key.str()});
+  for (const auto& [scope, list] : requirements_)
+    note_actions(editor.put_requirements(list.written, scope, layout_), list.entries,
+                 saved.entries);
+  for (const auto& [key, values] : lists_) {
+    const bool has_requirements = key == "overrides" || key == "constraints";
+    editor.add_to_list(key, values, has_requirements ? layout_ : TomlEdits::Layout::compact);
+  }
+  if (!versions_from_.empty()) editor.set_text("versions-from", versions_from_);
   add_indexes(indexes_, editor, saved.skipped);
-  add_rows(rows_, editor, saved.entries);
+  add_sources(sources_, editor);
+  add_variables(variables_, editor, saved.skipped);
+  editor.edit_rows(exclusions_);
   editor.edit_rows(row_edits_);
   if (!dropped_.empty()) append(saved.entries, drop_pins(editor));
   append(saved.entries, remove_all(editor));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "author/new_tables.h"
 #include "prebuilt/pinning.h"
 #include "project/manifest_editor.h"
 #include "project/project.h"
@@ -23,23 +24,38 @@ class Draft {
 
   void put(const Pin& pin);
   void put(const FoundPin& found);
-  void put(const Requirement& requirement, const std::string& text);
+  void put(const Requirement& requirement, const std::string& text, const Scope& scope = {});
   void put_editable(const fs::path& project, const Strings& extras);
   void put_index(const IndexSpec& index) { indexes_.push_back(index); }
-  void put_python(const PythonVersion& version) { pythons_.push_back(version.str()); }
-  void put_platforms(const Strings& names) { append(platforms_, names); }
-  void declare_row(const Key& key, bool host_torch) {
-    rows_.push_back({.key = key, .host_torch = host_torch});
+  /// For a top-level list of strings, such as `overrides`.
+  void put_in_list(const std::string& key, const std::string& value);
+  void put_python(const PythonVersion& version) { put_in_list("python", version.str()); }
+  void put_platforms(const Strings& names) { append(lists_["platforms"], names); }
+  void put_source(const std::string& name, const std::string& url, const std::string& kind) {
+    sources_.push_back({name, url, kind});
   }
+  void put_variables(const Variables& variables) {
+    variables_.insert(variables.begin(), variables.end());
+  }
+  /// `lock` is another tool's.
+  void take_versions_from(const fs::path& lock);
+  /// Its requirements are put one by one.
+  void declare_row(const DeclaredRow& row) { rows_.push_back(row); }
+  /// Lists of requirements get a line for each.
+  void write_one_a_line() { layout_ = TomlEdits::Layout::one_a_line; }
   /// `item` is a package's name, or the link or path that was added.
-  void remove(const std::string& item, const std::optional<Key>& key) {
-    removals_.push_back({item, key});
+  void remove(const std::string& item, const std::optional<Key>& key, const Scope& scope = {}) {
+    removals_.push_back({item, key, scope});
   }
+  /// The other declared rows go without the package, unless it has pins already.
+  void keep_to_row(const std::string& package, const std::string& row);
   /// It may be gone by then, since another pin with its key takes its place.
   void drop(const Pin& pin) { dropped_.push_back(pin); }
   void edit_row(const ManifestEditor::RowEdit& edit);
   /// Notes what could not be carried over.
   void skip(const std::string& what) { skipped_.push_back(what); }
+  /// Notes what was carried over with a change.
+  void note(const std::string& what) { notes_.push_back(what); }
   /// Lets one pinned Triton serve several versions of torch.
   void share_triton() { share_triton_ = true; }
 
@@ -56,10 +72,12 @@ class Draft {
     std::string sha256;
     /// For a pin from a source.
     std::optional<FoundPin> found;
+    Scope scope;
   };
   struct Saved {
     std::vector<Entry> entries;
     Strings skipped;
+    Strings notes;
   };
   Saved save() const;
   /// What saving would do.
@@ -69,6 +87,12 @@ class Draft {
   struct Removal {
     std::string item;
     std::optional<Key> key;
+    Scope scope;
+  };
+  struct NewRequirements {
+    std::vector<ManifestEditor::WrittenRequirement> written;
+    /// Their places in `entries_`.
+    std::vector<size_t> entries;
   };
 
   Saved make_changes(ManifestEditor& editor) const;
@@ -84,17 +108,20 @@ class Draft {
   std::vector<Entry> entries_;
   std::vector<Pin> pins_;
   std::vector<size_t> pin_entries_;
-  std::vector<ManifestEditor::WrittenRequirement> requirements_;
-  std::vector<size_t> requirement_entries_;
-  Strings editables_;
-  Strings pythons_;
-  Strings platforms_;
+  std::map<Scope, NewRequirements> requirements_;
+  TomlEdits::Layout layout_ = TomlEdits::Layout::compact;
+  std::map<std::string, Strings> lists_;
+  std::string versions_from_;
+  Variables variables_;
+  std::vector<NewSource> sources_;
   std::vector<IndexSpec> indexes_;
   std::vector<DeclaredRow> rows_;
   std::vector<Removal> removals_;
   std::vector<Pin> dropped_;
   std::vector<ManifestEditor::RowEdit> row_edits_;
+  std::vector<ManifestEditor::RowEdit> exclusions_;
   Strings skipped_;
+  Strings notes_;
   bool share_triton_ = false;
 };
 

@@ -1,36 +1,169 @@
 #include "author/import_file.h"
 
 #include "author/pin_wheel.h"
-#include "project/importer.h"
+#include "hosting/links.h"
+#include "hosting/simple_index.h"
+#include "importing/collector.h"
+#include "prebuilt/catalogue.h"
+#include "session/probe.h"
+#include "spec/packages.h"
+#include "util/interrupt.h"
 
 namespace provision {
+namespace {
 
-void import_file(Session& session, Draft& draft, const fs::path& file) {
-  const Imported imported = Imported::read(file);
-  for (const std::string& what : imported.skipped) draft.skip(what);
-  const bool one_torch = imported.torches.size() == 1;
-  for (const Imported::Wheel& wheel : imported.wheels) {
-    Pin pin = pin_wheel(session, wheel.address, draft.folder(), {.hashes = wheel.hashes});
-    // A wheel of one feature need not be in the rows of the others.
-    pin.optional = !wheel.group.empty();
-    draft.put(pin);
+ImportSettings import_settings(Session& session, const Draft& draft) {
+  const auto read = [&session](const std::string& name) {
+    if (looks_like_url(name))
+      return session.http.require(download_request(session.http, Url::of(name))).body;
+    if (!is_file(name))
+      throw Error(Code::usage, fmt::format("{} does not exist", name),
+                  "correct the -r or -c line that names it");
+    return read_file(name, Manifest::most_bytes);
+  };
+  const auto python = [&session, &draft] {
+    return python_in_use(session, Destination(session, draft.folder(), Destination::Access::read));
+  };
+  const auto needs_prebuilt = [&draft](const std::string& name) {
+    return Catalogue::built_in().is_missing_from_pypi(name) &&
+           find_named(draft.original().pins, name) == nullptr;
+  };
+  return {read, python, needs_prebuilt};
+}
+
+/// The names that it requires from an index, and for which no index has been named.
+Strings open_names(const Imported& imported) {
+  std::set<std::string> names;
+  for (const auto& [scope, requirements] : imported.requirements) {
+    for (const Requirement& requirement : requirements) {
+      if (requirement.url.empty()) names.insert(requirement.name);
+    }
   }
-  for (const Requirement& requirement : imported.requirements)
-    draft.put(requirement, requirement.str());
+  for (const IndexSpec& index : imported.indexes) {
+    for (const std::string& name : index.packages) names.erase(name);
+  }
+  return {names.begin(), names.end()};
+}
+
+/// Here a name has one index. As with uv, that is the first extra one that has it.
+void claim_for_extra_index(Session& session, const Imported::Place& place, Imported& imported) {
+  const Url url = Url::of(place.address);
+  IndexRef index{name_for_address(place.address)};
+  const IndexSpec* namesake = find_named(imported.indexes, index.name);
+  if (namesake != nullptr && namesake->url != url.stored())
+    index.name += fmt::format("-{}", imported.indexes.size());
+  Indexes indexes(session.http, {{index.name, lazy([&] { return url; })}});
+  const auto report = [&](Strings& list, const std::string& text) {
+    list.push_back(fmt::format("{}: the index {}: {}", place.line, url.shown(), text));
+  };
+  Strings held = open_names(imported);
+  try {
+    parallel_for(held.size(), session.resources.threads(16), [&](size_t i) {
+      if (indexes.files(index, held[i]).empty()) held[i].clear();
+    });
+    std::erase(held, "");
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    report(imported.skipped, fmt::format("it could not be asked what it has ({}); name it in "
+                                         "[index.NAME] with its `packages`",
+                                         error.headline()));
+    return;
+  }
+  if (held.empty() && find_named(imported.indexes, index.name) == nullptr) {
+    report(imported.skipped,
+           "it has none of the packages that are named; if it has their "
+           "dependencies, name it in [index.NAME] with those `packages`");
+    return;
+  }
+  if (find_named(imported.indexes, index.name) == nullptr)
+    imported.indexes.push_back({index.name, url.stored()});
+  append(find_named(imported.indexes, index.name)->packages, held);
+  report(imported.notes, fmt::format("only the `packages` of [index.{}] come from it; add any "
+                                     "of their dependencies that only it has",
+                                     index.name));
+}
+
+void put_wheels(Session& session, Imported& imported, Draft& draft) {
+  std::map<std::string, Strings> rows_with;
+  for (const Imported::Wheel& wheel : imported.wheels) {
+    Pin pin;
+    try {
+      pin = pin_wheel(session, wheel.address, draft.folder(), {.hashes = wheel.hashes});
+    } catch (const Error& error) {
+      throw error.within(wheel.line);
+    }
+    pin.optional = wheel.optional;
+    draft.put(pin);
+    for (const DeclaredRow& row : imported.rows) {
+      if (wheel.rows.empty() || includes(wheel.rows, row.name))
+        rows_with[pin.name].push_back(row.name);
+    }
+  }
+  for (DeclaredRow& row : imported.rows) {
+    const auto everywhere = imported.requirements.find({});
+    for (const auto& [name, rows] : rows_with) {
+      if (includes(rows, row.name)) continue;
+      row.without.push_back(name);
+      // Where the row itself requires it, it comes from the index.
+      const Requirement* required = everywhere == imported.requirements.end()
+                                        ? nullptr
+                                        : find_named(everywhere->second, name);
+      if (required != nullptr)
+        imported.requirements[{Scope::Kind::row, row.name}].push_back(*required);
+    }
+  }
+}
+
+/// A group or a row holds only requirements.
+void require_only_requirements(const Imported& imported, const fs::path& file, const Scope& scope) {
+  const bool has_other_lists = std::ranges::any_of(
+      imported.requirements, [](const auto& list) { return !list.first.is_whole(); });
+  if (imported.wheels.empty() && imported.editables.empty() && imported.rows.empty() &&
+      !has_other_lists)
+    return;
+  throw Error(
+      Code::usage,
+      fmt::format("{} has wheels, editable projects, groups or a build of torch, and the {} can "
+                  "hold only requirements",
+                  file.string(), scope.describe()),
+      "add it to the whole manifest, or move those lines to another file");
+}
+
+}  // namespace
+
+Imported import_file(Session& session, Draft& draft, const fs::path& file, const Scope& scope) {
+  Imported imported = read_foreign_file(file, import_settings(session, draft));
+  if (!scope.is_whole()) require_only_requirements(imported, file, scope);
+  for (const Imported::Place& place : imported.extra_indexes)
+    claim_for_extra_index(session, place, imported);
+  put_wheels(session, imported, draft);
+
+  draft.write_one_a_line();
+  for (const std::string& what : imported.skipped) draft.skip(what);
+  for (const std::string& what : imported.notes) draft.note(what);
+  for (const DeclaredRow& row : imported.rows) draft.declare_row(row);
+  for (const auto& [own_scope, requirements] : imported.requirements) {
+    for (const Requirement& requirement : requirements)
+      draft.put(requirement, requirement.str(), own_scope.is_whole() ? scope : own_scope);
+  }
+  for (const Requirement& each : imported.overrides)
+    draft.put_in_list("overrides", redact_urls(each.str()));
+  for (const Requirement& each : imported.constraints) draft.put_in_list("constraints", each.str());
+  for (const std::string& name : imported.without) draft.put_in_list("without", name);
   for (const Editable& editable : imported.editables)
     draft.put_editable(editable.path, editable.extras);
   for (const PythonVersion& python : imported.pythons) draft.put_python(python);
   if (includes(imported.platforms, "aarch64")) draft.put_platforms(imported.platforms);
   for (const IndexSpec& index : imported.indexes) draft.put_index(index);
-  // One exact torch reads best as a requirement. A variant alone, or several, take declared rows.
-  if (one_torch && !imported.torches[0].torch.empty()) {
-    const Key& key = imported.torches[0];
-    const std::string text = fmt::format("torch=={}{}{}", key.torch, key.backend.empty() ? "" : "+",
-                                         key.backend.variant());
-    draft.put(Requirement::parse(text).value_or(Requirement{"torch"}), text);
-    return;
+  for (const Imported::Place& page : imported.link_pages) {
+    const bool is_path = !looks_like_url(page.address);
+    draft.put_source(name_for_address(page.address),
+                     is_path ? relative_path(page.address, draft.folder()).string() : page.address,
+                     is_path && is_folder(page.address) ? "folder" : "links");
   }
-  for (const Key& key : imported.torches) draft.declare_row(key, false);
+  draft.put_variables(imported.variables);
+  if (!imported.lock.empty() && scope.is_whole()) draft.take_versions_from(imported.lock);
+  return imported;
 }
 
 }  // namespace provision

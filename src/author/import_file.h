@@ -1,11 +1,13 @@
 #pragma once
 
 #include "author/draft.h"
+#include "importing/imported.h"
 #include "session/session.h"
 
 namespace provision {
 
-/// Carries over what another tool's file says.
-void import_file(Session& session, Draft& draft, const fs::path& file);
+/// Puts what another tool's file says into the draft, and returns it. What the file needs in any
+/// case goes into `scope`.
+Imported import_file(Session& session, Draft& draft, const fs::path& file, const Scope& scope = {});
 
 }  // namespace provision

@@ -1,5 +1,6 @@
 #include "workflow/add.h"
 #include "cli/applying.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/searching.h"
@@ -16,10 +17,13 @@ AddCommand add_command_from(const Arguments& arguments) {
                   .listing = {.packages = arguments.names("package"), .all = arguments.flag("all")},
                   .optional = arguments.flag("optional"),
                   .deps = !arguments.flag("no-deps"),
-                  .overrides = arguments.flag("override")},
+                  .overrides = arguments.flag("override"),
+                  .scope = scope_from(arguments)},
       .finder = finder_options_from(arguments, Refresh::manifests_own),
       .key = wanted_key_from(arguments),
-      .names_torch = arguments.flag("torch")};
+      .names_torch = arguments.flag("torch"),
+      .files = arguments.list("requirements"),
+      .editables = arguments.list("editable")};
   command.finder.deps = command.options.deps;
   command.finder.overrides = command.options.overrides;
   if (arguments.flag("sha256"))
@@ -30,9 +34,15 @@ AddCommand add_command_from(const Arguments& arguments) {
 }
 
 Result run_add(const Arguments& arguments, Session& session) {
+  if (!arguments.flag("items") && !arguments.flag("requirements") && !arguments.flag("editable"))
+    throw Error(Code::usage, "`add` needs a name, a link or a file",
+                "for example: provision add flash-attn");
   Strings items = arguments.list("items");
-  Draft draft(manifest_among(items, arguments), session.reporter);
-  add(session, draft, items, add_command_from(arguments));
+  Draft draft(manifest_among(items, arguments, session.reporter), session.reporter);
+  AddCommand command = add_command_from(arguments);
+  Scope& scope = command.options.scope;
+  if (scope.kind == Scope::Kind::row) scope.name = draft.original().require_row(scope.name).label();
+  add(session, draft, items, command);
   return apply_afterwards(save_draft(draft), arguments, session, draft.location());
 }
 
@@ -40,10 +50,14 @@ Result run_add(const Arguments& arguments, Session& session) {
 
 CommandSpec add_command() {
   return {"add",
-          "Find and pin wheels by name, link, path or repository, or add requirements",
+          "Add requirements, or find and pin wheels",
           Options{{"items", Option::Kind::positionals, "FILE",
-                   "Names, requirements, links, paths, pages or repositories", true},
+                   "Names, requirements, links, paths, pages or repositories"},
                   manifest_option(),
+                  with_letter('r', without_variable(list("requirements", "FILE",
+                                                         "Add what this requirements file lists"))),
+                  with_letter('e', without_variable(
+                                       list("editable", "DIR", "Add this project as editable"))),
                   flag("prebuilt", "Pin every name from the sources"),
                   flag("no-prebuilt", "Add every name as an ordinary requirement"),
                   torch_option(),
@@ -54,8 +68,9 @@ CommandSpec add_command() {
                   flag("optional", "Rows that no build fits go without it"),
                   flag("no-deps", "Ignore the wheel's dependencies"),
                   flag("override", "Use it whatever version others ask for")} +
-              source_options() + options_to_apply_afterwards(),
+              scope_options() + source_options() + options_to_apply_afterwards(),
           {"provision add flash-attn sageattention --apply", "provision add 'numpy>=2'",
+           "provision add --dev pytest", "provision add -r requirements.txt -e .",
            "provision add https://github.com/OWNER/REPO/releases/download/TAG/NAME.whl",
            "provision add hf://datasets/OWNER/REPO --package flash-attn",
            "provision add dist/*.whl --key torch2.10.0+cu128"},

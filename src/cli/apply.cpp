@@ -1,4 +1,5 @@
 #include "cli/applying.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "workflow/build.h"
 
@@ -16,9 +17,10 @@ Result run_apply(const Arguments& arguments, Session& session) {
   options.frozen = arguments.flag("frozen");
   options.dry_run = arguments.flag("dry-run");
   options.lock = lock_options_from(arguments);
+  const Location location = manifest_from(arguments, session.reporter);
   Strings built;
   if (arguments.flag("build-missing")) {
-    Workspace workspace(session, Location::of(arguments.text("manifest")));
+    Workspace workspace(session, location);
     add_recipes(workspace, {});
     for (const MissingWheel& wheel : missing_on_this_host(workspace, options.row)) {
       built.push_back(wheel.package);
@@ -28,7 +30,7 @@ Result run_apply(const Arguments& arguments, Session& session) {
       return {{{"built", built}, {"dry_run", true}},
               fmt::format("Would build {} first\n", join(built, ", "))};
   }
-  Result result = apply_and_report(session, Location::of(arguments.text("manifest")), options);
+  Result result = apply_and_report(session, location, options);
   result.json["built"] = built;
   return result;
 }
@@ -39,6 +41,7 @@ CommandSpec apply_command() {
   return {"apply",
           "Probe the host, pick a row, check its binaries, and install it",
           Options{manifest_argument(), row_option(), group_option(),
+                  without_variable(flag("dev", "The same as --group dev")),
                   flag("locked", "Fail if the row is missing from the lock, or stale"),
                   flag("frozen", "Use the lock as it is"), flag("dry-run", "Say what would change"),
                   flag("reinstall", "Install everything again, and adopt nothing"),

@@ -1,5 +1,6 @@
 #include "cli/applying.h"
 
+#include "cli/changes.h"
 #include "cli/options.h"
 #include "sync/preview.h"
 
@@ -8,14 +9,17 @@ namespace {
 
 std::string summary_of(const Applied& applied, bool dry_run, double seconds) {
   std::string text;
-  const auto line = [&](const char* done, const char* planned, const Strings& names) {
+  Strings counts;
+  const auto count = [&](const char* done, const char* planned, const Strings& names) {
     if (!names.empty())
-      text += fmt::format("{} {}: {}\n", dry_run ? planned : done, counted(names.size(), "package"),
-                          join_some(names, dry_run ? 1000 : 12));
+      counts.push_back(
+          fmt::format("{} {}", dry_run ? planned : done, counted(names.size(), "package")));
   };
-  line("Installed", "Would install", applied.installed);
-  line("Adopted", "Would adopt", applied.adopted);
-  line("Removed", "Would remove", applied.removed);
+  count("Installed", "Would install", applied.installed);
+  count("Adopted", "Would adopt", applied.adopted);
+  count("Removed", "Would remove", applied.removed);
+  if (!counts.empty())
+    text = fmt::format("{}:\n{}", join(counts, ". "), format_changes(applied.changes));
   const std::string prefix = applied.environment.prefix.string();
   if (text.empty()) text = "Nothing to do\n";
   if (!applied.unread.empty()) text += describe_unread(applied.unread) + "\n";
@@ -63,6 +67,7 @@ Result apply_and_report(Session& session, const Location& location, const ApplyO
            {"repaired", applied.repaired},
            {"adopted", applied.adopted},
            {"removed", applied.removed},
+           {"versions", changes_json(applied.changes)},
            {"built", Json::array()},
            {"downloaded_bytes", session.store.downloaded_bytes()},
            {"env", environment.prefix.string()},

@@ -1,4 +1,5 @@
 #include "workflow/build.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
 
@@ -7,7 +8,7 @@ namespace {
 
 Result run_build(const Arguments& arguments, Session& session) {
   Strings names = arguments.list("names");
-  Workspace workspace(session, manifest_among(names, arguments));
+  Workspace workspace(session, manifest_among(names, arguments, session.reporter));
   for (std::string& name : names) name = normalize_name(name);
   add_recipes(workspace, names);
   std::vector<MissingWheel> missing;

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/locate.h"
 #include "workflow/bundle.h"
 
 namespace provision {
@@ -7,7 +8,7 @@ namespace {
 
 Result run_bundle(const Arguments& arguments, Session& session) {
   Strings items = arguments.list("folder");
-  const Location location = manifest_among(items, arguments);
+  const Location location = manifest_among(items, arguments, session.reporter);
   if (items.size() != 1)
     throw Error(Code::usage, "`bundle` needs one folder", "for example: provision bundle ./bundle");
   const Bundled bundled =
@@ -34,7 +35,7 @@ Result run_bundle(const Arguments& arguments, Session& session) {
 
 CommandSpec bundle_command() {
   return {"bundle",
-          "Copy the manifest, lock and wheels into a folder, for offline use or as a mirror",
+          "Copy the project and its wheels, for offline use or a mirror",
           {{"folder", Option::Kind::positionals, "DIR", "Where to write it", true},
            manifest_option(),
            list("row", "ROW", "Only this row"),

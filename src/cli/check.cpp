@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/locate.h"
 #include "sync/back_off.h"
 #include "sync/preview.h"
 #include "workflow/check.h"
@@ -44,7 +45,7 @@ void describe_verdict(const RowVerdict& verdict, const CheckPolicy& policy, bool
 }
 
 Result run_check(const Arguments& arguments, Session& session) {
-  Workspace workspace(session, Location::of(arguments.text("manifest")));
+  Workspace workspace(session, manifest_from(arguments, session.reporter));
   const FreshRows fresh =
       workspace.locker().fresh_rows(arguments.list("row"), stale_rows_from(arguments));
   fresh.mention_left_out(session.reporter);

@@ -17,6 +17,10 @@ struct Option {
   std::string value_name;
   std::string help;
   bool required = false;
+  /// As in -v.
+  char letter = 0;
+  /// Whether this text in its variable is meant for it. Any is, where this is not set.
+  std::function<bool(const std::string&)> takes_variable;
 
   bool is_positional() const { return kind >= Kind::positional; }
   std::string variable() const { return "PROVISION_" + upper(replace_all(name, "-", "_")); }
@@ -53,6 +57,8 @@ struct Result {
   std::optional<Error> failure;
   /// The text only reports that the work is done, so `--quiet` drops it.
   bool is_summary = false;
+  /// The text is for a program or a file, and is not fitted to a terminal.
+  bool is_verbatim = false;
 };
 
 struct CommandSpec {
@@ -63,6 +69,13 @@ struct CommandSpec {
   std::function<Result(const Arguments&, Session&)> run;
 };
 
+/// One heading of the help.
+struct CommandGroup {
+  std::string title;
+  std::vector<CommandSpec> commands;
+};
+
+const std::vector<CommandGroup>& command_groups();
 const std::vector<CommandSpec>& all_commands();
 
 CommandSpec add_command();
@@ -80,6 +93,7 @@ CommandSpec import_command();
 CommandSpec init_command();
 CommandSpec inspect_command();
 CommandSpec key_command();
+CommandSpec list_command();
 CommandSpec lock_command();
 CommandSpec matrix_command();
 CommandSpec outdated_command();
@@ -88,7 +102,9 @@ CommandSpec publish_command();
 CommandSpec remove_command();
 CommandSpec rollback_command();
 CommandSpec run_command();
+CommandSpec tree_command();
 CommandSpec upgrade_command();
 CommandSpec verify_command();
+CommandSpec why_command();
 
 }  // namespace provision

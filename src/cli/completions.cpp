@@ -102,7 +102,7 @@ if [[ $funcstack[1] == _provision ]]; then _provision "$@"; else compdef _provis
 
 Result run_completions(const Arguments& arguments, Session& /*session*/) {
   const std::string script = arguments.text("shell") == "bash" ? bash_script() : zsh_script();
-  return {{{"script", script}}, script};
+  return {.json = {{"script", script}}, .text = script, .is_verbatim = true};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "cli/doctor_report.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/searching.h"
 #include "util/encoding.h"
@@ -55,7 +56,7 @@ Result run_doctor(const Arguments& arguments, Session& session) {
     const Fixed fixed = fix(session, examination,
                             {.break_system_packages = arguments.flag("break-system-packages"),
                              .finder = finder_options_from(arguments, Refresh::manifests_own),
-                             .manifest = Location::of(arguments.text("manifest")),
+                             .manifest = manifest_from(arguments, session.reporter),
                              .agrees = agrees});
     result.json["fix"] = {
         {"plan", fixed.repair.steps}, {"unsolved", fixed.repair.unsolved}, {"done", fixed.done}};
@@ -64,6 +65,7 @@ Result run_doctor(const Arguments& arguments, Session& session) {
   }
 
   result.json.update(examination_json(examination));
+  result.is_verbatim = arguments.flag("markdown");
   result.text += arguments.flag("markdown")
                      ? examination_markdown(examination)
                      : examination_text(examination, session.reporter.verbose());

@@ -1,4 +1,5 @@
 #include "workflow/explain.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "resolve/rows.h"
@@ -8,7 +9,7 @@ namespace provision {
 namespace {
 
 Result run_explain(const Arguments& arguments, Session& session) {
-  Workspace workspace(session, Location::of(arguments.text("manifest")));
+  Workspace workspace(session, manifest_from(arguments, session.reporter));
   const Manifest& manifest = workspace.project.manifest;
   const Explanation explanation = explain(workspace, arguments.text("row"), policy_from(arguments));
   const RowSelector& selector = explanation.selector;

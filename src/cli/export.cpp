@@ -1,4 +1,5 @@
 #include "workflow/export.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "util/output_file.h"
 
@@ -10,7 +11,7 @@ Result run_export(const Arguments& arguments, Session& session) {
                                                     {"requirements", ExportFormat::requirements},
                                                     {"constraints", ExportFormat::constraints},
                                                     {"pixi", ExportFormat::pixi}};
-  Workspace workspace(session, Location::of(arguments.text("manifest")));
+  Workspace workspace(session, manifest_from(arguments, session.reporter));
   const ExportFormat format = formats.at(arguments.text("format"));
   const fs::path output = expand_home(arguments.text("output"));
   const std::string file = output.filename();
@@ -23,7 +24,8 @@ Result run_export(const Arguments& arguments, Session& session) {
   workspace.project.manifest.require_groups(groups);
   const LockedRow row = row_to_export(workspace, arguments.text("row")).with_groups(groups);
   const std::string text = export_lock(workspace, row, format, output.parent_path());
-  if (output.empty()) return {{{"row", row.name}, {"text", text}}, text};
+  if (output.empty())
+    return {.json = {{"row", row.name}, {"text", text}}, .text = text, .is_verbatim = true};
   const Location& location = workspace.project.location;
   if (is_same_file(output, location.lock_path()) ||
       (!location.is_remote() && is_same_file(output, location.path()))) {
@@ -49,7 +51,7 @@ CommandSpec export_command() {
        {"format", Option::Kind::value, "pylock|requirements|constraints|pixi", "The format", true},
        row_option(),
        group_option(),
-       value("output", "FILE", "Write here, not to stdout")},
+       with_letter('o', value("output", "FILE", "Write here, not to stdout"))},
       {"provision export --format pylock -o pylock.toml",
        "provision export --format constraints --row hopper > constraints.txt"},
       run_export};

@@ -1,3 +1,4 @@
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/searching.h"
 
@@ -52,7 +53,7 @@ std::string describe_best(const Found::Best& best) {
 
 Result run_find(const Arguments& arguments, Session& session) {
   Strings items = arguments.list("names");
-  const Location location = manifest_among(items, arguments);
+  const Location location = manifest_among(items, arguments, session.reporter);
   const Found found =
       find_builds(session, location, requirements_among(items), wanted_key_from(arguments),
                   finder_options_from(arguments, Refresh::none));

@@ -1,4 +1,5 @@
-#include "author/import_file.h"
+#include "workflow/import.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
 
@@ -7,14 +8,16 @@ namespace {
 
 Result run_import(const Arguments& arguments, Session& session) {
   Strings files = arguments.list("files");
-  for (const char* usual : {"pixi.toml", "pyproject.toml", "requirements.txt"}) {
+  for (const char* usual :
+       {"pixi.toml", "pyproject.toml", "requirements.txt", "environment.yml", "environment.yaml"}) {
     if (files.empty() && is_file(usual)) files.emplace_back(usual);
   }
   if (files.empty())
-    throw Error(Code::usage, "there is no pixi.toml, pyproject.toml or requirements.txt here",
+    throw Error(Code::usage,
+                "there is no pixi.toml, pyproject.toml, requirements.txt or environment.yml here",
                 "give the file's path");
-  Draft draft(Location::of(arguments.text("manifest")), session.reporter);
-  for (const std::string& file : files) import_file(session, draft, expand_home(file));
+  Draft draft(manifest_from(arguments, session.reporter), session.reporter);
+  for (const std::string& file : files) import_and_pin(session, draft, expand_home(file));
   return save_draft(draft);
 }
 
@@ -22,11 +25,13 @@ Result run_import(const Arguments& arguments, Session& session) {
 
 CommandSpec import_command() {
   return {"import",
-          "Bring in a pixi.toml, pyproject.toml or requirements.txt",
+          "Bring in a project from uv, pip, pixi or conda",
           {{"files", Option::Kind::positionals, "FILE",
-            "The files (the first of those three that is here)"},
+            "The files (the first here of pixi.toml, pyproject.toml, requirements.txt and "
+            "environment.yml)"},
            manifest_option()},
-          {"provision import requirements.txt", "provision import pixi.toml --manifest gpu.toml"},
+          {"provision import", "provision import requirements.txt",
+           "provision import pixi.toml --manifest gpu.toml"},
           run_import};
 }
 

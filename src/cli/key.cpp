@@ -41,7 +41,7 @@ CommandSpec key_command() {
           "Print the key of the environment, or the one that a link states",
           {{"url", Option::Kind::positional, "URL", "A wheel's link or name; it is not fetched"}},
           {"provision key",
-           "provision key flash_attn-2.8.3+cu12torch2.8cxx11abiTRUE-cp312-cp312-linux_x86_64.whl"},
+           "provision key ext-1.0+cu12torch2.8cxx11abiTRUE-cp312-cp312-linux_x86_64.whl"},
           run_key};
 }
 

@@ -1,20 +1,31 @@
 #include "cli/options.h"
 
+#include "cli/changes.h"
+#include "cli/locate.h"
 #include "workflow/lock.h"
 
 namespace provision {
 namespace {
 
-std::string summary_of_alternative(const LockedRow& row, const Lock& lock) {
-  Strings lines{row.key.str()};
-  if (const LockedRow* base = find_named(lock.rows, row.base_name()))
-    append(lines, describe_substitutes(*base, row));
-  return join(lines, "\n");
+std::string describe_row(const ChangedRow& changed, const Lock& lock) {
+  const LockedRow& row = *find_named(lock.rows, changed.name);
+  std::string text = row.name + "\n";
+  if (!changed.earlier_name.empty()) text += fmt::format("  was {}\n", changed.earlier_name);
+  if (!row.alternative.empty()) text += fmt::format("  {}\n", row.key.str());
+  for (const std::string& line : changed.needs) text += fmt::format("  {}\n", line);
+  if (row.packages.empty() && changed.packages.empty()) return text + "  no packages\n";
+  if (row.alternative.empty()) return text + format_changes(changed.packages);
+  if (const LockedRow* base = find_named(lock.rows, row.base_name())) {
+    for (const std::string& line : describe_substitutes(*base, row))
+      text += fmt::format("  {}\n", line);
+  }
+  return text;
 }
 
 Result run_lock(const Arguments& arguments, Session& session) {
   arguments.exclusive("check", "upgrade");
-  const Location location = Location::of(arguments.text("manifest"));
+  arguments.exclusive("check", "refresh");
+  const Location location = manifest_from(arguments, session.reporter);
   if (arguments.flag("check")) {
     Workspace workspace(session, location);
     require_fresh_lock(session, workspace.project);
@@ -24,24 +35,23 @@ Result run_lock(const Arguments& arguments, Session& session) {
             true};
   }
   const bool dry_run = arguments.flag("dry-run");
-  const auto [name, outcome] =
-      lock(session, location, {lock_options_from(arguments), arguments.text("row"), dry_run});
+  LockCommand command{lock_options_from(arguments), arguments.text("row"), dry_run};
+  command.options.refresh = arguments.flag("refresh");
+  const auto [name, outcome, changed_rows, ended_rows] = lock(session, location, command);
   const Strings differences = describe_differences(outcome.lock);
   Result result{{{"changed", outcome.differs},
                  {"rows", Json::array()},
                  {"changes", Json::object()},
+                 {"needs", Json::object()},
                  {"removed_rows", outcome.removed_rows},
                  {"differences", differences}}};
   for (const LockedRow& row : outcome.lock.rows) result.json["rows"].push_back(row.name);
-  for (const auto& [row, changes] : outcome.changes) {
-    result.json["changes"][row] = changes;
-    const LockedRow& locked = *find_named(outcome.lock.rows, row);
-    std::string text = changes.empty() ? "no packages" : join(changes, "\n");
-    if (!locked.alternative.empty()) text = summary_of_alternative(locked, outcome.lock);
-    result.text += fmt::format("{}\n{}\n", row, indent(text));
+  for (const auto& [row, changes] : outcome.changes) result.json["changes"][row] = changes;
+  for (const ChangedRow& row : changed_rows) {
+    result.json["needs"][row.name] = row.needs;
+    result.text += describe_row(row, outcome.lock);
   }
-  for (const std::string& row : outcome.removed_rows)
-    result.text += fmt::format("{}\n  removed\n", row);
+  for (const std::string& row : ended_rows) result.text += fmt::format("{}\n  removed\n", row);
   if (!differences.empty())
     result.text += fmt::format("Rows differ in:\n{}\n", indent(join(differences, "\n")));
   const char* verb = dry_run ? "would be written" : "was written";
@@ -58,7 +68,9 @@ CommandSpec lock_command() {
           "Lock every row, from any host",
           Options{manifest_argument(), row_option(),
                   flag("check", "Exit 6 if the lock is stale; write nothing"),
-                  flag("dry-run", "Say what would change")} +
+                  flag("dry-run", "Say what would change"),
+                  without_variable(
+                      flag("refresh", "Lock fresh rows again too, with the versions they have"))} +
               lock_options(),
           {"provision lock", "provision lock --check", "provision lock --upgrade transformers"},
           run_lock};

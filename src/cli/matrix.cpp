@@ -1,15 +1,35 @@
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "resolve/alternatives.h"
 #include "spec/cuda.h"
 #include "sync/preview.h"
+#include "util/terminal.h"
 #include "workflow/workspace.h"
 
 namespace provision {
 namespace {
 
+/// The table if it fits, and otherwise a paragraph for each row.
+std::string fitted(const std::vector<Strings>& table) {
+  std::string text = format_columns(table);
+  if (before(text, "\n").size() <= usual_width) return text;
+  text.clear();
+  for (size_t row = 1; row < table.size(); ++row) {
+    const Strings& cells = table[row];
+    Strings served;
+    Strings unserved;
+    for (size_t gpu = 2; gpu < cells.size(); ++gpu)
+      (cells[gpu] == "yes" ? served : unserved).push_back(table[0][gpu]);
+    text += cells[0] + (cells[1] == "-" ? "\n" : fmt::format(" (driver {})\n", cells[1]));
+    if (!served.empty()) text += fmt::format("  runs on {}\n", join(served, ", "));
+    if (!unserved.empty()) text += fmt::format("  not on  {}\n", join(unserved, ", "));
+  }
+  return wrap(text, usual_width, 8);
+}
+
 Result run_matrix(const Arguments& arguments, Session& session) {
-  Workspace workspace(session, Location::of(arguments.text("manifest")));
+  Workspace workspace(session, manifest_from(arguments, session.reporter));
   Host named;
   named.override_gpus(session.settings.gpus);
   const std::vector<GpuModel>& gpus = named.gpu.gpus.empty() ? common_gpus() : named.gpu.gpus;
@@ -52,7 +72,8 @@ Result run_matrix(const Arguments& arguments, Session& session) {
     }
     result.json["rows"].push_back(entry);
   }
-  result.text = arguments.flag("markdown") ? format_markdown(table) : format_columns(table);
+  result.text = arguments.flag("markdown") ? format_markdown(table) : fitted(table);
+  result.is_verbatim = true;
   sort_unique(unread);
   if (!unread.empty())
     session.reporter.info(describe_unread(unread) + "; `provision check` reads them");

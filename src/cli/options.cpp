@@ -66,6 +66,26 @@ Option list(std::string name, std::string value_name, std::string help) {
   return {std::move(name), Option::Kind::list, std::move(value_name), std::move(help)};
 }
 
+Option with_letter(char letter, Option option) {
+  option.letter = letter;
+  return option;
+}
+
+Option with_variable_if(std::function<bool(const std::string&)> is_meant, Option option) {
+  option.takes_variable = std::move(is_meant);
+  return option;
+}
+
+Option without_variable(Option option) {
+  return with_variable_if([](const std::string& /*text*/) { return false; }, std::move(option));
+}
+
+std::optional<bool> truth_of(const std::string& text) {
+  if (includes(Strings{"1", "true", "yes", "on"}, lower(text))) return true;
+  if (includes(Strings{"", "0", "false", "no", "off"}, lower(text))) return false;
+  return std::nullopt;
+}
+
 Options operator+(Options first, const Options& second) {
   append(first, second);
   return first;
@@ -74,8 +94,8 @@ Options operator+(Options first, const Options& second) {
 const Options& global_options() {
   static const Options options{
       flag("json", "Print the result, or the error, as JSON"),
-      flag("verbose", "Log requests and phases"),
-      flag("quiet", "Print only errors and results that were asked for"),
+      with_letter('v', flag("verbose", "Log requests and phases")),
+      with_letter('q', flag("quiet", "Print only errors and results that were asked for")),
       value("env", "DIR", "The environment; `apply` creates a venv if it is absent"),
       flag("system", "Use the Python on PATH itself, with no venv"),
       value("python", "PYTHON", "A version such as 3.12, or an interpreter's path"),
@@ -83,15 +103,22 @@ const Options& global_options() {
       value("driver", "VERSION", "Assume this NVIDIA driver"),
       value("host", "FILE", "Assume the host that this output of `probe --json` describes"),
       value("cache-dir", "DIR", "The cache"),
-      value("archives", "keep|drop|auto",
-            "Whether the cache keeps a wheel's archive once it is unpacked (auto)"),
+      // `cache prune` has a flag of the same name.
+      with_variable_if(
+          [](const std::string& text) { return !truth_of(text).has_value(); },
+          value("archives", "keep|drop|auto",
+                "Whether the cache keeps a wheel's archive once it is unpacked (auto)")),
       value("index-url", "URL", "A mirror of PyPI"),
       list("index", "NAME=URL", "A mirror of a named index, such as pytorch"),
       list("mirror", "URL", "A bundle, served or on disk, to fetch from first"),
-      list("source", "NAME=URL", "A mirror of a source of prebuilt wheels"),
+      // bootstrap.sh has the same variable, for a checkout or a git URL.
+      with_variable_if(
+          [](const std::string& text) {
+            return has(text, "=") && is_word(before(text, "="), "-_.");
+          },
+          list("source", "NAME=URL", "A mirror of a source of prebuilt wheels")),
       flag("no-default-sources", "Leave the catalogue of prebuilt wheels out"),
-      flag("offline", "Use no network"),
-      flag("no-build", "Build nothing from source"),
+      flag("offline", "Use no network"), flag("no-build", "Build nothing from source"),
       value("connections", "N", "Connections in all (32)"),
       value("connections-per-file", "N", "Connections for one file (8)"),
       value("retries", "N", "Retries of a request that makes no progress (6)"),
@@ -146,17 +173,29 @@ Option manifest_option() {
   return value("manifest", "MANIFEST", "The manifest (wheels.toml)");
 }
 
-Location manifest_among(Strings& items, const Arguments& arguments) {
-  const auto found =
-      std::ranges::find_if(items, [](const std::string& item) { return item.ends_with(".toml"); });
-  if (found == items.end()) return Location::of(arguments.text("manifest"));
-  Location location = Location::of(*found);
-  items.erase(found);
-  return location;
-}
-
 Option row_option() {
   return value("row", "ROW", "A row, by its name or by parts of its key");
+}
+
+Options scope_options() {
+  // PROVISION_ROW and PROVISION_GROUP say what is installed, and must not steer an edit.
+  return {without_variable(value("row", "ROW", "Only in this declared row")),
+          without_variable(value("group", "NAME", "Only in this group")),
+          without_variable(flag("dev", "The same as --group dev"))};
+}
+
+Scope scope_from(const Arguments& arguments) {
+  arguments.exclusive("group", "dev");
+  for (const char* group : {"group", "dev"}) arguments.exclusive("row", group);
+  if (arguments.flag("row")) return {Scope::Kind::row, arguments.text("row")};
+  if (arguments.flag("dev")) return {Scope::Kind::group, "dev"};
+  if (!arguments.flag("group")) return {};
+  if (!is_valid_name(arguments.text("group"))) {
+    throw Error(Code::usage,
+                fmt::format("`{}` is not valid as the name of a group", arguments.text("group")),
+                "give one word of letters, digits and dashes");
+  }
+  return {Scope::Kind::group, normalize_name(arguments.text("group"))};
 }
 
 Option group_option() {
@@ -183,6 +222,7 @@ InstallOptions install_options_from(const Arguments& arguments) {
                          .reinstall = arguments.flag("reinstall"),
                          .check = policy_from(arguments),
                          .groups = arguments.names("group")};
+  if (arguments.flag("dev")) options.groups.emplace_back("dev");
   sort_unique(options.groups);
   if (arguments.text("link-mode") == "hardlink") options.link_mode = LinkMode::hardlink;
   if (arguments.text("link-mode") == "copy") options.link_mode = LinkMode::copy;
@@ -190,7 +230,9 @@ InstallOptions install_options_from(const Arguments& arguments) {
 }
 
 Options lock_options() {
-  return {list("upgrade", "[NAME]", "Let locked versions move: all, or this package's"),
+  return {with_variable_if(
+              [](const std::string& text) { return text != "0" && text != "false"; },
+              list("upgrade", "[NAME]", "Let locked versions move: all, or this package's")),
           value("exclude-newer", "DATE", "Ignore files uploaded after this date, in UTC")};
 }
 

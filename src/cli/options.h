@@ -3,6 +3,7 @@
 // The options that several commands share, and their values.
 
 #include "cli/command.h"
+#include "project/scope.h"
 #include "resolve/locker.h"
 #include "session/project_locker.h"
 #include "sync/sync_plan.h"
@@ -12,6 +13,12 @@ namespace provision {
 Option flag(std::string name, std::string help);
 Option value(std::string name, std::string value_name, std::string help);
 Option list(std::string name, std::string value_name, std::string help);
+Option with_letter(char letter, Option option);
+/// For a variable that something else has too.
+Option with_variable_if(std::function<bool(const std::string&)> is_meant, Option option);
+Option without_variable(Option option);
+/// What "1", "no" and the like say; nothing for another word.
+std::optional<bool> truth_of(const std::string& text);
 Options operator+(Options first, const Options& second);
 
 /// The options that every command takes.
@@ -23,10 +30,11 @@ Settings settings_from(const Arguments& arguments);
 Option manifest_argument();
 /// For commands whose arguments are something else.
 Option manifest_option();
-/// The manifest of such a command. An argument that ends in ".toml" is taken out of `items` for it.
-Location manifest_among(Strings& items, const Arguments& arguments);
 Option row_option();
 Option group_option();
+/// `--row`, `--group` and `--dev`, as the part of the manifest to edit.
+Options scope_options();
+Scope scope_from(const Arguments& arguments);
 Options check_options();
 CheckPolicy policy_from(const Arguments& arguments);
 

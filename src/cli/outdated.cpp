@@ -1,4 +1,5 @@
 #include "workflow/outdated.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/searching.h"
 
@@ -24,7 +25,7 @@ std::string describe_torches(const Outdated& found) {
 }
 
 Result run_outdated(const Arguments& arguments, Session& session) {
-  const Outdated found = outdated(session, Location::of(arguments.text("manifest")),
+  const Outdated found = outdated(session, manifest_from(arguments, session.reporter),
                                   finder_options_from(arguments, Refresh::none));
   Result result{{{"packages", Json::array()},
                  {"torch", text_or_null(found.torch)},
@@ -63,7 +64,7 @@ Result run_outdated(const Arguments& arguments, Session& session) {
 
 CommandSpec outdated_command() {
   return {"outdated",
-          "Show newer builds of the pins, and the newest torch that they share",
+          "Show newer builds of the pins, and the newest torch they share",
           Options{manifest_argument()} + source_options(),
           {"provision outdated", "provision outdated --community --json"},
           run_outdated};

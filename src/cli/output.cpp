@@ -45,15 +45,20 @@ Result save_draft(const Draft& draft) {
 }
 
 Result result_of(const Draft::Saved& saved) {
-  Result result{{{"changes", Json::array()}, {"skipped", saved.skipped}}};
+  Result result{{{"changes", Json::array()}, {"skipped", saved.skipped}, {"notes", saved.notes}}};
   std::vector<Strings> rows;
   for (const Draft::Entry& entry : saved.entries) {
     result.json["changes"].push_back({{"action", word_for(entry.action)},
                                       {"name", entry.name},
                                       {entry.sha256.empty() ? "detail" : "key", entry.detail},
                                       {"sha256", text_or_null(entry.sha256)}});
-    rows.push_back(
-        {word_for(entry.action), entry.name, entry.detail == entry.name ? "" : entry.detail});
+    std::string detail = entry.detail == entry.name ? "" : entry.detail;
+    if (!entry.scope.is_whole()) {
+      result.json["changes"].back()[entry.scope.kind == Scope::Kind::group ? "group" : "row"] =
+          entry.scope.name;
+      detail = trim(fmt::format("{} ({})", detail, entry.scope.describe()));
+    }
+    rows.push_back({word_for(entry.action), entry.name, detail});
     if (!entry.found) continue;
     const FoundPin& found = *entry.found;
     result.json["changes"].back().update({{"version", found.version},
@@ -66,7 +71,10 @@ Result result_of(const Draft::Saved& saved) {
   result.text = format_columns(rows);
   if (!saved.skipped.empty())
     result.text += fmt::format("\nNot carried over:\n{}\n", indent(join(saved.skipped, "\n")));
-  result.is_summary = saved.skipped.empty();
+  if (!saved.notes.empty())
+    result.text +=
+        fmt::format("\nCarried over with a difference:\n{}\n", indent(join(saved.notes, "\n")));
+  result.is_summary = saved.skipped.empty() && saved.notes.empty();
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "cli/help.h"
 #include "cli/options.h"
 #include "util/config.h"
 
@@ -12,11 +13,8 @@ namespace {
 
 using Kind = Option::Kind;
 
-void declare(CLI::App& app, const Option& option, const std::string& group) {
-  const std::string short_name =
-      option.name == "verbose" || option.name == "quiet" || option.name == "output"
-          ? fmt::format("-{},", option.name[0])
-          : "";
+void declare(CLI::App& app, const Option& option) {
+  const std::string short_name = option.letter == 0 ? "" : fmt::format("-{},", option.letter);
   const std::string name =
       option.is_positional() ? option.name : fmt::format("{}--{}", short_name, option.name);
   CLI::Option* added = option.kind == Kind::flag
@@ -24,14 +22,6 @@ void declare(CLI::App& app, const Option& option, const std::string& group) {
                            : app.add_option(name, CLI::callback_t(), option.help);
   added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (option.kind == Kind::positionals) added->expected(0, -1)->allow_extra_args();
-  if (option.kind != Kind::flag) added->option_text(option.value_name);
-  if (!option.is_positional()) added->group(group);
-}
-
-std::optional<bool> truth_of(const std::string& text) {
-  if (includes(Strings{"1", "true", "yes", "on"}, lower(text))) return true;
-  if (includes(Strings{"", "0", "false", "no", "off"}, lower(text))) return false;
-  return std::nullopt;
 }
 
 bool is_true(const Option& option, const std::string& text) {
@@ -58,14 +48,7 @@ Strings values_in_variable(const Option& option, const Arguments& given) {
     if ((option.name == one && given.flag(other)) || (option.name == other && given.flag(one)))
       return {};
   }
-  if (text.empty() || (option.name == "upgrade" && (text == "0" || text == "false"))) return {};
-  // bootstrap.sh has the same variable, for a checkout or a git URL.
-  if (option.name == "source" && !(has(text, "=") && is_word(before(text, "="), "-_."))) return {};
-  // `cache prune` has a flag of the same name as the common option.
-  const bool is_for_the_other = option.kind == Kind::flag
-                                    ? includes(Strings{"keep", "drop", "auto"}, text)
-                                    : truth_of(text).has_value();
-  if (option.name == "archives" && is_for_the_other) return {};
+  if (text.empty() || (option.takes_variable && !option.takes_variable(text))) return {};
   return option.kind == Kind::list ? words(text, option.name == "gpu" ? "," : ", ") : Strings{text};
 }
 
@@ -113,34 +96,80 @@ Error unexpected(const std::string& word, const CommandSpec* command) {
   for (const Option& option :
        command == nullptr ? global_options() : command->options + global_options())
     known.push_back("--" + option.name);
-  for (const CommandSpec& spec : all_commands()) {
-    if (command == nullptr) known.push_back(spec.name);
-  }
-  const char* kind = command == nullptr ? "command" : "argument";
   return {Code::usage,
-          fmt::format("unknown {} `{}`{}", word.starts_with('-') ? "option" : kind,
+          fmt::format("unknown {} `{}`{}", word.starts_with('-') ? "option" : "argument",
                       redact_urls(word), did_you_mean(before(word, "="), known)),
           fmt::format("see `provision {}--help`", command == nullptr ? "" : command->name + " ")};
 }
 
+/// The position of the first word from `start` on that is neither an option nor its value.
+size_t first_operand(const Strings& words, size_t start, const Options& options) {
+  size_t at = start;
+  for (; at < words.size() && words[at].starts_with('-') && words[at] != "--"; ++at) {
+    const Option* option = find_named(options, after(words[at], "--"));
+    if (option != nullptr && option->kind != Kind::flag) ++at;
+  }
+  return std::min(at, words.size());
+}
+
+/// `pip install NAME` adds a package, where `pixi install` only applies.
+void refuse_install_of_packages(const Strings& words, size_t at, const CommandSpec& apply) {
+  const auto is_for_add = [](const std::string& word) { return word == "-r" || word == "-e"; };
+  const size_t operand = first_operand(words, at + 1, apply.options + global_options());
+  if (operand == words.size() || words[operand] == "--") return;
+  const std::string& word = words[operand];
+  const bool is_manifest = word.ends_with(".toml") || is_file(fs::path(word) / "wheels.toml");
+  if (is_manifest && std::ranges::none_of(words, is_for_add)) return;
+  Strings quoted;
+  for (size_t i = at + 1; i < words.size(); ++i)
+    quoted.push_back(shell_quote(redact_urls(words[i])));
+  throw Error(Code::usage, "`install` applies the manifest, and takes no packages",
+              fmt::format("run `provision add {} --apply`", join(quoted, " ")));
+}
+
+/// Spells out what is short for something else: `help COMMAND`, another tool's word for a command,
+/// and `run` with no `--`.
+Strings in_full(Strings words) {
+  const size_t at = first_operand(words, 0, global_options());
+  if (at == words.size() || words[at] == "--") return words;
+  if (words[at] == "help") {
+    const size_t topic = first_operand(words, at + 1, global_options());
+    if (topic == words.size() || words[topic] == "help") return {"--help"};
+    return in_full({words[topic], "--help"});
+  }
+  const CommandSpec* command = command_called(words[at]);
+  if (command == nullptr) {
+    // It may be the value of an option that is unknown, or belongs after the command.
+    if (at > 0 && words[at - 1].starts_with("--") &&
+        find_named(global_options(), before(words[at - 1].substr(2), "=")) == nullptr)
+      return words;
+    throw unknown_command(words[at]);
+  }
+  if (words[at] == "install") refuse_install_of_packages(words, at, *command);
+  words[at] = command->name;
+  if (command->name != "run") return words;
+  const size_t program = first_operand(words, at + 1, command->options + global_options());
+  if (program < words.size() && words[program] != "--")
+    words.insert(words.begin() + static_cast<ptrdiff_t>(program), "--");
+  return words;
+}
+
+const CommandSpec* command_in(const CLI::App& top) {
+  if (top.get_subcommands().empty()) return nullptr;
+  return find_named(all_commands(), top.get_subcommands()[0]->get_name());
+}
+
 }  // namespace
 
-Invocation parse_command_line(const Strings& given) {
-  CLI::App top("Installs torch and hash-pinned CUDA wheels, and checks first that they can work.",
-               "provision");
+Invocation parse_command_line(const Strings& typed) {
+  const Strings given = in_full(typed);
+  CLI::App top("", "provision");
   top.set_version_flag("-V,--version", fmt::format("provision {}", program_version));
-  top.get_formatter()->column_width(34);
   top.allow_extras()->require_subcommand(0, 1);
-  top.footer(
-      "Examples:\n  provision add flash-attn\n  provision apply\n  provision doctor\n\nEach option "
-      "has a "
-      "variable: --cache-dir is PROVISION_CACHE_DIR.");
-  for (const Option& option : global_options()) declare(top, option, "Common options");
+  for (const Option& option : global_options()) declare(top, option);
   for (const CommandSpec& command : all_commands()) {
-    CLI::App* app = top.add_subcommand(command.name, command.summary)->group("Commands");
-    app->footer(fmt::format("Examples:\n{}", indent(join(command.examples, "\n"))));
-    for (const Option& option : command.options) declare(*app, option, "Options");
-    for (const Option& option : common_options_of(command)) declare(*app, option, "Common options");
+    CLI::App* app = top.add_subcommand(command.name, command.summary);
+    for (const Option& option : command.options + common_options_of(command)) declare(*app, option);
   }
   // What follows `--` is never an option.
   const auto divider = std::ranges::find(given, "--");
@@ -148,21 +177,20 @@ Invocation parse_command_line(const Strings& given) {
   try {
     top.parse(Strings(own.rbegin(), own.rend()));
   } catch (const CLI::CallForHelp&) {
-    return {.text = top.help()};
+    const CommandSpec* command = command_in(top);
+    return {.text = command == nullptr ? program_help() : command_help(*command)};
   } catch (const CLI::CallForVersion& version) {
     return {.text = fmt::format("{}\n", version.what())};
   } catch (const CLI::Error& error) {
     throw Error(Code::usage, redact_urls(error.what()), "see `provision COMMAND --help`");
   }
-  const CLI::App* app = top.get_subcommands().empty() ? nullptr : top.get_subcommands()[0];
-  const CommandSpec* command =
-      app == nullptr ? nullptr : find_named(all_commands(), app->get_name());
+  const CommandSpec* command = command_in(top);
   if (const Strings extras = top.remaining(true); !extras.empty())
     throw unexpected(extras[0], command);
   if (command == nullptr)
     throw Error(Code::usage, "no command was given",
                 "see `provision --help`; most people want `provision apply`");
-  Invocation invocation{command, collect(top, *app, *command)};
+  Invocation invocation{command, collect(top, *top.get_subcommands()[0], *command)};
   Strings rest(divider + (divider == given.end() ? 0 : 1), given.end());
   for (const Option& option : command->options) {
     if (option.is_positional() && !rest.empty() &&

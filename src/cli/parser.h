@@ -12,6 +12,6 @@ struct Invocation {
 };
 
 /// Reads the command line, then the PROVISION_… variables for what it leaves out.
-Invocation parse_command_line(const Strings& given);
+Invocation parse_command_line(const Strings& typed);
 
 }  // namespace provision

@@ -10,6 +10,7 @@
 #include "cli/parser.h"
 #include "util/encoding.h"
 #include "util/interrupt.h"
+#include "util/terminal.h"
 
 namespace provision {
 namespace {
@@ -43,6 +44,8 @@ Result catching(const Work& work) {
 /// The one place where results and errors become output.
 int report(Result result, Reporter& reporter, bool json, bool quiet) {
   std::string text = quiet && result.is_summary ? "" : printable(result.text);
+  if (const size_t width = terminal_width(STDOUT_FILENO); width > 0 && !result.is_verbatim)
+    text = wrap(text, width);
   if (json) {
     if (const auto& error = result.failure)
       result.json["error"] = {{"code", static_cast<int>(error->code())},
@@ -68,15 +71,29 @@ int report(Result result, Reporter& reporter, bool json, bool quiet) {
 
 }  // namespace
 
+const std::vector<CommandGroup>& command_groups() {
+  static const std::vector<CommandGroup> groups{
+      {"Work in a project",
+       {init_command(), import_command(), add_command(), remove_command(), apply_command(),
+        run_command(), lock_command(), rollback_command()}},
+      {"See what it has",
+       {list_command(), tree_command(), why_command(), explain_command(), matrix_command()}},
+      {"Find and make wheels",
+       {find_command(), outdated_command(), upgrade_command(), build_command(), publish_command()}},
+      {"Find what is wrong",
+       {doctor_command(), check_command(), verify_command(), inspect_command(), probe_command(),
+        key_command()}},
+      {"Other commands",
+       {export_command(), bundle_command(), cache_command(), completions_command()}}};
+  return groups;
+}
+
 const std::vector<CommandSpec>& all_commands() {
-  static const std::vector<CommandSpec> commands{
-      apply_command(),      lock_command(),   init_command(),     add_command(),
-      remove_command(),     find_command(),   outdated_command(), upgrade_command(),
-      import_command(),     export_command(), probe_command(),    key_command(),
-      explain_command(),    matrix_command(), inspect_command(),  check_command(),
-      doctor_command(),     verify_command(), rollback_command(), run_command(),
-      bundle_command(),     cache_command(),  build_command(),    publish_command(),
-      completions_command()};
+  static const std::vector<CommandSpec> commands = [] {
+    std::vector<CommandSpec> all;
+    for (const CommandGroup& group : command_groups()) append(all, group.commands);
+    return all;
+  }();
   return commands;
 }
 
@@ -86,7 +103,7 @@ int run_program(const Strings& words) {
   Invocation invocation;
   const Result parsed = catching([&] {
     invocation = parse_command_line(words);
-    return Result{.text = invocation.text};
+    return Result{.text = invocation.text, .is_verbatim = true};
   });
   const Arguments& arguments = invocation.arguments;
   if (arguments.flag("json")) report_interrupts_as_json();

@@ -1,4 +1,5 @@
 #include "workflow/publish.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 
 namespace provision {
@@ -6,7 +7,7 @@ namespace {
 
 Result run_publish(const Arguments& arguments, Session& session) {
   Strings names = arguments.list("names");
-  Workspace workspace(session, manifest_among(names, arguments));
+  Workspace workspace(session, manifest_among(names, arguments, session.reporter));
   Result result{{{"published", Json::array()}}};
   for (std::string& name : names) name = normalize_name(name);
   sort_unique(names);

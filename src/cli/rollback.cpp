@@ -1,23 +1,21 @@
 #include "cli/options.h"
 
+#include "cli/changes.h"
+#include "cli/locate.h"
 #include "workflow/rollback.h"
 
 namespace provision {
 namespace {
 
 Result run_rollback(const Arguments& arguments, Session& session) {
-  const Destination destination(session, Location::of(arguments.text("manifest")).folder,
+  const Destination destination(session, manifest_from(arguments, session.reporter).folder,
                                 Destination::Access::write);
   const RolledBack undone = rollback(session, destination.require(Code::failure));
-  Result result{{{"restored", undone.restored}, {"removed", undone.removed}},
-                "Rolled back the last apply\n",
-                {},
-                true};
-  if (!undone.restored.empty())
-    result.text += fmt::format("Restored {}\n", join_some(undone.restored, 12));
-  if (!undone.removed.empty())
-    result.text += fmt::format("Removed {}\n", join_some(undone.removed, 12));
-  return result;
+  return {.json = {{"restored", undone.restored},
+                   {"removed", undone.removed},
+                   {"versions", changes_json(undone.changes)}},
+          .text = "Rolled back the last apply:\n" + format_changes(undone.changes),
+          .is_summary = true};
 }
 
 }  // namespace

@@ -2,18 +2,17 @@
 
 #include <cerrno>
 
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "util/interrupt.h"
+#include "workflow/run.h"
 
 namespace provision {
 namespace {
 
 Result run_inside(const Arguments& arguments, Session& session) {
-  const Environment environment =
-      Destination(session, Location::of(arguments.text("manifest")).folder,
-                  Destination::Access::read)
-          .require(Code::usage);
-  const Variables variables = environment.activated(all_variables());
+  const Variables variables =
+      variables_to_run_with(session, manifest_from(arguments, session.reporter));
   clearenv();
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
   Strings words = arguments.list("command");
@@ -33,9 +32,9 @@ CommandSpec run_command() {
   return {"run",
           "Run a command in the environment",
           {{"command", Option::Kind::positionals, "COMMAND",
-            "After --, the command and its arguments", true},
+            "The command. All that follows it is its own", true},
            manifest_option()},
-          {"provision run -- python train.py --steps 100"},
+          {"provision run python train.py --steps 100", "provision run --env /opt/venv pytest -q"},
           run_inside};
 }
 

@@ -1,5 +1,6 @@
 #include "workflow/upgrade.h"
 #include "cli/applying.h"
+#include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/searching.h"
@@ -10,7 +11,7 @@ namespace {
 Result run_upgrade(const Arguments& arguments, Session& session) {
   arguments.exclusive("dry-run", "apply");
   Strings names = arguments.list("names");
-  Draft draft(manifest_among(names, arguments), session.reporter);
+  Draft draft(manifest_among(names, arguments, session.reporter), session.reporter);
   for (std::string& name : names) name = normalize_name(name);
   upgrade(session, draft, {names, wanted_key_from(arguments), arguments.text("row")},
           finder_options_from(arguments, Refresh::manifests_own));

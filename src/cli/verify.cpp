@@ -1,12 +1,13 @@
 #include "cli/options.h"
 
+#include "cli/locate.h"
 #include "workflow/verify.h"
 
 namespace provision {
 namespace {
 
 Result run_verify(const Arguments& arguments, Session& session) {
-  Workspace workspace(session, Location::of(arguments.text("manifest")));
+  Workspace workspace(session, manifest_from(arguments, session.reporter));
   const Verified verified =
       verify(workspace, {arguments.text("row"), arguments.flag("repair"), arguments.flag("import"),
                          install_options_from(arguments)});

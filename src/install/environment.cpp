@@ -1,6 +1,6 @@
 #include "install/environment.h"
 
-#include "embedded/activate.sh.h"
+#include "install/activation.h"
 #include "util/error.h"
 #include "util/ini.h"
 #include "util/replacement.h"
@@ -167,16 +167,6 @@ std::string Environment::activation() const {
   if (kind == Kind::system) return "";
   return kind == Kind::conda ? "conda activate " + shell_quote(prefix.string())
                              : ". " + shell_quote((scripts / "activate").string());
-}
-
-std::map<fs::path, std::string> activation_scripts(const Environment& venv) {
-  std::string name = venv.prefix.filename();
-  std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
-  const std::string quoted = shell_quote(venv.prefix.string());
-  return {{venv.scripts / "activate",
-           replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted)},
-          {venv.scripts / "activate.fish",
-           fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted)}};
 }
 
 void create_venv(const Environment& venv) {

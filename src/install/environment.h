@@ -50,8 +50,6 @@ struct Environment {
   std::string activation() const;
 };
 
-/// The text of each of a venv's `activate` files.
-std::map<fs::path, std::string> activation_scripts(const Environment& venv);
 /// Writes a venv's skeleton. pyvenv.cfg comes last, so a venv either exists or does not.
 void create_venv(const Environment& venv);
 /// Removes what create_venv wrote, and provision's state.

@@ -15,17 +15,31 @@ void refuse_newer(const Json& header, int supported, const Environment& environm
               "upgrade provision");
 }
 
+Receipt parse_header(std::string_view text, const std::string& name,
+                     const Environment& environment) {
+  const Json header = parse_json(text.substr(0, text.find('\n')));
+  refuse_newer(header, Receipt::format, environment);
+  return {name, text_of(header, "dist-info"), text_of(header, "identity"),
+          flag_of(header, "adopted")};
+}
+
 std::optional<Receipt> read_receipt(const Environment& environment, const std::string& name) {
   const std::string text = read_if_present(Receipt::path(environment, name)).value_or("");
-  const Json header = parse_json(before(text, "\n"));
-  refuse_newer(header, Receipt::format, environment);
+  Receipt receipt = parse_header(text, name, environment);
   auto table = FileTable::parse(text);
   if (!table) return std::nullopt;
-  return Receipt{name, text_of(header, "dist-info"), text_of(header, "identity"),
-                 flag_of(header, "adopted"), std::move(table->files)};
+  receipt.files = std::move(table->files);
+  return receipt;
 }
 
 }  // namespace
+
+std::map<std::string, Receipt> Receipt::headers_in(const Environment& environment) {
+  std::map<std::string, Receipt> receipts;
+  for (const std::string& name : list_folder(environment.state() / "packages"))
+    receipts[name] = parse_header(MappedFile(path(environment, name)).bytes(), name, environment);
+  return receipts;
+}
 
 std::string Receipt::str() const {
   return format_table(dump_json({{"format", format},
@@ -116,14 +130,23 @@ Inventory Inventory::of(const Environment& environment) {
 State State::of(const Environment& environment) {
   const Json state = parse_json(read_if_present(path(environment)).value_or(""));
   refuse_newer(state, format, environment);
-  return {text_of(state, "row"),        text_of(state, "checked"), member(state, "findings"),
-          strings_of(state, "skipped"), text_of(state, "python"),  strings_of(state, "groups")};
+  Variables variables;
+  const Json& stored = member(state, "env");
+  for (const auto& [name, value] : stored.items()) variables[name] = text_of(stored, name.c_str());
+  return {text_of(state, "row"),
+          text_of(state, "checked"),
+          member(state, "findings"),
+          strings_of(state, "skipped"),
+          text_of(state, "python"),
+          strings_of(state, "groups"),
+          variables};
 }
 
 std::string State::str() const {
   Json state{{"format", format},     {"row", row},         {"checked", checked},
              {"findings", findings}, {"skipped", skipped}, {"python", python}};
   if (!groups.empty()) state["groups"] = groups;
+  if (!variables.empty()) state["env"] = variables;
   return dump_json(state) + "\n";
 }
 

@@ -24,6 +24,8 @@ struct Receipt {
   static fs::path path(const Environment& environment, const std::string& name) {
     return environment.state() / "packages" / name;
   }
+  /// By name, and with no files, which take long to read.
+  static std::map<std::string, Receipt> headers_in(const Environment& environment);
   std::string str() const;
 };
 
@@ -75,6 +77,8 @@ struct State {
   /// The interpreter that installed scripts name, which shows when the environment has moved.
   std::string python;
   Strings groups;
+  /// What activating it sets.
+  Variables variables;
 
   static fs::path path(const Environment& environment) {
     return environment.state() / "state.json";

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "install/activation.h"
 #include "install/scripts.h"
 #include "util/hash.h"
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "install/activation.h"
 #include "install/other_installers.h"
 #include "install/ownership.h"
 #include "util/hash.h"

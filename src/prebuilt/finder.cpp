@@ -82,6 +82,10 @@ bool Finder::may_use(const Source& source, const Want& want, Community community
 bool Finder::is_for_pinning(const std::string& name, const Situations& situations) {
   if (!session_.settings.no_default_sources && Catalogue::built_in().is_missing_from_pypi(name))
     return true;
+  return is_in_own_sources(name, situations);
+}
+
+bool Finder::is_in_own_sources(const std::string& name, const Situations& situations) {
   listings_.read({name}, situations, [](const Source& source, const std::string& /*name*/) {
     return source.in_manifest;
   });

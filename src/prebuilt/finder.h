@@ -42,6 +42,9 @@ class Finder {
   /// sources holds it, or the catalogue says that PyPI has no usable wheel of it.
   bool is_for_pinning(const std::string& name, const Situations& situations);
 
+  /// Only the first of those two reasons.
+  bool is_in_own_sources(const std::string& name, const Situations& situations);
+
   enum class Community { as_allowed, included };
   /// Reads the sources, unless it has. The manifest's pins come first.
   Supplies supplies(const Wants& wants, const Situations& situations,

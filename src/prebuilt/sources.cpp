@@ -4,6 +4,7 @@
 #include "hosting/hugging_face.h"
 #include "prebuilt/catalogue.h"
 #include "session/index_settings.h"
+#include "spec/torch.h"
 
 namespace provision {
 namespace {

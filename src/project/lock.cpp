@@ -332,6 +332,30 @@ bool LockedRow::lacks_any_of(const Limits& known) const {
   });
 }
 
+const DeclaredRow* LockedRow::declared_in(const Manifest& manifest) const {
+  const DeclaredRow* best = nullptr;
+  for (const DeclaredRow& row : manifest.rows) {
+    if (row.name == base_name()) return &row;
+    Key stated = row.key;
+    if (stated.torch_or_higher) stated.torch.clear();
+    const bool is_match = row.name.empty() ? row.host_torch == host_torch && refines(key, stated)
+                                           : name.starts_with(row.name + "/");
+    // A name says more than a key, and a longer one more than a shorter.
+    const auto precision = [](const DeclaredRow& each) {
+      return std::pair(each.name.size(), each.key.str().size());
+    };
+    if (is_match && (best == nullptr || precision(row) > precision(*best))) best = &row;
+  }
+  return best;
+}
+
+Variables LockedRow::variables_in(const Manifest& manifest) const {
+  const DeclaredRow* declared = declared_in(manifest);
+  Variables variables = declared == nullptr ? Variables{} : declared->variables;
+  variables.insert(manifest.variables.begin(), manifest.variables.end());
+  return variables;
+}
+
 LockedRow LockedRow::with_groups(const Strings& groups) const {
   LockedRow row = *this;
   row.text.clear();

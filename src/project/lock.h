@@ -84,6 +84,10 @@ struct LockedRow {
   std::string base_name() const { return alternative.base_name_of(name); }
   /// Whether it holds a file that one of these is about, and was locked without knowing of it.
   bool lacks_any_of(const Limits& known) const;
+  /// The declared row that it was made from; null if there is none.
+  const DeclaredRow* declared_in(const Manifest& manifest) const;
+  /// `[env]`, with the row's own `env` over it.
+  Variables variables_in(const Manifest& manifest) const;
   /// What is installed when these groups are asked for.
   LockedRow with_groups(const Strings& groups) const;
 

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "project/pin_parser.h"
+#include "project/variables.h"
+#include "spec/key_scanner.h"
 #include "util/error.h"
 #include "util/text_file.h"
 
@@ -57,7 +59,7 @@ void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
   }
   std::set<std::string> names;
   for (const Toml& table : rows.items) {
-    if (!fields.expect_table(table, "a row", {"key", "name", "requires", "without", "torch"},
+    if (!fields.expect_table(table, "a row", {"key", "name", "requires", "without", "torch", "env"},
                              top_level_fields()))
       continue;
     DeclaredRow row{fields.text(table["name"]), parse_key_field(table["key"], fields),
@@ -68,12 +70,12 @@ void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
       fields.problem(table, "a row needs a `key`, such as \"torch2.10.0+cu128-py3.12\"");
     if (table["name"] && (row.name.empty() || std::ranges::any_of(row.name, is_ascii_control)))
       fields.problem(table["name"], "a row's `name` must be one line of text");
-    if (!names.insert(row.name.empty() ? row.key.str() + (row.host_torch ? "-host" : "") : row.name)
-             .second) {
+    if (!names.insert(row.label()).second) {
       fields.problem(table, fmt::format("two rows are called `{}`; give each its own `name`",
                                         row.name.empty() ? row.key.str() : row.name));
     }
     row.without = parse_names(table["without"], fields);
+    row.variables = parse_variables(table["env"], fields);
     manifest.rows.push_back(std::move(row));
   }
 }
@@ -122,7 +124,7 @@ Groups parse_groups(const Toml& table, Fields& fields) {
   if (!fields.expect_table(table, "[groups]", {})) return groups;
   for (const Toml& list : table.items) {
     if (includes(top_level_fields(), list.name) &&
-        !includes(Strings{"build", "check", "source", "torch"}, list.name)) {
+        !includes(Strings{"build", "check", "env", "source", "torch"}, list.name)) {
       fields.problem(
           list, fmt::format("`{}` belongs at the top of the file, above every [table]", list.name));
     } else if (!is_valid_name(list.name)) {
@@ -174,6 +176,8 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
   manifest.constraints = parse_constraints(root["constraints"], fields);
   manifest.without = parse_names(root["without"], fields);
   manifest.groups = parse_groups(root["groups"], fields);
+  manifest.variables = parse_variables(root["env"], fields);
+  manifest.versions_from = fields.text(root["versions-from"]);
   manifest.requires_files = fields.texts(root["requires-files"]);
   for (const std::string& text : fields.texts(root["editable"]))
     manifest.editables.push_back(Editable::parse(text));
@@ -199,6 +203,25 @@ void Manifest::require_groups(const Strings& names) const {
         known.empty() ? fmt::format("list its requirements under [groups], as {} = [\"…\"]", group)
                       : fmt::format("the groups are {}", join(known, ", ")));
   }
+}
+
+const DeclaredRow& Manifest::require_row(const std::string& label) const {
+  Strings labels;
+  for (const DeclaredRow& row : rows) {
+    if (row.label() == label) return row;
+    labels.push_back(row.label());
+  }
+  const auto scan = scan_key(label, Scan::search);
+  const auto has_those_parts = [&](const DeclaredRow& row) {
+    return scan.key != Key{} && refines(row.key, scan.key);
+  };
+  if (std::ranges::count_if(rows, has_those_parts) == 1)
+    return *std::ranges::find_if(rows, has_those_parts);
+  throw Error(Code::usage,
+              fmt::format("`{}` does not name one declared row of {}{}", label, name,
+                          did_you_mean(label, labels)),
+              rows.empty() ? "its rows are derived from the pins; declare them with [[row]] first"
+                           : fmt::format("the rows are {}", join_some(labels, 20)));
 }
 
 std::string Manifest::index_of(const std::string& package) const {

@@ -7,6 +7,7 @@
 #include "project/source_spec.h"
 #include "spec/requirement.h"
 #include "spec/url.h"
+#include "util/environ.h"
 #include "util/error.h"
 #include "util/files.h"
 
@@ -22,6 +23,12 @@ struct DeclaredRow {
   Strings without;
   bool host_torch = false;
   size_t line = 0;
+  Variables variables;
+
+  /// Its name, or else its key.
+  std::string label() const {
+    return name.empty() ? key.str() + (host_torch ? "-host" : "") : name;
+  }
 };
 
 struct IndexSpec {
@@ -73,12 +80,21 @@ struct Manifest {
   std::vector<BuildSpec> builds;
   std::vector<SourceSpec> sources;
   CheckSpec check;
+  /// `[env]`. No lock depends on it.
+  Variables variables;
+  /// Another tool's lock, whose versions are kept where wheels.lock has none. No lock depends on
+  /// it.
+  std::string versions_from;
 
   /// Throws one usage error that lists every problem, each with its line.
   static Manifest parse(std::string_view bytes, const std::string& name);
 
   /// Throws a usage error unless each is one of `groups`.
   void require_groups(const Strings& names) const;
+
+  /// The declared row that has this name, or alone has these parts of a key. Throws a usage error
+  /// if there is none.
+  const DeclaredRow& require_row(const std::string& label) const;
 
   /// The index that has claimed a package; empty if none has.
   std::string index_of(const std::string& package) const;

@@ -14,17 +14,11 @@ std::vector<const Toml*> items_of(const Toml& list) {
 }
 
 /// Erases the requirements whose package `goes` says so of.
-void erase_from_list(const Toml& list, const std::function<bool(const std::string&)>& goes,
-                     TomlEdits& edits) {
-  std::vector<const Toml*> leaving;
-  for (const Toml* item : items_of(list)) {
-    if (goes(Requirement::parse(item->text).value_or(Requirement{}).name)) leaving.push_back(item);
-  }
-  if (list.is(Toml::Kind::array)) {
-    edits.erase_items(leaving);
-  } else if (!leaving.empty()) {
-    edits.replace(list.begin, list.end, "[]");
-  }
+void erase_packages(const Toml& list, const std::function<bool(const std::string&)>& goes,
+                    TomlEdits& edits) {
+  edits.erase_from_list(list, [&](const std::string& text) {
+    return goes(Requirement::parse(text).value_or(Requirement{}).name);
+  });
 }
 
 bool names_pin(const ManifestEditor::Removal& removal, const Pin& pin) {
@@ -64,8 +58,36 @@ std::vector<Change> ManifestEditor::put_pins(const std::vector<Pin>& pins) {
   return changes;
 }
 
+std::pair<const Toml&, std::string> ManifestEditor::place_of(const Scope& scope) const {
+  if (scope.is_whole()) return {root_, "requires"};
+  if (scope.kind == Scope::Kind::row)
+    return {root_["row"].items.at(&manifest_.require_row(scope.name) - manifest_.rows.data()),
+            "requires"};
+  for (const Toml& group : root_["groups"].items) {
+    if (normalize_name(group.name) == scope.name) return {root_["groups"], group.name};
+  }
+  return {root_["groups"], scope.name};
+}
+
+void ManifestEditor::add_requirements(const Strings& texts, const Scope& scope,
+                                      TomlEdits::Layout layout) {
+  if (texts.empty()) return;
+  const auto [table, key] = place_of(scope);
+  const std::string field = fmt::format("{} = {}", toml_key(key), list_text(texts, layout));
+  TomlEdits edits(file_.text());
+  if (table[key] || scope.is_whole()) {
+    edits.add_to_list(table, key, texts, layout);
+  } else if (scope.kind == Scope::Kind::row) {
+    edits.add_field(table, field);
+  } else {
+    edits.add_fields(root_, "groups", {field});
+  }
+  apply(edits);
+}
+
 std::vector<Change> ManifestEditor::put_requirements(
-    const std::vector<WrittenRequirement>& requirements) {
+    const std::vector<WrittenRequirement>& requirements, const Scope& scope,
+    TomlEdits::Layout layout) {
   struct Slot {
     /// Null for a new one.
     const Toml* item;
@@ -73,7 +95,8 @@ std::vector<Change> ManifestEditor::put_requirements(
   };
   std::vector<Slot> slots;
   std::map<std::pair<std::string, std::string>, size_t> by_name_and_marker;
-  for (const Toml* item : items_of(root_["requires"])) {
+  const auto [table, key] = place_of(scope);
+  for (const Toml* item : items_of(table[key])) {
     const Requirement old = Requirement::parse(item->text).value_or(Requirement{});
     by_name_and_marker.try_emplace({old.name, old.marker}, slots.size());
     slots.push_back({item, {old, item->text}});
@@ -104,14 +127,34 @@ std::vector<Change> ManifestEditor::put_requirements(
       edits.replace(item->begin, item->end, toml_string(written.text));
     }
   }
-  edits.add_to_list(root_, "requires", added);
   apply(edits);
+  add_requirements(added, scope, layout);
   return changes;
 }
 
-void ManifestEditor::add_to_list(const std::string& key, const Strings& values) {
+void ManifestEditor::add_to_list(const std::string& key, const Strings& values,
+                                 TomlEdits::Layout layout) {
   TomlEdits edits(file_.text());
-  edits.add_to_list(root_, key, values);
+  edits.add_to_list(root_, key, values, layout);
+  apply(edits);
+}
+
+void ManifestEditor::set_text(const std::string& key, const std::string& value) {
+  TomlEdits edits(file_.text());
+  if (const Toml& old = root_[key]) {
+    edits.replace(old.begin, old.end, toml_string(value));
+  } else {
+    edits.add_value(root_, fmt::format("{} = {}\n", key, toml_string(value)));
+  }
+  apply(edits);
+}
+
+void ManifestEditor::add_variables(const Variables& variables) {
+  Strings fields;
+  for (const auto& [name, value] : variables)
+    fields.push_back(fmt::format("{} = {}", name, toml_string(value)));
+  TomlEdits edits(file_.text());
+  edits.add_fields(root_, "env", fields);
   apply(edits);
 }
 
@@ -126,10 +169,11 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   for (size_t i = 0; i < removals.size(); ++i) by_package.emplace(removals[i].package, i);
   std::vector<size_t> counts(removals.size());
   // Each thing counts for the first removal that names it. A requirement has no key.
-  const auto is_removed = [&](const std::string& package, const Pin* pin) {
+  const auto is_removed = [&](const std::string& package, const Pin* pin, const Scope& scope) {
     const auto [first, end] = by_package.equal_range(package);
     for (auto at = first; at != end; ++at) {
       const Removal& removal = removals[at->second];
+      if (!removal.scope.is_whole() && removal.scope != scope) continue;
       if (pin == nullptr ? removal.key.has_value() : !names_pin(removal, *pin)) continue;
       ++counts[at->second];
       return true;
@@ -141,22 +185,36 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   std::set<std::string> still_pinned;
   for (const BuildSpec& build : manifest_.builds) still_pinned.insert(build.name);
   for (const Pin& pin : manifest_.pins) {
-    doomed.push_back(is_removed(pin.name, &pin));
+    doomed.push_back(is_removed(pin.name, &pin, {}));
     if (!doomed.back()) still_pinned.insert(pin.name);
   }
-  const auto requirement_goes = [&](const std::string& name) { return is_removed(name, nullptr); };
   const auto is_unpinned = [&](const std::string& name) {
-    return by_package.contains(name) && !still_pinned.contains(name);
+    const auto removal = by_package.find(name);
+    return removal != by_package.end() && removals[removal->second].scope.is_whole() &&
+           !still_pinned.contains(name);
   };
 
   TomlEdits edits(file_.text());
+  const auto erase_requirements = [&](const Toml& list, const Scope& scope) {
+    erase_packages(
+        list, [&](const std::string& name) { return is_removed(name, nullptr, scope); }, edits);
+  };
   erase_pins(doomed, root_, edits);
-  erase_from_list(root_["requires"], requirement_goes, edits);
-  for (const Toml& group : root_["groups"].items) erase_from_list(group, requirement_goes, edits);
-  for (const Toml& row : root_["row"].items) {
-    erase_from_list(row["requires"], requirement_goes, edits);
-    erase_from_list(row["without"], is_unpinned, edits);
+  erase_requirements(root_["requires"], {});
+  for (const Toml& group : root_["groups"].items)
+    erase_requirements(group, {Scope::Kind::group, normalize_name(group.name)});
+  for (size_t i = 0; i < manifest_.rows.size(); ++i) {
+    const Toml& row = root_["row"].items.at(i);
+    erase_requirements(row["requires"], {Scope::Kind::row, manifest_.rows[i].label()});
+    erase_packages(row["without"], is_unpinned, edits);
   }
+  edits.erase_from_list(root_["editable"], [&](const std::string& text) {
+    const auto removal =
+        std::ranges::find(removals, Editable::parse(text).path, &Removal::editable);
+    if (removal == removals.end() || removal->editable.empty()) return false;
+    ++counts[removal - removals.begin()];
+    return true;
+  });
   apply(edits);
   return counts;
 }

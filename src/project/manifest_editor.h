@@ -1,6 +1,7 @@
 #pragma once
 
 #include "project/pin_edits.h"
+#include "project/scope.h"
 #include "util/file_update.h"
 
 namespace provision {
@@ -21,10 +22,17 @@ class ManifestEditor {
     std::string text;
   };
   /// Each replaces a requirement on the same package with the same marker, or else is added.
-  std::vector<Change> put_requirements(const std::vector<WrittenRequirement>& requirements);
+  std::vector<Change> put_requirements(const std::vector<WrittenRequirement>& requirements,
+                                       const Scope& scope = {},
+                                       TomlEdits::Layout layout = TomlEdits::Layout::compact);
 
   /// Adds to a top-level list, such as `editable`.
-  void add_to_list(const std::string& key, const Strings& values);
+  void add_to_list(const std::string& key, const Strings& values,
+                   TomlEdits::Layout layout = TomlEdits::Layout::compact);
+  /// Sets a top-level text.
+  void set_text(const std::string& key, const std::string& value);
+  /// They must be new to [env].
+  void add_variables(const Variables& variables);
   void append_blocks(const Strings& blocks);
   struct Removal {
     std::string package;
@@ -32,6 +40,10 @@ class ManifestEditor {
     std::optional<Key> key;
     /// With `key`, only the pin that has exactly that key, and this hash.
     std::string sha256;
+    /// If it is a group or a row, only the requirements there.
+    Scope scope;
+    /// An editable project, as the manifest has its path.
+    std::string editable;
   };
   /// Returns how many things each has removed.
   std::vector<size_t> remove(const std::vector<Removal>& removals);
@@ -51,6 +63,9 @@ class ManifestEditor {
 
  private:
   void apply(const TomlEdits& edits);
+  /// The table that holds a scope's list, and the list's key in it.
+  std::pair<const Toml&, std::string> place_of(const Scope& scope) const;
+  void add_requirements(const Strings& texts, const Scope& scope, TomlEdits::Layout layout);
 
   std::string name_;
   TextFile file_;

@@ -25,14 +25,6 @@ Strings fields_of(const Pin& pin) {
   return fields;
 }
 
-/// The tables of one entry of `wheels`.
-std::vector<const Toml*> builds_of(const Toml& package) {
-  if (!package.is(Toml::Kind::array)) return {&package};
-  std::vector<const Toml*> tables;
-  for (const Toml& build : package.items) tables.push_back(&build);
-  return tables;
-}
-
 /// A manifest's pins as they will be, indexed so that putting one does not look at all.
 class PinList {
  public:
@@ -212,6 +204,13 @@ std::vector<Change> put_pins(const std::vector<Pin>& pins, const Toml& root,
   }
   add_packages(root["wheels"], new_packages, edits);
   return changes;
+}
+
+std::vector<const Toml*> builds_of(const Toml& package) {
+  if (!package.is(Toml::Kind::array)) return {&package};
+  std::vector<const Toml*> tables;
+  for (const Toml& build : package.items) tables.push_back(&build);
+  return tables;
 }
 
 void erase_pins(const std::vector<bool>& doomed, const Toml& root, TomlEdits& edits) {

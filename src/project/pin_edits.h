@@ -15,6 +15,9 @@ enum class Change { none, added, replaced };
 std::vector<Change> put_pins(const std::vector<Pin>& pins, const Toml& root,
                              const Manifest& manifest, TomlEdits& edits);
 
+/// The tables of one entry of `wheels`.
+std::vector<const Toml*> builds_of(const Toml& package);
+
 /// `doomed` is in step with the manifest's pins.
 void erase_pins(const std::vector<bool>& doomed, const Toml& root, TomlEdits& edits);
 

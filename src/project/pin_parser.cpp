@@ -137,7 +137,7 @@ const Strings& top_level_fields() {
   static const Strings names{"requires",  "format", "requires-files", "editable",  "python",
                              "platforms", "glibc",  "torch",          "wheels",    "row",
                              "index",     "build",  "check",          "overrides", "constraints",
-                             "without",   "groups", "source"};
+                             "without",   "groups", "source",         "env",       "versions-from"};
   return names;
 }
 

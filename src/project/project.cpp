@@ -152,27 +152,46 @@ void Project::read_inputs(Http& http) {
     for (RequirementsFile::Entry entry : file.entries) {
       std::string& url = entry.requirement.url;
       if (!url.empty() && !looks_like_url(url))
-        problems.push_back(
-            fmt::format("{}: pin the local wheel with `provision add {}`", entry.place, url));
+        problems.push_back(fmt::format("{}: add the local file with `provision add {}`",
+                                       entry.place, shell_quote(url)));
+      if (!url.empty()) places[entry.requirement.name] = entry.place;
       if (entry.hashes.size() == 1 && !url.empty() && !has(url, "#"))
         url += "#sha256=" + entry.hashes[0];
       requirements.push_back(entry.requirement);
     }
     if (!problems.empty())
       throw Error(Code::usage, join(problems, "\n"), "correct or remove that line");
-    for (const RequirementsFile::Option& option : file.options) {
-      http.reporter().warn(fmt::format(
-          "{}: {} is ignored; indexes are named in the manifest, and torch's is chosen by the row",
-          option.place, option.name));
+    for (const RequirementsFile::Option& option : file.options)
+      http.reporter().warn(
+          fmt::format("{}: {} is ignored; {}", option.place, option.name, option.advice()));
+    for (const std::string& note : file.notes) http.reporter().warn(note);
+    for (const RequirementsFile::Entry& entry : file.constraints)
+      constraints.push_back(entry.requirement);
+    for (const auto& [editable, place] : file.editables) {
+      if (!is_folder(location.local_path(editable.path)))
+        throw Error(Code::usage, fmt::format("{}: {} is not a folder", place, editable.path),
+                    "correct or remove that line");
+      editables.push_back(editable);
     }
-    append(constraints, file.constraints);
-    append(editables, file.editables);
   }
   for (const Editable& editable : editables) {
     editable_digest += fmt::format(
         "{} [{}] {}\n", editable.path, join(editable.extras, ","),
         SourceTree::read(location.local_path(editable.path), editable.path).dependency_digest);
   }
+}
+
+std::optional<ForeignLock> Project::read_foreign_lock(Http& http) const {
+  const std::string& name = manifest.versions_from;
+  if (name.empty()) return std::nullopt;
+  if (const auto bytes = fetch_optional(location.resolve(name), http, ForeignLock::most_bytes))
+    return ForeignLock::parse(*bytes, name);
+  // Once its versions are in the lock, it may go.
+  if (!lock.rows.empty()) return std::nullopt;
+  throw Error(
+      Code::usage,
+      fmt::format("{} does not exist, and {} takes its versions from it", name, manifest.name),
+      "put it back, or remove `versions-from` to get the newest versions");
 }
 
 Requirements Project::all_requirements() const {

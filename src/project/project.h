@@ -1,6 +1,7 @@
 #pragma once
 
 #include "net/http.h"
+#include "project/foreign_lock.h"
 #include "project/lock.h"
 #include "util/file_update.h"
 
@@ -63,6 +64,8 @@ struct Project {
   std::vector<Editable> editables;
   /// Of the editable projects' dependencies.
   std::string editable_digest;
+  /// The "FILE:LINE" of each requirement in those files that has an address, by name.
+  std::map<std::string, std::string> places;
 
   /// Reads the manifest and the lock.
   static Project load(const Location& given, Http& http);
@@ -70,6 +73,8 @@ struct Project {
   static Project load_or_empty(const Location& location, Http& http);
   /// Reads requirements files and editable projects, which only locking needs.
   void read_inputs(Http& http);
+  /// What `versions-from` names.
+  std::optional<ForeignLock> read_foreign_lock(Http& http) const;
   /// Its own, and those of its rows and groups.
   Requirements all_requirements() const;
   /// Those and the overrides that name an address, as typed, with any credentials.

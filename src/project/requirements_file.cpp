@@ -26,23 +26,29 @@ std::string unquote(const std::string& text) {
   return quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-/// The name in a bare address: a wheel's, an `#egg=`, an sdist's, or a repository's.
-std::string name_in_address(const std::string& address) {
-  const auto url = Url::parse(address);
-  std::string file = url ? url->file_name() : after_last(address, '/');
-  if (const auto wheel = WheelName::parse(file)) return wheel->name;
-  if (!url) return "";
-  if (std::string egg = url->fragment_value("egg"); !egg.empty()) return egg;
-  if (url->scheme.starts_with("git+"))
-    return before(after_last(before(url->path, "@"), '/'), ".git");
-  return file.substr(0, file.rfind('-'));
+/// The name in "name-1.0.tar.gz"; empty for another file.
+std::string name_of_sdist(const std::string& file) {
+  for (const std::string_view ending : {".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip"}) {
+    if (!file.ends_with(ending)) continue;
+    const std::string stem = file.substr(0, file.size() - ending.size());
+    if (has(stem, "-") && Version::parse(after_last(stem, '-')))
+      return stem.substr(0, stem.rfind('-'));
+  }
+  return "";
 }
 
 class FileReader {
  public:
-  explicit FileReader(const std::function<std::string(const std::string&)>& read) : read_(read) {}
+  explicit FileReader(const RequirementsFile::Read& read) : read_(read) {}
 
-  void load(const std::string& name, bool constraints) {
+  void load_lines(const std::string& name, const std::vector<RequirementsFile::Line>& all) {
+    open_.push_back(name);
+    for (const auto& [text, number] : all)
+      take(without_comment(text), fmt::format("{}:{}", name, number), false);
+  }
+
+  /// `named_at` is the line that includes it.
+  void load(const std::string& name, bool constraints, const std::string& named_at) {
     if (includes(open_, name)) {
       throw Error(Code::usage,
                   fmt::format("requirements files include each other without end: {} -> {}",
@@ -59,7 +65,8 @@ class FileReader {
     }
     const size_t editables = result.editables.size();
     open_.push_back(name);
-    const Strings all = lines(replace_all(decode_text(read_(name), name), "\xC2\xA0", " "));
+    const Strings all =
+        lines(replace_all(decode_text(bytes_of(name, named_at), name), "\xC2\xA0", " "));
     for (size_t i = 0; i < all.size(); ++i) {
       const std::string place = fmt::format("{}:{}", name, i + 1);
       std::string line = without_comment(all[i]);
@@ -68,12 +75,7 @@ class FileReader {
         if (++i < all.size())
           line.append(is_space(all[i][0]) ? " " : "").append(without_comment(all[i]));
       }
-      line = trim(line);
-      if (line.starts_with('-')) {
-        option(line, place, constraints);
-      } else if (!line.empty()) {
-        requirement(line, place, constraints);
-      }
+      take(trim(line), place, constraints);
     }
     open_.pop_back();
     if (result.editables.size() == editables) read_without_editables_.emplace(name, constraints);
@@ -82,6 +84,50 @@ class FileReader {
   RequirementsFile result;
 
  private:
+  std::string bytes_of(const std::string& name, const std::string& named_at) const {
+    try {
+      return read_(name);
+    } catch (const Error& error) {
+      if (named_at.empty()) throw;
+      throw error.within(named_at);
+    }
+  }
+
+  void take(const std::string& line, const std::string& place, bool constraints) {
+    if (line.starts_with('-')) {
+      option(line, place, constraints);
+    } else if (!line.empty()) {
+      requirement(line, place, constraints);
+    }
+  }
+
+  void note(const std::string& place, const std::string& text) {
+    result.notes.push_back(redact_urls(fmt::format("{}: {}", place, text)));
+  }
+
+  void editable(const std::string& text, const std::string& place) {
+    const std::string path = trim(before(before(text, " --"), "; "));
+    if (path != text)
+      note(place, fmt::format("what follows {} is ignored, so it is in every row", path));
+    result.editables.push_back({Editable::parse(path), place});
+  }
+
+  /// The hashes among the options that follow a requirement.
+  Strings hashes_in(const std::string& options, const std::string& place) {
+    Strings hashes;
+    Strings others;
+    for (const std::string& word : words(replace_all(options, "--hash=", " "))) {
+      if (const std::string hash = normalize_sha256(word); !hash.empty()) {
+        hashes.push_back(hash);
+      } else if (word != "--hash") {
+        others.push_back(word);
+      }
+    }
+    if (!others.empty())
+      note(place, fmt::format("`{}` is ignored", join(others, " ").substr(0, 200)));
+    return hashes;
+  }
+
   std::string beside(const std::string& path) const {
     if (looks_like_url(path)) return path;
     if (const auto url = Url::parse(open_.back())) return url->resolve(path).str();
@@ -99,12 +145,21 @@ class FileReader {
     std::string name = line.substr(0, end);
     if (long_names.contains(name)) name = long_names.at(name);
     const std::string value = unquote(trim(line.substr(end + (line[end] == '=' ? 1 : 0))));
+    const auto url = Url::parse(value);
     if (name == "--requirement" || name == "--constraint") {
-      load(beside(value), constraints || name == "--constraint");
-    } else if (name == "--editable" && looks_like_url(value)) {
+      load(beside(value), constraints || name == "--constraint", place);
+    } else if (name == "--editable" && (value.starts_with("file:") && url)) {
+      editable(url->local_path(), place);
+    } else if (name == "--editable" && (has(value, "://") || value.starts_with("git+"))) {
+      note(place,
+           fmt::format("{} is installed from its commit, and not as editable; to work on it, "
+                       "clone it and `provision add -e` the folder",
+                       value));
       requirement(value, place, constraints);
     } else if (name == "--editable") {
-      result.editables.push_back(Editable::parse(value));
+      editable(value, place);
+    } else if (name == "--find-links" && !looks_like_url(value)) {
+      result.options.push_back({name, beside(value), place});
     } else {
       result.options.push_back({name, value, place});
     }
@@ -113,44 +168,73 @@ class FileReader {
   void requirement(const std::string& full, const std::string& place, bool constraint) {
     const std::string line = replace_all(full, "\t", " ");
     std::string text = trim(before(line, " --"));
-    RequirementsFile::Entry entry{.place = place};
-    for (const std::string& word : words(replace_all(line.substr(text.size()), "--hash=", " "))) {
-      if (const std::string hash = normalize_sha256(word); !hash.empty())
-        entry.hashes.push_back(hash);
-    }
+    RequirementsFile::Entry entry{.hashes = hashes_in(line.substr(text.size()), place),
+                                  .place = place};
     const std::string first = before(before(text, " "), ";");
-    if (looks_like_url(first) || (first.ends_with(".whl") && !has(first, "@")))
+    const bool is_archive =
+        first.ends_with(".whl") || !name_of_sdist(after_last(first, '/')).empty();
+    if (looks_like_url(first) || (is_archive && !has(first, "@")))
       text = fmt::format("{} @ {}", name_in_address(first), text);
     const auto parsed = Requirement::parse(text);
     if (!parsed && (first.starts_with('.') || first.starts_with('/'))) {
-      result.editables.push_back(Editable::parse(first));
+      note(place, fmt::format("{} is installed as editable", first));
+      editable(text, place);
     } else if (!parsed) {
       result.unusable.push_back(
-          fmt::format("{}: `{}` is not a requirement", place, redact_urls(line.substr(0, 200))));
+          fmt::format("{}: `{}` is not a requirement{}", place, redact_urls(line.substr(0, 200)),
+                      looks_like_url(first) ? "; write it as `NAME @ URL`" : ""));
     } else if (has(parsed->url, "${")) {
       result.unusable.push_back(
           fmt::format("{}: the address of {} uses a variable; put credentials in ~/.netrc", place,
                       parsed->name));
-    } else if (constraint) {
-      result.constraints.push_back(*parsed);
     } else {
+      if (!entry.hashes.empty() && parsed->url.empty() && !std::exchange(has_index_hashes_, true))
+        note(place, "the hashes of index packages are not used; the lock records its own");
       entry.requirement = *parsed;
-      result.entries.push_back(std::move(entry));
+      (constraint ? result.constraints : result.entries).push_back(std::move(entry));
     }
   }
 
-  const std::function<std::string(const std::string&)>& read_;
+  const RequirementsFile::Read& read_;
   Strings open_;
   std::set<std::pair<std::string, bool>> read_without_editables_;
   size_t files_ = 0;
+  bool has_index_hashes_ = false;
 };
 
 }  // namespace
 
-RequirementsFile RequirementsFile::load(
-    const std::string& name, const std::function<std::string(const std::string&)>& read) {
+std::string name_in_address(const std::string& address) {
+  const auto url = Url::parse(address);
+  const std::string file = url ? url->file_name() : after_last(address, '/');
+  if (const auto wheel = WheelName::parse(file)) return wheel->name;
+  if (!url) return name_of_sdist(file);
+  if (std::string egg = url->fragment_value("egg"); !egg.empty()) return egg;
+  if (url->scheme.starts_with("git+"))
+    return before(after_last(before(url->path, "@"), '/'), ".git");
+  return file.substr(0, file.rfind('-'));
+}
+
+std::string RequirementsFile::Option::advice() const {
+  if (name == "--index-url" || name == "--extra-index-url")
+    return "indexes are named in the manifest, and torch's is chosen by the row";
+  if (name == "--find-links") return "`provision import` makes it a source, and pins its wheels";
+  if (name == "--pre") return "a requirement that names a pre-release gets one";
+  if (name == "--only-binary") return "--no-build forbids every build from source";
+  if (name == "--no-binary") return "to build a package from source, give the address of its sdist";
+  return "it has no counterpart";
+}
+
+RequirementsFile RequirementsFile::load(const std::string& name, const Read& read) {
   FileReader reader(read);
-  reader.load(name, false);
+  reader.load(name, false, "");
+  return std::move(reader.result);
+}
+
+RequirementsFile RequirementsFile::of_lines(const std::string& name, const std::vector<Line>& lines,
+                                            const Read& read) {
+  FileReader reader(read);
+  reader.load_lines(name, lines);
   return std::move(reader.result);
 }
 

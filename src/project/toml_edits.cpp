@@ -15,6 +15,13 @@ size_t last_offset(const Toml& value) {
 
 }  // namespace
 
+std::string list_text(const Strings& values, TomlEdits::Layout layout) {
+  if (layout == TomlEdits::Layout::compact || values.size() < 2) return toml_array(values);
+  std::string text = "[\n";
+  for (const std::string& value : values) text += fmt::format("  {},\n", toml_string(value));
+  return text + "]";
+}
+
 size_t TomlEdits::line_start(size_t at) const {
   return at == 0 ? 0 : text_.rfind('\n', at - 1) + 1;
 }
@@ -85,23 +92,69 @@ void TomlEdits::add_value(const Toml& root, const std::string& line) {
   insert(first_table, line + "\n");
 }
 
-void TomlEdits::add_to_list(const Toml& root, const std::string& key, const Strings& values) {
-  const Toml& list = root[key];
-  const Strings old = list.strings();
-  std::set<std::string> present(old.begin(), old.end());
+void TomlEdits::add_to_list(const Toml& table, const std::string& key, const Strings& values,
+                            Layout layout) {
+  const Toml& list = table[key];
+  Strings all = list.strings();
+  std::set<std::string> present(all.begin(), all.end());
   Strings items;
   for (const std::string& value : values) {
-    if (present.insert(value).second) items.push_back(toml_string(value));
+    if (!present.insert(value).second) continue;
+    all.push_back(value);
+    items.push_back(toml_string(value));
   }
   if (items.empty()) return;
-  if (list.is(Toml::Kind::array)) {
+  if (!list) {
+    add_value(table, fmt::format("{} = {}\n", key, list_text(all, layout)));
+    return;
+  }
+  const bool is_one_line = line_start(list.end - 1) <= list.begin;
+  if (is_one_line && layout == Layout::one_a_line) {
+    replace(list.begin, list.end, list_text(all, layout));
+  } else if (list.is(Toml::Kind::array)) {
     append_items(list, items);
-  } else if (list) {
+  } else {
     insert(list.begin, "[");
     insert(list.end, fmt::format(", {}]", join(items, ", ")));
-  } else {
-    add_value(root, fmt::format("{} = [{}]\n", key, join(items, ", ")));
   }
+}
+
+void TomlEdits::add_field(const Toml& table, const std::string& field) {
+  const Toml* last = nullptr;
+  for (const Toml& item : table.items) {
+    if (item.is_inline) last = &item;
+  }
+  if (table.is_inline) {
+    insert(last == nullptr ? table.begin + 1 : last->end, last == nullptr ? field : ", " + field);
+  } else if (last == nullptr) {
+    insert_lines(line_end(table.begin), field + "\n");
+  } else {
+    // The margin repeats the prefix of dotted keys.
+    const size_t start = line_start(last->key_begin);
+    insert_below(*last, fmt::format("{}{}\n", text_.substr(start, last->key_begin - start), field));
+  }
+}
+
+void TomlEdits::add_fields(const Toml& root, const std::string& table, const Strings& fields) {
+  if (fields.empty()) return;
+  if (!root[table]) {
+    append_block(fmt::format("[{}]\n{}\n", table, join(fields, "\n")));
+  } else if (root[table].is_inline) {
+    add_field(root[table], join(fields, ", "));
+  } else {
+    for (const std::string& field : fields) add_field(root[table], field);
+  }
+}
+
+void TomlEdits::erase_from_list(const Toml& list,
+                                const std::function<bool(const std::string&)>& goes) {
+  if (list.is(Toml::Kind::string) && goes(list.text)) replace(list.begin, list.end, "[]");
+  if (!list.is(Toml::Kind::array)) return;
+  std::vector<const Toml*> leaving;
+  for (const Toml& item : list.items) {
+    if (goes(item.text)) leaving.push_back(&item);
+  }
+  erase_items(leaving);
 }
 
 void TomlEdits::set_field(const Toml& table, const Strings& names, const std::string& field) {

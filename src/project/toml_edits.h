@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "util/text_file.h"
 #include "util/toml.h"
 
@@ -20,8 +22,19 @@ class TomlEdits {
   void append_block(const std::string& block);
   /// `items` are written as TOML.
   void append_items(const Toml& array, const Strings& items);
-  /// Adds strings to a top-level list, which need not exist.
-  void add_to_list(const Toml& root, const std::string& key, const Strings& values);
+  /// How a list that is new, or stands on one line, is written. Another keeps its form.
+  enum class Layout { compact, one_a_line };
+  /// After the last top-level value, or else above the first table.
+  void add_value(const Toml& root, const std::string& line);
+  /// Adds strings to a list. One that does not exist is made at the top level.
+  void add_to_list(const Toml& table, const std::string& key, const Strings& values,
+                   Layout layout = Layout::compact);
+  /// Adds `field`, such as `a = 1`, after the last of a table that is not the root.
+  void add_field(const Toml& table, const std::string& field);
+  /// The same for top-level tables that need not exist.
+  void add_fields(const Toml& root, const std::string& table, const Strings& fields);
+  /// Erases the strings of a list that `goes` says so of. A list may be one bare string.
+  void erase_from_list(const Toml& list, const std::function<bool(const std::string&)>& goes);
   /// Puts `field`, such as `a = 1`, in the place of the field that has one of these `names`, or
   /// else after the table's first.
   void set_field(const Toml& table, const Strings& names, const std::string& field);
@@ -42,13 +55,14 @@ class TomlEdits {
   size_t line_end(size_t at) const;
   /// At the start of a line, or at the end of the text.
   void insert_lines(size_t at, const std::string& lines);
-  /// After the last top-level value, or else above the first table.
-  void add_value(const Toml& root, const std::string& line);
 
   std::string_view text_;
   std::vector<TextFile::Splice> splices_;
   /// Whether lines have been added at the end.
   bool extended_ = false;
 };
+
+/// A list of strings as TOML.
+std::string list_text(const Strings& values, TomlEdits::Layout layout);
 
 }  // namespace provision

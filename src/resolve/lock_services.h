@@ -11,6 +11,8 @@ struct LockOptions {
   /// An ISO time in UTC, or empty.
   std::string exclude_newer;
   bool no_build = false;
+  /// Fresh rows are solved again too.
+  bool refresh = false;
 
   bool upgrades(const std::string& name) const { return upgrade_all || includes(upgrade, name); }
 };

@@ -2,6 +2,7 @@
 
 #include "resolve/conflict.h"
 #include "resolve/direct_packages.h"
+#include "resolve/foreign_versions.h"
 #include "resolve/pins.h"
 #include "spec/key_scanner.h"
 #include "spec/torch.h"
@@ -22,7 +23,8 @@ class RowLocker {
         row_(request.row),
         markers_(marker_values(row_.key.python, row_.key.platform)),
         adjustments_(request.overrides, row_.without, markers_),
-        limits_(request.known_limits) {
+        limits_(request.known_limits),
+        foreign_(request, markers_) {
     append(limits_, request.new_limits);
     for (const LockedRow* precedent : request.precedents) {
       for (const LockedPackage& package : precedent->packages) {
@@ -147,6 +149,7 @@ class RowLocker {
     if (const IndexRef claimed{manifest_.index_of("torch")}; !claimed.is_pytorch())
       wanted.index = claimed;
     if (const LockedPackage* old = precedent("torch")) wanted.preferred = Version::of(old->version);
+    if (const auto foreign = foreign_.version_of("torch")) wanted.preferred = foreign;
     // With a full version in the key torch does not move, and a conflict is reported as one.
     if (Version::of(row_.key.torch).release.size() < 3 || row_.key.torch_or_higher)
       wanted.specifiers = asked_of_torch();
@@ -219,8 +222,9 @@ class RowLocker {
       if (requirement.url.empty() || fixed_.contains(requirement.name) ||
           includes(row_.absent, requirement.name))
         return;
-      fix(lock_address(requirement, dependent, precedent(requirement.name), row_to_describe(),
-                       services_));
+      const std::optional<LockedPackage> foreign = foreign_.checkout_of(requirement);
+      fix(lock_address(requirement, dependent, foreign ? &*foreign : precedent(requirement.name),
+                       row_to_describe(), services_));
     });
   }
 
@@ -273,7 +277,9 @@ class RowLocker {
                       .target = filter_.target,
                       .manifest_name = manifest_.name,
                       .glibc_floor = glibc_floor()};
-    for (const auto& [name, package] : precedents_) terms.demands.locked[name] = package->version;
+    terms.demands.locked = foreign_.versions();
+    for (const auto& [name, package] : precedents_)
+      terms.demands.locked.emplace(name, package->version);
     terms.preferences = terms.demands.locked;
     for (const auto& [name, release] : earlier.releases)
       terms.preferences[name] = release.version.str();
@@ -467,6 +473,7 @@ class RowLocker {
       if (nodes.contains(limit.name)) add_unique(locked.limits, limit);
     }
     if (!request_.is_spare) report();
+    if (request_.base == nullptr) foreign_.warn_of_moved(locked, services_.reporter);
     return locked;
   }
 
@@ -487,6 +494,7 @@ class RowLocker {
   MarkerValues markers_;
   Adjustments adjustments_;
   Limits limits_;
+  ForeignVersions foreign_;
   ReleaseFilter filter_;
   std::map<std::string, const LockedPackage*> precedents_;
   /// All that is solved for; what of it is installed in any case; and the groups' parts.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "project/foreign_lock.h"
 #include "resolve/lock_services.h"
 
 namespace provision {
@@ -33,6 +34,8 @@ struct LockRequest {
   /// says nothing.
   bool is_spare = false;
   bool without_pytorch_index = false;
+  /// Its versions are kept for the packages that no precedent has.
+  const ForeignLock* foreign = nullptr;
 };
 
 /// Resolves a row's complete closure. Throws an incompatible error if it has none.

@@ -117,14 +117,7 @@ std::vector<Candidate> rows_named(const std::vector<Candidate>& candidates,
   if (!found.empty()) return found;
   try {
     const Key wanted = parse_key(name);
-    found = select([&](const Candidate& candidate) {
-      const Key& key = candidate.key();
-      const auto listed = [&](const Arch& arch) { return key.gpu.names(arch.number); };
-      return refines(key.torch, wanted.torch) && refines(key.backend, wanted.backend) &&
-             refines(key.python, wanted.python) && refines(key.platform, wanted.platform) &&
-             (!wanted.cxx11abi || !key.cxx11abi || wanted.cxx11abi == key.cxx11abi) &&
-             std::ranges::all_of(wanted.gpu.cubin, listed);
-    });
+    found = select([&](const Candidate& candidate) { return refines(candidate.key(), wanted); });
   } catch (const Error&) {
     found.clear();  // It is no key either.
   }

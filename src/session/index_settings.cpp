@@ -1,5 +1,6 @@
 #include "session/index_settings.h"
 
+#include "spec/torch.h"
 #include "util/config.h"
 #include "util/environ.h"
 #include "util/ini.h"

@@ -5,8 +5,6 @@
 
 namespace provision {
 
-inline constexpr const char* pytorch_index_url = "https://download.pytorch.org/whl";
-
 /// The address of each index. Flags are checked at once; variables and other tools' files are read
 /// when that index is first asked.
 std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Manifest& manifest);

@@ -22,6 +22,24 @@ Error incomplete(const Row& row) {
           row.problems[0].package)};
 }
 
+/// A local path that is gone is a mistake in the requirement, which no retry mends.
+void blame_missing_path(const Error& error, const Project& project) {
+  for (const Requirement& requirement : project.addressed_requirements()) {
+    const auto url = Url::parse(requirement.url);
+    if (!url || !url->is_file() || !has(error.what(), url->local_path()) ||
+        path_exists(url->local_path()))
+      continue;
+    const auto place = project.places.find(requirement.name);
+    throw Error(Code::usage,
+                fmt::format("{}: {} is at {}, which does not exist",
+                            place == project.places.end() ? project.manifest.name : place->second,
+                            requirement.name, url->local_path()),
+                fmt::format("write just `{}` to take it from the index; `pip list --format=freeze` "
+                            "gives versions in place of such paths",
+                            requirement.name));
+  }
+}
+
 bool uses_pytorch_index(const Lock& lock) {
   return std::ranges::any_of(lock.rows, [](const LockedRow& row) {
     const LockedPackage* torch = find_named(row.packages, "torch");
@@ -38,8 +56,8 @@ bool may_move(const Candidate& base, const LockOptions& options, const Limits& l
   const auto moves = [&](const LockedRow* row) {
     return std::ranges::any_of(row->packages, upgraded) || row->lacks_any_of(limits);
   };
-  return options.upgrade_all || !options.exclude_newer.empty() || moves(base.locked) ||
-         std::ranges::any_of(base.alternatives, moves);
+  return options.refresh || options.upgrade_all || !options.exclude_newer.empty() ||
+         moves(base.locked) || std::ranges::any_of(base.alternatives, moves);
 }
 
 void require_upgraded_names_exist(const Lock& lock, const LockOptions& options) {
@@ -149,6 +167,8 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
                       .known_limits = limits_,
                       .base = candidate.base};
   request.options.no_build = session_.settings.no_build;
+  if (!foreign_ && !options.upgrade_all) foreign_ = project_.read_foreign_lock(session_.http);
+  request.foreign = foreign_ ? &*foreign_ : nullptr;
   return request;
 }
 
@@ -166,6 +186,7 @@ LockedRow ProjectLocker::carry_out(const LockRequest& request, const Candidate& 
     services_.lock_builds(locked, request.precedents, request.options);
     return locked;
   } catch (const Error& error) {
+    if (error.code() == Code::network) blame_missing_path(error, project_);
     if (error.code() != Code::incompatible) throw;
     throw error.within(fmt::format("cannot lock {}", candidate.row.name));
   }

@@ -42,17 +42,22 @@ Toolchain Toolchain::require(const Variables& overrides, const Backend& torch_cu
   return toolchain;
 }
 
-Variables Toolchain::variables(const GpuCode& targets) const {
+Variables target_variables(const GpuCode& targets) {
   Strings dotted;
   for (const Arch& arch : targets.cubin)
     dotted.push_back(arch.dotted() + (includes(targets.ptx, arch) ? "+PTX" : ""));
   Variables all = package_build_variables(targets);
+  all["TORCH_CUDA_ARCH_LIST"] = join(dotted, ";");
+  return all;
+}
+
+Variables Toolchain::variables(const GpuCode& targets) const {
+  Variables all = target_variables(targets);
   all["CUDA_HOME"] = real_path(nvcc).parent_path().parent_path();
   // With no driver, only the toolkit's stub lets a build link to libcuda.
   all["LIBRARY_PATH"] =
       join(words(fmt::format("{}:{}/lib64/stubs", variable("LIBRARY_PATH"), all["CUDA_HOME"]), ":"),
            ":");
-  all["TORCH_CUDA_ARCH_LIST"] = join(dotted, ";");
   all["NVCC_THREADS"] = "1";
   return all;
 }

@@ -26,4 +26,7 @@ unsigned compile_jobs(const Resources& resources);
 /// Reads a TORCH_CUDA_ARCH_LIST such as "8.0;9.0a+PTX".
 GpuCode parse_arch_list(std::string_view text);
 
+/// What tells a build which GPUs it is for.
+Variables target_variables(const GpuCode& targets);
+
 }  // namespace provision

@@ -52,6 +52,7 @@ class Builder {
     Key key = environment.image() ? environment.image()->torch.key : environment.locked().key;
     key.fill_from({.python = row_.key.python});
     if (has_kernels && key.backend.is_cuda()) prepare_cuda(key.backend);
+    if (!has_kernels && key.backend.is_cuda()) name_targets_in_case();
     add_users_variables();
 
     const fs::path log =
@@ -160,17 +161,23 @@ class Builder {
     // "--gpu sm90a" names a target as well as a GPU.
     for (const Arch& arch : to_archs(words(join(session_.settings.gpus, ","), ",")))
       std::ranges::replace(code.cubin, Arch{arch.number}, arch);
-    if (code.empty())
-      throw Error(Code::usage, fmt::format("nothing says which GPU to build {} for", spec_.name),
-                  "pass --gpu (such as --gpu h100), or add sm to the row's key");
     return code;
   }
 
   void prepare_cuda(const Backend& torch_cuda) {
     targets_ = targets();
+    if (targets_.empty())
+      throw Error(Code::usage, fmt::format("nothing says which GPU to build {} for", spec_.name),
+                  "pass --gpu (such as --gpu h100), or add sm to the row's key");
     const Toolchain toolchain = Toolchain::require(spec_.variables, torch_cuda, targets_);
     variables_ = toolchain.variables(targets_);
     record_["toolchain"]["nvcc"] = toolchain.cuda;
+  }
+
+  /// A build may generate its kernels, or fetch them, and then needs the list all the same.
+  void name_targets_in_case() {
+    targets_ = targets();
+    if (!targets_.empty()) variables_ = target_variables(targets_);
   }
 
   BuildEnvironment::Recipe recipe(const SourceTree& tree, bool has_kernels) {

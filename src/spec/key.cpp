@@ -42,6 +42,14 @@ void Key::fill_from(const Key& other) {
   if (platform.empty()) platform = other.platform;
 }
 
+bool refines(const Key& precise, const Key& rough) {
+  const auto is_named = [&](const Arch& arch) { return precise.gpu.names(arch.number); };
+  return refines(precise.torch, rough.torch) && refines(precise.backend, rough.backend) &&
+         refines(precise.python, rough.python) && refines(precise.platform, rough.platform) &&
+         (!rough.cxx11abi || !precise.cxx11abi || rough.cxx11abi == precise.cxx11abi) &&
+         std::ranges::all_of(rough.gpu.cubin, is_named);
+}
+
 bool torch_agrees(const Key& a, const Key& b) {
   if (a.torch.empty() || b.torch.empty() || a.torch == b.torch) return true;
   if (a.torch_or_higher && b.torch_or_higher) return true;

@@ -34,6 +34,9 @@ struct Key {
   auto operator<=>(const Key&) const = default;
 };
 
+/// Whether `precise` says all that `rough` does, or more.
+bool refines(const Key& precise, const Key& rough);
+
 /// Whether builds for the torches of these two keys can be used together.
 bool torch_agrees(const Key& a, const Key& b);
 

@@ -93,6 +93,26 @@ Strings likely_modules(std::string_view name) {
   return modules;
 }
 
+Strings common_package_names() {
+  return words(
+      "torch torchvision torchaudio torchmetrics triton transformers tokenizers datasets diffusers "
+      "accelerate safetensors sentencepiece tiktoken huggingface-hub peft trl timm einops "
+      "bitsandbytes deepspeed lightning pytorch-lightning vllm sglang xformers onnxruntime "
+      "tensorflow tensorboard tensorboardx wandb mlflow numpy scipy pandas polars pyarrow numba "
+      "sympy matplotlib seaborn plotly scikit-learn scikit-image opencv-python pillow imageio "
+      "albumentations kornia librosa soundfile sentence-transformers ultralytics gradio streamlit "
+      "fastapi uvicorn pydantic requests httpx aiohttp omegaconf hydra-core pyyaml protobuf tqdm "
+      "jupyter jupyterlab ipython ipykernel pytest ruff mypy ninja setuptools packaging psutil");
+}
+
+std::string package_of_module(const std::string& name) {
+  const std::map<std::string, std::string> packages{
+      {"pytorch", "torch"},     {"sklearn", "scikit-learn"}, {"skimage", "scikit-image"},
+      {"cv2", "opencv-python"}, {"pil", "pillow"},           {"yaml", "pyyaml"}};
+  const auto found = packages.find(name);
+  return found == packages.end() ? "" : found->second;
+}
+
 bool is_stray_module(std::string_view name) {
   // FlashAttention ships its `hopper` source folder.
   return includes(Strings{"tests", "test", "examples", "benchmarks", "docs", "hopper", "setup"},

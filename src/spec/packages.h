@@ -40,6 +40,11 @@ bool is_pip(std::string_view name);
 bool is_installer_tool(std::string_view name);
 /// What its module may be called, in lower case, such as `yaml` for pyyaml.
 Strings likely_modules(std::string_view name);
+/// Names that are often typed, and so often mistyped.
+Strings common_package_names();
+/// The package that is meant by this name of its module, such as scikit-learn by `sklearn`. Empty
+/// for other names.
+std::string package_of_module(const std::string& name);
 /// Whether wheels ship a top-level module of this name by mistake, as they do `tests`.
 bool is_stray_module(std::string_view name);
 /// Whether packages ship their own spellings of this file, which only marks a namespace.

@@ -12,6 +12,8 @@
 
 namespace provision {
 
+inline constexpr const char* pytorch_index_url = "https://download.pytorch.org/whl";
+
 /// Every series of torch 2 in the table, such as "2.10", oldest first.
 Strings known_torch_series();
 /// The CUDA releases that `torch` is known to be published for, oldest first.

@@ -1,5 +1,6 @@
 #include "sync/commit.h"
 
+#include "install/activation.h"
 #include "install/transaction.h"
 
 namespace provision {
@@ -15,20 +16,35 @@ void change_inheritance(const SyncPlan& plan, Changes& changes) {
   }
 }
 
-/// A script that is not what provision wrote for the old place is the user's, or another tool's.
+/// A script that is not what provision last wrote is the user's, or another tool's.
 void rewrite_activation(const SyncPlan& plan, Changes& changes, Reporter& reporter) {
   Environment before = plan.environment;
-  before.prefix = fs::path(plan.old_state.python).parent_path().parent_path();
-  const auto old_scripts = activation_scripts(before);
-  for (const auto& [path, text] : activation_scripts(plan.environment)) {
+  if (plan.moved) before.prefix = fs::path(plan.old_state.python).parent_path().parent_path();
+  const auto old_scripts = activation_scripts(before, plan.old_state.variables);
+  const auto plain_scripts = activation_scripts(before);
+  for (const auto& [path, text] : activation_scripts(plan.environment, plan.variables())) {
     const std::string present = read_if_present(path).value_or("");
-    if (!present.empty() && present != text && present != old_scripts.at(path)) {
+    if (present == text) continue;
+    if (!present.empty() && present != old_scripts.at(path) && present != plain_scripts.at(path)) {
       changes.additions.push_back(displaced_copy(plan.environment, path));
-      reporter.warn(fmt::format(
-          "{} is written anew, since the environment has moved; the old one is kept as {}",
-          path.string(), changes.additions.back().target));
+      reporter.warn(fmt::format("{} is written anew, {}; the old one is kept as {}", path.string(),
+                                plan.moved ? "since the environment has moved" : "to set [env]",
+                                changes.additions.back().target));
     }
     changes.additions.push_back(text_file(path, text));
+  }
+}
+
+void update_activation(const SyncPlan& plan, Changes& changes, Reporter& reporter) {
+  const Variables variables = plan.variables();
+  const bool has_variables = !variables.empty() || !plan.old_state.variables.empty();
+  if (plan.environment.kind == Environment::Kind::venv && (plan.moved || has_variables))
+    rewrite_activation(plan, changes, reporter);
+  if (plan.environment.kind != Environment::Kind::conda || !has_variables) return;
+  for (const auto& [path, text] : conda_hooks(plan.environment, variables)) {
+    const auto present = read_if_present(path);
+    if (text.empty() && present) changes.removals.push_back(path);
+    if (!text.empty() && present != text) changes.additions.push_back(text_file(path, text));
   }
 }
 
@@ -72,7 +88,8 @@ void add_bookkeeping(const SyncPlan& plan, const Checked& checked, Changes& chan
                     checked.findings,
                     plan.options.check.skipped,
                     plan.environment.executable,
-                    plan.options.groups};
+                    plan.options.groups,
+                    plan.variables()};
   if (!plan.options.partial && state.str() != plan.old_state.str())
     changes.additions.push_back(text_file(State::path(plan.environment), state.str()));
 }
@@ -100,7 +117,7 @@ void commit(Session& session, const SyncPlan& plan, Checked checked) {
   for (const NewFile& file : lost)
     reporter.warn(fmt::format("{} is missing; mending it", file.target));
   append(changes.additions, lost);
-  if (plan.moved) rewrite_activation(plan, changes, reporter);
+  update_activation(plan, changes, reporter);
   // Before the packages' files, so that bytecode which a wheel ships has the last word.
   std::ranges::move(arrivals.bytecode, std::back_inserter(changes.additions));
   add_packages(plan, arrivals.layouts, session.threads, changes);

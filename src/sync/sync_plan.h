@@ -27,6 +27,8 @@ struct InstallOptions {
   /// The groups that the row was narrowed to, for the environment to remember.
   Strings groups;
   Bytecode bytecode = Bytecode::none;
+  /// What activating the environment is to set. If absent, what it sets already.
+  std::optional<Variables> variables;
 };
 
 /// What bringing an environment to a row needs from outside.
@@ -54,6 +56,7 @@ struct SyncPlan {
   std::vector<const Distribution*> leaving() const;
   /// Whether torch is the image's, and is seen from outside the environment.
   bool inherits_torch() const;
+  Variables variables() const { return options.variables.value_or(old_state.variables); }
 
   const Environment environment;
   const LockedRow& row;

@@ -2,22 +2,14 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "util/encoding.h"
 #include "util/environ.h"
+#include "util/terminal.h"
 #include "util/text.h"
 
 namespace provision {
-namespace {
-
-size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 100;
-}
-
-}  // namespace
 
 Reporter::Reporter(Verbosity verbosity)
     : verbosity_(verbosity),
@@ -44,9 +36,12 @@ void Reporter::print(int level, std::string_view label, std::string_view colour,
                      std::string_view message) {
   const auto severity = static_cast<spdlog::level::level_enum>(level);
   if (!logger_->should_log(severity)) return;
-  std::string line = colour_ && !label.empty() ? fmt::format("\033[1;{}m{}\033[0m", colour, label)
-                                               : std::string(label);
-  line += printable(message);
+  std::string line = std::string(label) + printable(message);
+  if (terminal_ && !verbose()) line = wrap(line, terminal_width(STDERR_FILENO));
+  if (colour_ && !label.empty()) {
+    line.insert(label.size() - 1, "\033[0m");
+    line.insert(0, fmt::format("\033[1;{}m", colour));
+  }
   const std::lock_guard guard(mutex_);
   erase_bar();
   logger_->log(severity, spdlog::string_view_t(line));
@@ -93,7 +88,8 @@ void Reporter::draw_until_stopped() {
     last_draw_ = Clock::now();
     const std::string text = meter_.describe(terminal_);
     const std::string line =
-        terminal_ ? fmt::format("\r{}\033[K", text.substr(0, terminal_width() - 1)) : text + "\n";
+        terminal_ ? fmt::format("\r{}\033[K", text.substr(0, terminal_width(STDERR_FILENO) - 1))
+                  : text + "\n";
     std::fputs(line.c_str(), stderr);
     is_bar_drawn_ = terminal_;
   }

@@ -61,6 +61,7 @@ std::string indent(std::string_view text);
 std::string format_columns(const std::vector<Strings>& rows);
 
 bool glob_matches(const std::string& pattern, const std::string& text);
+size_t edit_distance(std::string_view a, std::string_view b);
 /// "; did you mean `x`?" if one of `known` is close to `typed`, else nothing.
 std::string did_you_mean(std::string_view typed, const Strings& known);
 std::string human_bytes(uint64_t bytes);

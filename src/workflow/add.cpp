@@ -1,7 +1,9 @@
 #include "workflow/add.h"
 
+#include "author/name_check.h"
 #include "author/pin_names.h"
 #include "prebuilt/catalogue.h"
+#include "workflow/import.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -58,42 +60,78 @@ void mention_pins(const Requirement& requirement, const Manifest& manifest, Repo
   }
 }
 
-/// Returns whether any was pinned.
-bool add_named(Session& session, Draft& draft,
-               const std::vector<ManifestEditor::WrittenRequirement>& named,
-               const AddCommand& command) {
+/// Returns the names that were pinned.
+Strings add_named(Session& session, Draft& draft,
+                  const std::vector<ManifestEditor::WrittenRequirement>& named,
+                  const AddCommand& command) {
   Workspace workspace(session, draft.project(session.http));
   Project& project = workspace.project;
   project.read_inputs(session.http);
   const Here here = Here::of(session, project);
   Finder finder(session, project, workspace.sources.lock_services(), command.finder);
   const Situations situations = situations_of(project, here, {});
+  const Scope& scope = command.options.scope;
   Strings names;
   for (const auto& [requirement, text] : named) {
     const bool is_pinned =
         command.prebuilt.has_value() || finder.is_for_pinning(requirement.name, situations);
     if (is_pinned) add_unique(names, requirement.name);
     if (!is_pinned) warn_if_claimed(requirement.name, finder, session.reporter);
-    if (!is_pinned || says_more_than_a_name(requirement)) draft.put(requirement, text);
+    if (!is_pinned || says_more_than_a_name(requirement)) draft.put(requirement, text, scope);
   }
-  if (names.empty()) return false;
+  if (names.empty()) return names;
+  require_room_for_pin(scope, names[0]);
   if (!command.options.pinning.hashes.empty()) {
     throw Error(Code::usage, fmt::format("--sha256 is for a link, and {} is a name", names[0]),
                 "leave it out, or add the link that `provision find --json` gives for that hash");
   }
 
-  project.manifest.requirements = draft.project(session.http).manifest.requirements;
+  for (const std::string& name : names) {
+    if (scope.kind == Scope::Kind::row) draft.keep_to_row(name, scope.name);
+  }
+  const Manifest edited = draft.project(session.http).manifest;
+  project.manifest.requirements = edited.requirements;
+  // The finder refers to the rows, so they stay where they are.
+  std::ranges::copy(edited.rows, project.manifest.rows.begin());
   project.read_inputs(session.http);
   pin_names({finder, project, here, session.reporter}, names, command.key, command.options, draft);
-  return true;
+  return names;
+}
+
+/// Of `names`, those that must be on an index.
+void check_names(Session& session, const Draft& draft, Strings names) {
+  const Manifest& manifest = draft.original();
+  std::erase_if(names, [&](const std::string& name) {
+    return find_named(manifest.pins, name) != nullptr ||
+           find_named(manifest.builds, name) != nullptr;
+  });
+  if (names.empty()) return;
+  Project project{.location = draft.location(), .manifest = manifest};
+  try {
+    project.lock = Project::load_or_empty(draft.location(), session.http).lock;
+  } catch (const Error& error) {
+    // The lock only offers more names to suggest.
+    session.reporter.debug(error.what());
+  }
+  warn_of_unknown_names(session, project, names);
 }
 
 }  // namespace
 
 void add(Session& session, Draft& draft, const Strings& items, const AddCommand& command) {
+  const Scope& scope = command.options.scope;
+  for (const std::string& file : command.files)
+    import_and_pin(session, draft, expand_home(file), scope);
+  for (const std::string& folder : command.editables) add_editable(draft, folder, scope);
   std::vector<ManifestEditor::WrittenRequirement> named;
+  Strings names;
   for (const std::string& item : items) {
+    if (is_list_of_packages(item)) {
+      import_and_pin(session, draft, expand_home(item), scope);
+      continue;
+    }
     const auto requirement = named_package(item, session.http.credentials());
+    if (requirement) names.push_back(requirement->name);
     if (requirement &&
         may_be_pinned(requirement->name, draft.original(), command, session.settings)) {
       named.push_back({*requirement, trim(item)});
@@ -102,8 +140,10 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
       add_item(session, draft, item, command.options);
     }
   }
-  const bool has_pinned = !named.empty() && add_named(session, draft, named, command);
-  if (!has_pinned && command.names_torch)
+  const Strings pinned = named.empty() ? Strings{} : add_named(session, draft, named, command);
+  std::erase_if(names, [&](const std::string& name) { return includes(pinned, name); });
+  check_names(session, draft, names);
+  if (pinned.empty() && command.names_torch)
     session.reporter.warn(
         "--torch is ignored, since no name is pinned from a source; `provision upgrade --torch` "
         "moves the rows");

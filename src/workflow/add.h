@@ -13,6 +13,9 @@ struct AddCommand {
   /// What the builds of those must be for.
   Key key;
   bool names_torch = false;
+  /// From -r and -e.
+  Strings files;
+  Strings editables;
 };
 
 /// Puts the items into the draft. Names that are pinned from sources are solved together, with

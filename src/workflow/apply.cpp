@@ -31,19 +31,6 @@ struct LimitsFound : Error {
   bool tolerable = false;
 };
 
-Applied summary_of(const SyncPlan& plan) {
-  Applied applied{.row = plan.row.name,
-                  .key = plan.row.key,
-                  .environment = plan.environment,
-                  .installed = plan.packages.arriving(),
-                  .repaired = plan.packages.names(Action::mend),
-                  .adopted = plan.packages.names(Action::adopt),
-                  .packages = plan.row.packages.size()};
-  for (const Distribution* distribution : plan.packages.surplus)
-    applied.removed.push_back(distribution->name);
-  return applied;
-}
-
 /// Applies the next row of a queue.
 class Attempt {
  public:
@@ -63,6 +50,8 @@ class Attempt {
     environment_ = environment_for(queue_.next().key.python, install_.image);
     const Candidate candidate = queue_.take();
     base_ = candidate.base;
+    install_.variables =
+        candidate.locked->renamed(candidate.row.name).variables_in(workspace_.project.manifest);
     const LockedRow first = candidate.locked->renamed(candidate.row.name);
     if (options_.locked || options_.frozen) return install(candidate.row, first, OnLimits::mention);
     if (session_.settings.network.offline) return install(candidate.row, first, OnLimits::go_on);
@@ -170,7 +159,7 @@ class Attempt {
     if (lock_changes)
       saved = save_rows(workspace_.project, queue_.to_save_with(whole), selector_.candidates,
                         session_.reporter);
-    Applied applied = summary_of(plan);
+    Applied applied = Applied::of(plan);
     applied.findings = checked.findings;
     if (!commit_or_create(plan, std::move(checked))) return std::nullopt;
     activity.reset();
@@ -192,7 +181,7 @@ class Attempt {
     reviewer(findings);
     if (const auto refusal = plan.options.check.refusal(findings, plan.row)) throw Error(*refusal);
     if (plan.packages.changes_packages()) warn_of(findings, session_.reporter);
-    Applied applied = summary_of(plan);
+    Applied applied = Applied::of(plan);
     applied.findings = findings_json(findings);
     applied.unread = preview.unread();
     return applied;
@@ -407,6 +396,22 @@ void warn_if_gpu_unchecked(const Key& key, const Host& host, Reporter& reporter)
         "--gpu");
 }
 
+/// An apply locks only the row that it needs.
+void warn_of_stale_rows(const std::vector<Candidate>& candidates, const Applied& applied,
+                        const Project& project, Reporter& reporter) {
+  Strings stale;
+  for (const Candidate& candidate : candidates) {
+    const std::string& name = candidate.row.name;
+    const bool is_applied = applied.row == name || applied.row.starts_with(name + "/");
+    if (!is_applied && candidate.locked == nullptr &&
+        find_named(project.lock.rows, name) != nullptr)
+      stale.push_back(name);
+  }
+  if (stale.empty()) return;
+  reporter.warn(fmt::format("{} is still stale for {}; run `provision lock` before you commit it",
+                            project.location.lock_name(), join_some(stale, 3)));
+}
+
 /// Sets `prefix` as soon as it is known.
 Applied apply_in(Workspace& workspace, ApplyOptions options, fs::path& prefix) {
   Reporter& reporter = workspace.session.reporter;
@@ -429,6 +434,8 @@ Applied apply_in(Workspace& workspace, ApplyOptions options, fs::path& prefix) {
     if (!applied) continue;
     if (!applied->installed.empty() || !applied->adopted.empty())
       warn_if_gpu_unchecked(applied->key, selector.host, reporter);
+    if (applied->lock_written)
+      warn_of_stale_rows(selector.candidates, *applied, workspace.project, reporter);
     return *applied;
   }
 }

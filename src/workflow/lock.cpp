@@ -1,14 +1,55 @@
 #include "workflow/lock.h"
 
+#include "resolve/host_needs.h"
 #include "session/lock_file.h"
 
 namespace provision {
+namespace {
+
+/// A derived row is named by its key, so another torch gives it another name. Takes the row that
+/// it follows out of `removed`.
+const LockedRow* take_predecessor(const LockedRow& row, std::vector<const LockedRow*>& removed) {
+  const auto is_alike = [&](const LockedRow* old) {
+    return old->key.python == row.key.python && old->key.platform == row.key.platform &&
+           old->key.backend.excludes_cuda() == row.key.backend.excludes_cuda() &&
+           old->alternative == row.alternative;
+  };
+  auto found = std::ranges::find_if(
+      removed, [&](const LockedRow* old) { return is_alike(old) && old->key.gpu == row.key.gpu; });
+  if (found == removed.end()) found = std::ranges::find_if(removed, is_alike);
+  if (found == removed.end()) return nullptr;
+  const LockedRow* old = *found;
+  removed.erase(found);
+  return old;
+}
+
+void describe_rows(const Lock& before, Locked& locked) {
+  std::map<std::string, const LockedRow*> old_rows;
+  std::map<std::string, const LockedRow*> new_rows;
+  for (const LockedRow& row : before.rows) old_rows.insert({{row.name, &row}, {row.digest, &row}});
+  for (const LockedRow& row : locked.outcome.lock.rows) new_rows.emplace(row.name, &row);
+  std::vector<const LockedRow*> removed;
+  for (const std::string& name : locked.outcome.removed_rows) removed.push_back(old_rows.at(name));
+
+  for (const auto& [name, lines] : locked.outcome.changes) {
+    const LockedRow& row = *new_rows.at(name);
+    auto same = old_rows.find(row.digest);
+    if (same == old_rows.end()) same = old_rows.find(name);
+    const LockedRow* old = same == old_rows.end() ? take_predecessor(row, removed) : same->second;
+    locked.changed_rows.push_back({name, old == nullptr || old->name == name ? "" : old->name,
+                                   describe_host_needs(old, row), changes_between(old, row)});
+  }
+  for (const LockedRow* row : removed) locked.ended_rows.push_back(row->name);
+}
+
+}  // namespace
 
 Locked lock(Session& session, const Location& location, const LockCommand& command) {
   Locked locked;
   with_current_lock(session, location, [&](Workspace& workspace) {
     locked = {workspace.project.location.lock_name(),
               workspace.locker().lock_all(command.options, command.row)};
+    describe_rows(workspace.project.lock, locked);
     if (!command.dry_run) save_lock(workspace.project, locked.outcome.lock, session.reporter);
   });
   return locked;

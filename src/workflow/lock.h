@@ -1,5 +1,6 @@
 #pragma once
 
+#include "project/package_change.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -11,10 +12,23 @@ struct LockCommand {
   bool dry_run = false;
 };
 
+/// A row that is new, or whose packages have changed.
+struct ChangedRow {
+  std::string name;
+  /// Empty unless it follows a row of another name.
+  std::string earlier_name;
+  /// What it asks of a host, or how that has changed.
+  Strings needs;
+  PackageChanges packages;
+};
+
 struct Locked {
   /// The lock file's name.
   std::string name;
   LockOutcome outcome;
+  std::vector<ChangedRow> changed_rows;
+  /// The removed rows that no other follows.
+  Strings ended_rows;
 };
 
 /// Locks every row that is not fresh, and writes the lock.

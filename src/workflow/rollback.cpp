@@ -1,6 +1,7 @@
 #include "workflow/rollback.h"
 
 #include "host/host.h"
+#include "install/adoption.h"
 #include "install/plan.h"
 #include "sync/commit.h"
 
@@ -22,7 +23,8 @@ void warn_of_damage(Session& session, const Environment& environment, const Stri
 }
 
 /// Says what a rollback has changed, and warns of what does not work after it.
-RolledBack review(Session& session, const Environment& environment, const RollbackPlan& plan) {
+RolledBack review(Session& session, const Environment& environment, const RollbackPlan& plan,
+                  const std::vector<Distribution>& earlier, const Strings& earlier_pins) {
   RolledBack result;
   const std::vector<Distribution> now = list_distributions(environment.sites());
   VersionChanges changed;
@@ -30,7 +32,13 @@ RolledBack review(Session& session, const Environment& environment, const Rollba
     const Distribution* distribution = find_named(now, name);
     (distribution == nullptr ? result.removed : result.restored).push_back(name);
     changed[name] = distribution == nullptr ? "" : distribution->version;
+    const Distribution* old = find_named(earlier, name);
+    if (old == nullptr && distribution == nullptr) continue;
+    const bool is_pin = includes(earlier_pins, name) ||
+                        (distribution != nullptr && !direct_url_hash(*distribution).empty());
+    result.changes.push_back({name, old == nullptr ? "" : old->version, changed[name], is_pin});
   }
+  sort_for_reading(result.changes);
   std::vector<const Distribution*> unmanaged = plan.staying;
   std::erase_if(unmanaged,
                 [](const Distribution* distribution) { return distribution->is_ours(); });
@@ -45,13 +53,17 @@ RolledBack review(Session& session, const Environment& environment, const Rollba
 
 RolledBack rollback(Session& session, const Environment& environment) {
   const Inventory inventory = Inventory::of(environment);
+  Strings pins;
+  for (const Distribution& distribution : inventory.distributions) {
+    if (!direct_url_hash(distribution).empty()) pins.push_back(distribution.name);
+  }
   const auto plan = undo_last_commit(session, environment, inventory);
   if (!plan)
     throw Error(Code::failure,
                 fmt::format("there is nothing to roll back in {}", environment.prefix.string()),
                 "only the last apply that changed packages can be undone, and only once");
   try {
-    return review(session, environment, *plan);
+    return review(session, environment, *plan, inventory.distributions, pins);
   } catch (const Error& error) {
     throw error.within("the rollback is done, but its result could not be examined");
   }

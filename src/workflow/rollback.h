@@ -1,6 +1,7 @@
 #pragma once
 
 #include "install/environment.h"
+#include "project/package_change.h"
 #include "session/session.h"
 
 namespace provision {
@@ -8,6 +9,7 @@ namespace provision {
 struct RolledBack {
   Strings restored;
   Strings removed;
+  PackageChanges changes;
 };
 
 /// Undoes the last apply that changed packages. Needs no manifest, cache or network.

@@ -58,7 +58,9 @@ def test_some_names_stay_requirements_and_no_source_is_asked(w, p, before, optio
     w.write(before)
     w.run("add", "flash-attn", "xformers", "numpy", *options)
     assert requires(w) == ["flash-attn", "xformers", "numpy"]
-    assert p.web.requests == p.github.server.requests == w.server.requests == []
+    assert p.web.requests == p.github.server.requests == []
+    # The index is only asked whether it has the names.
+    assert all(path.startswith("/simple/") for _, path, _ in w.server.requests)
 
 
 def spoiled(kind):

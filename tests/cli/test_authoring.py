@@ -177,8 +177,8 @@ def test_an_environment_is_captured_and_reproduced(w):
     [
         (
             "requirements.txt",
-            "--extra-index-url {index}\n-f https://host.invalid\ntorch==2.10.0\na>=1  # why\n{url} \\\n  --hash=sha256:{sha256}\n",
-            "--find-links",
+            "--extra-index-url {index}\n--trusted-host host.invalid\ntorch==2.10.0\na>=1  # why\n{url} \\\n  --hash=sha256:{sha256}\n",
+            "host.invalid",
         ),
         (
             "pixi.toml",
@@ -187,9 +187,9 @@ def test_an_environment_is_captured_and_reproduced(w):
         ),
         (
             "pyproject.toml",
-            '[project]\nname = "p"\ndependencies = ["a", "ext", "torch==2.10.0"]\n[dependency-groups]\ndev = ["ruff"]\n'
+            '[project]\nname = "p"\ndependencies = ["a", "ext", "torch==2.10.0"]\n[tool.uv]\nprerelease = "allow"\n'
             '[tool.uv.sources]\next = {{ url = "{url}" }}\ntorch = [{{ index = "pt" }}]\n[[tool.uv.index]]\nname = "pt"\nurl = "{index}"\nexplicit = true\n',
-            "ruff",
+            "prerelease",
         ),
     ],
     ids=lambda value: value[:16],

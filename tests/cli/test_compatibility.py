@@ -289,11 +289,11 @@ def assert_offers(help_text, heading, recorded):
 
 
 def test_every_command_still_takes_every_flag_and_positional(w, interface):
+    assert_offers(w.run("--help"), "Common options", interface["common options"])
     for command, recorded in interface["commands"].items():
         text = w.run(command, "--help")
         assert_offers(text, "Positionals", recorded["positionals"])
         assert_offers(text, "Options", recorded["options"])
-        assert_offers(text, "Common options", interface["common options"])
         arguments = []
         for name, value in (recorded["options"] | interface["common options"]).items():
             arguments += [name, value.split("|")[0].strip("[]")] if value else [name]

@@ -86,6 +86,36 @@ def test_connections_are_bounded_reused_and_go_to_the_largest_first(w, options, 
     assert len(ports) <= in_all + len(built) < len(waiting)
 
 
+def test_wheels_with_no_modules_leave_half_of_the_connections_to_one_that_has_them(w):
+    noise = random.Random(0).randbytes(25_000_000)
+    names = ["nvidia-cublas", "nvidia-cufft", "nvidia-curand", "code"]
+    w.write(*(w.pin(wheel(name, files={f"{name}/data": noise})) for name in names))
+    w.run("lock", "--cache-dir", w.root / "other")
+    waiting, begun, release = [], threading.Event(), threading.Event()
+
+    def hold(request):
+        is_code = "/code-" in request.name
+        if request.range[0] > 0:
+            waiting.append(is_code)
+            if waiting.count(True) == 8:
+                begun.set()
+            release.wait(PATIENCE)
+        elif not is_code:
+            begun.wait(PATIENCE)
+
+    w.server.hooks.append(hold)
+    process = w.start("apply")
+    try:
+        wait_until(lambda: len(waiting) >= 16, "16 requests", process)
+        wait_until_idle(process)
+        held = Counter(waiting)
+    finally:
+        release.set()
+    output = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 0, output
+    assert held == {True: 8, False: 8}
+
+
 @pytest.mark.parametrize(
     "fault, times",
     [

@@ -69,7 +69,7 @@ def test_versions_stay_until_upgraded_also_in_renamed_and_new_rows(w):
     w.write('requires = ["a", "b", "c"]', ROWS)
     assert "+ c 1.0" in w.run("lock")
     assert [w.locked(row)["a"]["version"] for row in (0, 1)] == ["1.0", "1.0"]
-    assert "~ a 1.0 -> 2" in w.run("lock", "--upgrade", "a")
+    assert "~ a 1.0 → 2" in w.run("lock", "--upgrade", "a")
     assert w.locked()["b"]["version"] == "1.0"
     assert "Rows differ in:\n  b: " in w.run("lock", "--upgrade", "wheels.toml", "--row", "gpu")
 

@@ -5,32 +5,9 @@ import tomllib
 import pytest
 
 from support.hubs import COMMIT, GitHub, Hub
+from support.projects import commit, setup_py, write_tree
 from support.wheels import PY, extension, installed, sdist, wheel
 from support.world import KEY, TOOLS, snapshot
-
-
-def setup_py(name, before="", arguments=""):
-    return {
-        "setup.py": f"{before}\nfrom setuptools import setup\nsetup(name={name!r}, version='1.0', py_modules=[{name!r}], {arguments})\n",
-        f"{name}.py": "",
-    }
-
-
-def write_tree(folder, files):
-    folder.mkdir(exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    return folder
-
-
-def commit(folder, files):
-    write_tree(folder, files)
-    subprocess.run(
-        "git init -q . && git add . && git -c user.name=t -c user.email=t@t.invalid commit -qm x",
-        shell=True,
-        cwd=folder,
-        check=True,
-    )
 
 
 @pytest.fixture(autouse=True)
@@ -172,6 +149,15 @@ def test_a_cuda_build_checks_nvcc_before_fetching_torch(w, nvcc, expected):
         3, "build", "mine", "--gpu", "rtx5090", env={"CUDA_HOME": str(w.root)}
     )
     assert w.server.requests == []
+
+
+def test_a_build_is_told_the_gpus_although_its_source_shows_no_kernels(w):
+    sees = "import os\nopen('mine.py', 'w').write('SAW = %r' % os.environ['TORCH_CUDA_ARCH_LIST'])"
+    write_tree(w.project / "source", setup_py("mine", sees))
+    w.write(f'[[row]]\nkey = "{KEY}"\n[build.mine]\nsource = "./source"')
+    w.run("build", "mine", "--gpu", "h100")
+    w.run("apply", "--gpu", "h100")
+    assert w.python("import mine; print(mine.SAW)") == "9.0"
 
 
 def pin_locally(w, built):

@@ -347,10 +347,11 @@ def record_interface(file: Path) -> None:
         common = stored.options_in(overview, "Common options")
         commands = {}
         names = {*common, "--manifest"}
-        for command in stored.options_in(overview, "Commands"):
+        for command in stored.commands_in(overview):
             text = w.run(command, "--help")
             options = stored.options_in(text, "Options")
-            del options["-h"], options["--help"]
+            for name in ("-h", "--help"):
+                options.pop(name, None)
             commands[command] = {
                 "positionals": stored.options_in(text, "Positionals"),
                 "options": options,

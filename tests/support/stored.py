@@ -105,6 +105,10 @@ def options_in(help_text: str, heading: str) -> dict[str, str]:
     return options
 
 
+def commands_in(help_text: str) -> list[str]:
+    return re.findall(r"^  ([a-z]+)  +[A-Z]", help_text, re.MULTILINE)
+
+
 def fields_in(value: Any, path: str = "") -> dict[str, set[str]]:
     """The JSON types found at each path, such as `.rows[].name`."""
     names = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace provision {
+
+std::string program_help();
+std::string command_help(const CommandSpec& command);
+
+/// The command of that name, or the one that another tool's word for it leads to. Null if there is
+/// none.
+const CommandSpec* command_called(const std::string& word);
+Error unknown_command(const std::string& word);
+
+}  // namespace provision

@@ -1,0 +1,51 @@
+#include "cli/locate.h"
+#include "cli/options.h"
+#include "cli/tree_drawing.h"
+#include "workflow/row_view.h"
+
+namespace provision {
+namespace {
+
+Strings listed_under(const std::map<std::string, Strings>& lists, const std::string& name) {
+  const auto found = lists.find(name);
+  return found == lists.end() ? Strings{} : found->second;
+}
+
+Result run_why(const Arguments& arguments, Session& session) {
+  Workspace workspace(session, manifest_from(arguments, session.reporter));
+  const RowView view = RowView::of(workspace, arguments.text("row"));
+  const LockedPackage& package =
+      view.require(normalize_name(arguments.text("name")), workspace.project);
+  view.require_edges();
+  session.reporter.info(fmt::format("In the row {}, with what needs it below each", view.row.name));
+
+  const auto label_of = [&](const std::string& name) {
+    const std::string reasons = join(listed_under(view.reasons, name), "; ");
+    return fmt::format("{} {}{}", name, view.require(name, workspace.project).version,
+                       reasons.empty() ? "" : ": " + reasons);
+  };
+  const auto dependents_of = [&](const std::string& name) {
+    return listed_under(view.dependents, name);
+  };
+  return {{{"row", view.row.name},
+           {"name", package.name},
+           {"version", package.version},
+           {"reasons", listed_under(view.reasons, package.name)},
+           {"needed_by", dependents_of(package.name)},
+           {"paths", view.paths_to(package.name)}},
+          TreeDrawing{label_of, dependents_of}.draw({package.name})};
+}
+
+}  // namespace
+
+CommandSpec why_command() {
+  return {"why",
+          "Show what brings a package in",
+          {{"name", Option::Kind::positional, "NAME", "The package", true},
+           manifest_option(),
+           row_option()},
+          {"provision why numpy", "provision why triton --row hopper"},
+          run_why};
+}
+
+}  // namespace provision

@@ -1,0 +1,72 @@
+#include "importing/imported.h"
+
+#include "importing/readers.h"
+#include "project/foreign_lock.h"
+#include "util/text_file.h"
+
+namespace provision {
+namespace {
+
+constexpr const char* formats_hint =
+    "give a pyproject.toml, requirements.txt, pixi.toml or environment.yml";
+
+void read_toml_file(const fs::path& path, const std::string& text, Collector& collector) {
+  const Toml root = parse_toml(text, path.string());
+  if (root["workspace"] || root["pypi-dependencies"] || root["feature"] ||
+      root["project"]["channels"]) {
+    read_pixi(root, collector);
+  } else if (root["project"] || root["tool"] || root["dependency-groups"]) {
+    read_pyproject(root, collector);
+  } else {
+    throw Error(Code::usage,
+                fmt::format("{} is neither a pixi.toml nor a pyproject.toml", path.string()),
+                formats_hint);
+  }
+}
+
+bool holds_nothing(const Imported& imported) {
+  return imported.requirements.empty() && imported.wheels.empty() && imported.editables.empty() &&
+         imported.rows.empty() && imported.constraints.empty();
+}
+
+}  // namespace
+
+Imported read_foreign_file(const fs::path& path, const ImportSettings& settings) {
+  if (!is_file(path))
+    throw Error(Code::usage, fmt::format("{} does not exist", path.string()), formats_hint);
+  const std::string extension = lower(path.extension().string());
+  if (extension == ".lock" || glob_matches("pylock.*toml", path.filename())) {
+    throw Error(Code::usage,
+                fmt::format("{} is a lock, and not a list of what is wanted", path.string()),
+                "import the file that it was made from; the versions of a uv.lock or pylock.toml "
+                "beside that are kept");
+  }
+  Collector collector(path, settings);
+  const auto text = [&] {
+    return decode_text(read_file(path, Manifest::most_bytes), path.string());
+  };
+  const bool is_toml = extension == ".toml";
+  const bool is_yaml = extension == ".yml" || extension == ".yaml";
+  if (is_toml) {
+    read_toml_file(path, text(), collector);
+  } else if (is_yaml) {
+    read_conda(text(), collector);
+  } else {
+    read_requirements(RequirementsFile::load(path, settings.read), collector);
+  }
+  for (const char* name : {"uv.lock", "pylock.toml"}) {
+    const fs::path lock = collector.beside(name);
+    if (!collector.result().lock.empty() || !is_file(lock)) continue;
+    collector.use_lock(lock, ForeignLock::parse(read_file(lock, ForeignLock::most_bytes), lock));
+  }
+  Imported imported = collector.finish();
+  if (!is_toml && !is_yaml && holds_nothing(imported)) {
+    throw Error(Code::usage,
+                fmt::format("{} holds no requirements{}", path.string(),
+                            imported.skipped.empty() ? "" : ": " + imported.skipped[0]),
+                formats_hint);
+  }
+  return imported;
+}
+
+}  // namespace provision

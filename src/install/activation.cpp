@@ -1,0 +1,64 @@
+#include "install/activation.h"
+
+#include <fmt/format.h>
+
+#include "embedded/activate.sh.h"
+
+namespace provision {
+namespace {
+
+std::string setting_in_sh(const Variables& variables) {
+  std::string text;
+  for (const auto& [name, value] : variables) {
+    // Always in quotes: zsh expands a word that starts with `=`.
+    text += fmt::format("_provision_had_{0}=${{{0}+1}} _provision_old_{0}=${{{0}-}}\n", name);
+    text += fmt::format("export {}='{}'\n", name, replace_all(value, "'", "'\"'\"'"));
+  }
+  return text;
+}
+
+std::string restoring_in_sh(const Variables& variables) {
+  std::string text;
+  for (const auto& [name, value] : variables) {
+    text += fmt::format(
+        "  if [ -n \"${{_provision_had_{0}-}}\" ]; then {0}=$_provision_old_{0}; else unset {0}; "
+        "fi\n  unset _provision_had_{0} _provision_old_{0}\n",
+        name);
+  }
+  return text;
+}
+
+std::string setting_in_fish(const Variables& variables) {
+  std::string text;
+  for (const auto& [name, value] : variables) {
+    text += fmt::format("set -gx {} '{}'\n", name,
+                        replace_all(replace_all(value, "\\", "\\\\"), "'", "\\'"));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::map<fs::path, std::string> activation_scripts(const Environment& venv,
+                                                   const Variables& variables) {
+  std::string name = venv.prefix.filename();
+  std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
+  const std::string quoted = shell_quote(venv.prefix.string());
+  std::string sh =
+      replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted);
+  const std::string_view function = "deactivate() {\n";
+  sh.insert(sh.find(function) + function.size(), restoring_in_sh(variables));
+  const std::string fish =
+      fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted);
+  return {{venv.scripts / "activate", sh + setting_in_sh(variables)},
+          {venv.scripts / "activate.fish", fish + setting_in_fish(variables)}};
+}
+
+std::map<fs::path, std::string> conda_hooks(const Environment& conda, const Variables& variables) {
+  const fs::path folder = conda.prefix / "etc/conda";
+  return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
+          {folder / "activate.d/provision.fish", setting_in_fish(variables)},
+          {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)}};
+}
+
+}  // namespace provision

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "project/package_change.h"
+#include "sync/sync_plan.h"
+
+namespace provision {
+
+/// What an apply did, or would do.
+struct Applied {
+  std::string row;
+  Key key;
+  Environment environment;
+  /// In commit order. It includes `repaired`.
+  Strings installed;
+  Strings repaired;
+  Strings adopted;
+  Strings removed;
+  size_t packages = 0;
+  bool lock_written = false;
+  Json findings = Json::array();
+  /// In a dry run, the packages whose binaries were not at hand.
+  Strings unread;
+  /// What `--test` tried, each of which worked.
+  Strings tried;
+  PackageChanges changes;
+
+  /// With what the plan alone shows.
+  static Applied of(const SyncPlan& plan);
+};
+
+}  // namespace provision

@@ -1,0 +1,55 @@
+#include "workflow/import.h"
+
+#include "author/import_file.h"
+#include "author/pin_names.h"
+#include "spec/packages.h"
+#include "util/interrupt.h"
+#include "workflow/workspace.h"
+
+namespace provision {
+namespace {
+
+/// Returns the names that were pinned.
+Strings pin_from_sources(Session& session, Draft& draft, const Requirements& requirements) {
+  Workspace workspace(session, draft.project(session.http));
+  Project& project = workspace.project;
+  project.read_inputs(session.http);
+  const Here here = Here::of(session, project);
+  Finder finder(session, project, workspace.sources.lock_services(), {});
+  const Situations situations = situations_of(project, here, {});
+  Strings names;
+  for (const Requirement& requirement : requirements) {
+    const std::string& name = requirement.name;
+    const bool is_open = requirement.url.empty() && name != "torch" && !follows_torch(name) &&
+                         find_named(project.manifest.pins, name) == nullptr;
+    if (is_open && finder.is_in_own_sources(name, situations)) add_unique(names, name);
+  }
+  if (!names.empty()) pin_names({finder, project, here, session.reporter}, names, {}, {}, draft);
+  return names;
+}
+
+}  // namespace
+
+void import_and_pin(Session& session, Draft& draft, const fs::path& file, const Scope& scope) {
+  Imported imported = import_file(session, draft, file, scope);
+  if (imported.link_pages.empty()) return;
+  std::string outcome = "nothing was pinned from it";
+  try {
+    const bool pins_all =
+        scope.is_whole() && imported.requirements.size() == imported.requirements.count({});
+    const Strings pinned =
+        scope.is_whole() ? pin_from_sources(session, draft, imported.requirements[{}]) : Strings{};
+    if (!pinned.empty() && pins_all) return;
+    if (!pinned.empty()) outcome = fmt::format("only {} was pinned from it", join(pinned, ", "));
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    outcome += fmt::format(" ({})", error.headline());
+  }
+  for (const Imported::Place& page : imported.link_pages) {
+    draft.note(fmt::format(
+        "{}: {}: it is a source now, and {}; `provision add --prebuilt NAME` pins a wheel",
+        page.line, page.address, outcome));
+  }
+}
+
+}  // namespace provision
