@@ -125,6 +125,25 @@ void Draft::put(const Requirement& requirement, const std::string& text, const S
   entries_.push_back({.name = requirement.name, .detail = safe, .scope = scope});
 }
 
+void Draft::put_from_file(Requirement requirement, const Scope& scope, const std::string& file) {
+  NewRequirements& list = requirements_[scope];
+  if (list.known.empty()) {
+    for (const Requirement& old : original_.requirements_in(scope))
+      list.known.insert({{old.name, old.marker}, old});
+  }
+  const std::pair key(requirement.name, requirement.marker);
+  const bool is_first = list.from_files.insert(key).second;
+  const Requirement& earlier = list.known.try_emplace(key, requirement).first->second;
+  if (!is_first || (requirement.specifier.empty() && requirement.url.empty())) {
+    requirement = both_of(earlier, requirement);
+  } else if (earlier.str() != requirement.str() && earlier.str() != earlier.name) {
+    note(redact_urls(
+        fmt::format("{}: {} takes the place of {}", file, requirement.str(), earlier.str())));
+  }
+  list.known[key] = requirement;
+  put(requirement, requirement.str(), scope);
+}
+
 void Draft::put_in_list(const std::string& key, const std::string& value) {
   lists_[key].push_back(value);
   entries_.push_back({Entry::Action::added, key, value});
@@ -136,13 +155,28 @@ void Draft::take_versions_from(const fs::path& lock) {
 }
 
 void Draft::keep_to_row(const std::string& package, const std::string& row) {
-  if (find_named(original_.pins, package) != nullptr) return;
+  if (includes(original_.require_row(row).without, package)) {
+    throw Error(Code::usage, fmt::format("the row {} goes without the pins of {}", row, package),
+                "take it out of that row's `without`; rows share a pin unless their keys differ");
+  }
+  if (find_named(original_.pins, package) != nullptr) {
+    reporter_.warn(fmt::format(
+        "{} has pins already, so every row that the new one fits can take it", package));
+    return;
+  }
   if (exclusions_.empty()) {
     for (const DeclaredRow& other : original_.rows) {
       if (other.label() != row) exclusions_.push_back({other});
     }
   }
-  for (ManifestEditor::RowEdit& edit : exclusions_) add_unique(edit.without, package);
+  const Requirement* everywhere = find_named(original_.requirements, package);
+  for (ManifestEditor::RowEdit& edit : exclusions_) {
+    if (includes(edit.without, package)) continue;
+    edit.without.push_back(package);
+    // A row that requires it itself goes on taking it from the index.
+    if (everywhere != nullptr)
+      put(*everywhere, everywhere->str(), {Scope::Kind::row, edit.row.label()});
+  }
 }
 
 void Draft::put_editable(const fs::path& project, const Strings& extras) {

@@ -25,6 +25,9 @@ class Draft {
   void put(const Pin& pin);
   void put(const FoundPin& found);
   void put(const Requirement& requirement, const std::string& text, const Scope& scope = {});
+  /// For a line of `file`. It is joined with what another file has put, and keeps the manifest's
+  /// versions unless it states its own.
+  void put_from_file(Requirement requirement, const Scope& scope, const std::string& file);
   void put_editable(const fs::path& project, const Strings& extras);
   void put_index(const IndexSpec& index) { indexes_.push_back(index); }
   /// For a top-level list of strings, such as `overrides`.
@@ -47,7 +50,7 @@ class Draft {
   void remove(const std::string& item, const std::optional<Key>& key, const Scope& scope = {}) {
     removals_.push_back({item, key, scope});
   }
-  /// The other declared rows go without the package, unless it has pins already.
+  /// The other declared rows go without the pins of the package, unless it has pins already.
   void keep_to_row(const std::string& package, const std::string& row);
   /// It may be gone by then, since another pin with its key takes its place.
   void drop(const Pin& pin) { dropped_.push_back(pin); }
@@ -93,6 +96,9 @@ class Draft {
     std::vector<ManifestEditor::WrittenRequirement> written;
     /// Their places in `entries_`.
     std::vector<size_t> entries;
+    /// By name and marker, with the manifest's own.
+    std::map<std::pair<std::string, std::string>, Requirement> known;
+    std::set<std::pair<std::string, std::string>> from_files;
   };
 
   Saved make_changes(ManifestEditor& editor) const;

@@ -4,6 +4,7 @@
 #include "hosting/links.h"
 #include "hosting/simple_index.h"
 #include "importing/collector.h"
+#include "importing/foreign_file.h"
 #include "prebuilt/catalogue.h"
 #include "session/probe.h"
 #include "spec/packages.h"
@@ -28,7 +29,7 @@ ImportSettings import_settings(Session& session, const Draft& draft) {
     return Catalogue::built_in().is_missing_from_pypi(name) &&
            find_named(draft.original().pins, name) == nullptr;
   };
-  return {read, python, needs_prebuilt};
+  return {read, python, needs_prebuilt, draft.original().requirements.empty()};
 }
 
 /// The names that it requires from an index, and for which no index has been named.
@@ -144,7 +145,7 @@ Imported import_file(Session& session, Draft& draft, const fs::path& file, const
   for (const DeclaredRow& row : imported.rows) draft.declare_row(row);
   for (const auto& [own_scope, requirements] : imported.requirements) {
     for (const Requirement& requirement : requirements)
-      draft.put(requirement, requirement.str(), own_scope.is_whole() ? scope : own_scope);
+      draft.put_from_file(requirement, own_scope.is_whole() ? scope : own_scope, file);
   }
   for (const Requirement& each : imported.overrides)
     draft.put_in_list("overrides", redact_urls(each.str()));

@@ -72,11 +72,16 @@ void add_sources(const std::vector<NewSource>& sources, ManifestEditor& editor) 
 
 std::vector<DeclaredRow> add_rows(const std::vector<DeclaredRow>& rows, ManifestEditor& editor) {
   std::set<std::string> labels;
-  for (const DeclaredRow& row : editor.manifest().rows) labels.insert({row.label(), row.key.str()});
+  std::set<Key> keys;
+  for (const DeclaredRow& row : editor.manifest().rows) {
+    labels.insert(row.label());
+    keys.insert(row.key);
+  }
   std::vector<DeclaredRow> added;
   Strings blocks;
   for (const DeclaredRow& row : rows) {
-    if (!labels.insert(row.label()).second) continue;
+    if ((row.name.empty() && keys.contains(row.key)) || !labels.insert(row.label()).second)
+      continue;
     blocks.push_back(row_block(row));
     added.push_back(row);
   }

@@ -7,12 +7,12 @@ namespace {
 
 /// `fault` is what is wrong with the manifest now.
 Draft::Saved remove_from_invalid(const Location& location, const Strings& items,
-                                 const std::optional<Key>& key, const Error& fault,
-                                 Reporter& reporter) {
+                                 const std::optional<Key>& key, const Scope& scope,
+                                 const Error& fault, Reporter& reporter) {
   const auto edited = [&](const FileContents& current) {
     std::string bytes = current.value_or("");
     for (const std::string& item : items) {
-      if (erase_by_text(bytes, location.name, item, key) == 0) throw Error(fault);
+      if (erase_by_text(bytes, location.name, item, key, scope) == 0) throw Error(fault);
     }
     try {
       Manifest::parse(bytes, location.name);
@@ -38,8 +38,7 @@ Draft::Saved remove_items(const Location& location, const Strings& items,
   try {
     Manifest::parse(bytes, location.name);
   } catch (const Error& fault) {
-    if (!scope.is_whole()) throw;
-    return remove_from_invalid(location, items, key, fault, reporter);
+    return remove_from_invalid(location, items, key, scope, fault, reporter);
   }
   Draft draft(location, reporter);
   if (scope.kind == Scope::Kind::group) draft.original().require_groups({scope.name});

@@ -34,11 +34,13 @@ AddCommand add_command_from(const Arguments& arguments) {
 }
 
 Result run_add(const Arguments& arguments, Session& session) {
-  if (!arguments.flag("items") && !arguments.flag("requirements") && !arguments.flag("editable"))
-    throw Error(Code::usage, "`add` needs a name, a link or a file",
-                "for example: provision add flash-attn");
   Strings items = arguments.list("items");
-  Draft draft(manifest_among(items, arguments, session.reporter), session.reporter);
+  const Location location = manifest_among(items, arguments, session.reporter);
+  if (items.empty() && !arguments.flag("requirements") && !arguments.flag("editable")) {
+    throw Error(Code::usage, "`add` needs a name, a link or a file",
+                "for example: provision add flash-attn; a .toml file is for `provision import`");
+  }
+  Draft draft(location, session.reporter);
   AddCommand command = add_command_from(arguments);
   Scope& scope = command.options.scope;
   if (scope.kind == Scope::Kind::row) scope.name = draft.original().require_row(scope.name).label();

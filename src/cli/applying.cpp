@@ -21,6 +21,9 @@ std::string summary_of(const Applied& applied, bool dry_run, double seconds) {
   if (!counts.empty())
     text = fmt::format("{}:\n{}", join(counts, ". "), format_changes(applied.changes));
   const std::string prefix = applied.environment.prefix.string();
+  if (applied.changes_variables)
+    text += fmt::format("{} the variables that activation sets\n",
+                        dry_run ? "Would change" : "Changed");
   if (text.empty()) text = "Nothing to do\n";
   if (!applied.unread.empty()) text += describe_unread(applied.unread) + "\n";
   for (const std::string& line : applied.tried) text += fmt::format("ok: {}\n", line);
@@ -95,7 +98,9 @@ Result apply_afterwards(Result edited, const Arguments& arguments, Session& sess
   if (!edited.text.empty()) session.reporter.info(trim(edited.text));
   edited.text.clear();
   try {
-    Result applied = apply_and_report(session, location, apply_options_from(arguments));
+    ApplyOptions options = apply_options_from(arguments);
+    options.keeps_groups = true;
+    Result applied = apply_and_report(session, location, options);
     applied.json.update(edited.json);
     return applied;
   } catch (const Error& error) {

@@ -33,6 +33,7 @@ using Options = std::vector<Option>;
 class Arguments {
  public:
   void set(const std::string& name, Strings values) { values_[name] = std::move(values); }
+  void unset(const std::string& name) { values_.erase(name); }
 
   bool flag(const std::string& name) const { return values_.contains(name); }
   std::string text(const std::string& name) const {

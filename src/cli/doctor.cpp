@@ -47,21 +47,25 @@ Result run_doctor(const Arguments& arguments, Session& session) {
   const auto depth =
       arguments.flag("import") ? Examination::Depth::import : Examination::Depth::read;
   const Strings skipped = arguments.names("skip-check");
-  Examination examination = Examination::of(session, depth, skipped);
+  // --manifest only names sources here, so it does not choose the environment.
+  const fs::path folder = manifest_from({}, session.reporter).folder;
+  Examination examination = Examination::of(session, folder, depth, skipped);
   Result result;
   if (arguments.flag("fix") && !std::ranges::all_of(examination.findings, &Finding::is_note)) {
     const auto agrees = [&](const Repair& repair) {
       return arguments.flag("yes") || user_agrees(repair);
     };
-    const Fixed fixed = fix(session, examination,
-                            {.break_system_packages = arguments.flag("break-system-packages"),
-                             .finder = finder_options_from(arguments, Refresh::manifests_own),
-                             .manifest = manifest_from(arguments, session.reporter),
-                             .agrees = agrees});
+    const Fixed fixed =
+        fix(session, examination,
+            {.break_system_packages = arguments.flag("break-system-packages"),
+             .finder = finder_options_from(arguments, Refresh::manifests_own),
+             .manifest = Location::of(arguments.flag("manifest") ? arguments.text("manifest")
+                                                                 : folder.string()),
+             .agrees = agrees});
     result.json["fix"] = {
         {"plan", fixed.repair.steps}, {"unsolved", fixed.repair.unsolved}, {"done", fixed.done}};
     result.text = describe_outcome(fixed, examination.environment);
-    if (fixed.done) examination = Examination::of(session, depth, skipped);
+    if (fixed.done) examination = Examination::of(session, folder, depth, skipped);
   }
 
   result.json.update(examination_json(examination));

@@ -78,6 +78,15 @@ const CommandSpec* command_called(const std::string& word) {
   return find_named(all_commands(), means_apply ? "apply" : word);
 }
 
+std::string counterpart_of_option(const std::string& option) {
+  if (includes(Strings{"--extra", "--all-extras", "--optional", "--environment", "--feature"},
+               option))
+    return "an extra or an environment is a row or a group here; give --row NAME or --group NAME";
+  if (includes(Strings{"-P", "-U", "--upgrade-package"}, option))
+    return "use `provision lock --upgrade NAME`, then `provision apply`";
+  return option == "--no-dev" ? "leave it out; no group is installed unasked" : "";
+}
+
 Error unknown_command(const std::string& word) {
   const std::map<std::string, std::string> counterparts{
       {"uninstall", "`provision remove NAME`, then `provision apply`"},

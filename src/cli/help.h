@@ -11,5 +11,7 @@ std::string command_help(const CommandSpec& command);
 /// none.
 const CommandSpec* command_called(const std::string& word);
 Error unknown_command(const std::string& word);
+/// What to do in place of another tool's option; empty for any other word.
+std::string counterpart_of_option(const std::string& option);
 
 }  // namespace provision

@@ -2,20 +2,33 @@
 #include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "importing/foreign_file.h"
 
 namespace provision {
 namespace {
 
-Result run_import(const Arguments& arguments, Session& session) {
-  Strings files = arguments.list("files");
-  for (const char* usual :
-       {"pixi.toml", "pyproject.toml", "requirements.txt", "environment.yml", "environment.yaml"}) {
-    if (files.empty() && is_file(usual)) files.emplace_back(usual);
-  }
-  if (files.empty())
+std::string usual_file(Reporter& reporter) {
+  Strings found{"pixi.toml", "pyproject.toml", "requirements.txt", "environment.yml",
+                "environment.yaml"};
+  std::erase_if(found, [](const std::string& name) { return !is_file(name); });
+  if (found.empty()) {
     throw Error(Code::usage,
                 "there is no pixi.toml, pyproject.toml, requirements.txt or environment.yml here",
                 "give the file's path");
+  }
+  const std::string first = found[0];
+  std::erase_if(found, [](const std::string& name) { return !lists_dependencies(name); });
+  std::string chosen = found.empty() ? first : found[0];
+  std::erase(found, chosen);
+  reporter.info("Importing " + chosen);
+  if (!found.empty())
+    reporter.warn(fmt::format("{} is not read; to import that, name it", join(found, " or ")));
+  return chosen;
+}
+
+Result run_import(const Arguments& arguments, Session& session) {
+  Strings files = arguments.list("files");
+  if (files.empty()) files = {usual_file(session.reporter)};
   Draft draft(manifest_from(arguments, session.reporter), session.reporter);
   for (const std::string& file : files) import_and_pin(session, draft, expand_home(file));
   return save_draft(draft);

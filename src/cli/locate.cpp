@@ -12,9 +12,9 @@ bool is_a_strangers(const fs::path& manifest) {
   return folder && file && (folder->st_mode & S_ISVTX) != 0 && file->st_uid != geteuid();
 }
 
-/// A repository's root, or where a manifest from elsewhere has been applied.
+/// A repository's root, or a folder with an environment of its own.
 bool ends_search(const fs::path& folder) {
-  return is_allowed(folder / ".git", Use::see) || is_allowed(folder / ".venv/.provision", Use::see);
+  return is_allowed(folder / ".git", Use::see) || is_allowed(folder / ".venv", Use::see);
 }
 
 /// Relative to the current folder; empty if there is none.

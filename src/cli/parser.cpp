@@ -92,6 +92,8 @@ Strings with_explicit_upgrade(Strings words) {
 }
 
 Error unexpected(const std::string& word, const CommandSpec* command) {
+  if (const std::string advice = counterpart_of_option(before(word, "=")); !advice.empty())
+    return {Code::usage, fmt::format("unknown option `{}`", redact_urls(word)), advice};
   Strings known;
   for (const Option& option :
        command == nullptr ? global_options() : command->options + global_options())
@@ -120,6 +122,8 @@ void refuse_install_of_packages(const Strings& words, size_t at, const CommandSp
   const std::string& word = words[operand];
   const bool is_manifest = word.ends_with(".toml") || is_file(fs::path(word) / "wheels.toml");
   if (is_manifest && std::ranges::none_of(words, is_for_add)) return;
+  if (words[operand - 1] == "-e" && !is_folder(Editable::parse(word).path))
+    throw Error(Code::usage, "`install` has no -e", counterpart_of_option("--environment"));
   Strings quoted;
   for (size_t i = at + 1; i < words.size(); ++i)
     quoted.push_back(shell_quote(redact_urls(words[i])));

@@ -7,11 +7,13 @@ namespace provision {
 namespace {
 
 Result run_tree(const Arguments& arguments, Session& session) {
-  Workspace workspace(session, manifest_from(arguments, session.reporter));
+  Strings roots = arguments.list("names");
+  Workspace workspace(session, manifest_among(roots, arguments, session.reporter));
   const RowView view = RowView::of(workspace, arguments.text("row"));
-  view.require_edges();
+  view.require_edges(session.reporter);
   session.reporter.info(fmt::format("In the row {}", view.row.name));
-  const Strings roots = arguments.flag("package") ? arguments.names("package") : view.roots();
+  std::ranges::transform(roots, roots.begin(), normalize_name);
+  if (roots.empty()) roots = view.roots();
 
   Json packages = Json::object();
   const auto label_of = [&](const std::string& name) {
@@ -27,7 +29,9 @@ Result run_tree(const Arguments& arguments, Session& session) {
   };
   const std::string text =
       TreeDrawing{label_of, needs_of, arguments.number("depth", 100, 0, 100)}.draw(roots);
-  return {{{"row", view.row.name}, {"roots", roots}, {"packages", packages}}, text};
+  return {.json = {{"row", view.row.name}, {"roots", roots}, {"packages", packages}},
+          .text = text,
+          .is_verbatim = true};
 }
 
 }  // namespace
@@ -35,10 +39,11 @@ Result run_tree(const Arguments& arguments, Session& session) {
 CommandSpec tree_command() {
   return {"tree",
           "Show which package needs which",
-          {manifest_argument(), row_option(),
-           without_variable(list("package", "NAME", "Start at this package")),
+          {{"names", Option::Kind::positionals, "NAME", "Start at these packages"},
+           manifest_option(),
+           row_option(),
            value("depth", "N", "Show at most this many levels of dependencies")},
-          {"provision tree", "provision tree --package torch --depth 1"},
+          {"provision tree", "provision tree torch --depth 1"},
           run_tree};
 }
 

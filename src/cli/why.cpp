@@ -16,7 +16,7 @@ Result run_why(const Arguments& arguments, Session& session) {
   const RowView view = RowView::of(workspace, arguments.text("row"));
   const LockedPackage& package =
       view.require(normalize_name(arguments.text("name")), workspace.project);
-  view.require_edges();
+  view.require_edges(session.reporter);
   session.reporter.info(fmt::format("In the row {}, with what needs it below each", view.row.name));
 
   const auto label_of = [&](const std::string& name) {
@@ -27,13 +27,14 @@ Result run_why(const Arguments& arguments, Session& session) {
   const auto dependents_of = [&](const std::string& name) {
     return listed_under(view.dependents, name);
   };
-  return {{{"row", view.row.name},
-           {"name", package.name},
-           {"version", package.version},
-           {"reasons", listed_under(view.reasons, package.name)},
-           {"needed_by", dependents_of(package.name)},
-           {"paths", view.paths_to(package.name)}},
-          TreeDrawing{label_of, dependents_of}.draw({package.name})};
+  return {.json = {{"row", view.row.name},
+                   {"name", package.name},
+                   {"version", package.version},
+                   {"reasons", listed_under(view.reasons, package.name)},
+                   {"needed_by", dependents_of(package.name)},
+                   {"paths", view.paths_to(package.name)}},
+          .text = TreeDrawing{label_of, dependents_of}.draw({package.name}),
+          .is_verbatim = true};
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ std::optional<Environment> remains_at(const fs::path& prefix) {
   return std::nullopt;
 }
 
-Environment find_environment(Session& session, Examination& examination) {
+Environment find_environment(Session& session, const fs::path& folder, Examination& examination) {
   const Settings& settings = session.settings;
   const bool by_python = !settings.python.empty() && settings.env.empty() && !settings.system;
   const bool by_path = by_python && !PythonVersion::parse(settings.python);
@@ -40,7 +40,7 @@ Environment find_environment(Session& session, Examination& examination) {
       by_path ? find_program(expand_home(settings.python)) : find_program("python3");
   try {
     if (!by_python) {
-      const Destination destination(session, current_folder(), Destination::Access::look);
+      const Destination destination(session, folder, Destination::Access::look);
       if (destination.environment() || !settings.env.empty())
         return destination.require(Code::usage);
     }
@@ -53,7 +53,7 @@ Environment find_environment(Session& session, Examination& examination) {
   } catch (const Error& error) {
     const fs::path prefix =
         by_path ? absolute_path(expand_home(settings.python)).parent_path().parent_path()
-                : named_prefix(settings, current_folder());
+                : named_prefix(settings, folder);
     const auto remains =
         settings.system || (by_python && !by_path) ? std::nullopt : remains_at(prefix);
     if (!remains) throw;
@@ -118,9 +118,10 @@ void excuse_what_was_meant(Findings& findings, const Environment& environment) {
 
 }  // namespace
 
-Examination Examination::of(Session& session, Depth depth, const Strings& skipped) {
+Examination Examination::of(Session& session, const fs::path& folder, Depth depth,
+                            const Strings& skipped) {
   Examination examination;
-  examination.environment = find_environment(session, examination);
+  examination.environment = find_environment(session, folder, examination);
   const Environment& environment = examination.environment;
   Findings& findings = examination.findings;
   try {

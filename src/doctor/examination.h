@@ -21,7 +21,8 @@ struct Examination {
 
   /// Of `--env`, `--system` or `--python`, else of the active environment, `.venv`, or the Python
   /// in use. A Python or a driver that does not work is a finding, and the other checks go on.
-  static Examination of(Session& session, Depth depth, const Strings& skipped);
+  static Examination of(Session& session, const fs::path& folder, Depth depth,
+                        const Strings& skipped);
 };
 
 }  // namespace provision

@@ -13,6 +13,12 @@ constexpr unsigned oldest_python_minor = 7;
 /// Markers are tried on the Pythons up to this one.
 constexpr unsigned last_tried_minor = 16;
 
+/// Such a marker cannot be tried on a few typical hosts.
+bool is_about_one_host(const std::string& marker) {
+  return has(marker, "python_full_version") || has(marker, "implementation_version") ||
+         has(marker, "platform_release") || has(marker, "platform_version");
+}
+
 /// For how many of the Pythons that are tried.
 unsigned times_it_holds(const std::string& marker, const std::string& platform) {
   unsigned count = 0;
@@ -58,7 +64,7 @@ std::string git_address(const Toml& table) {
 
 Strings platforms_of(const std::string& marker) {
   Strings platforms{"x86_64", "aarch64"};
-  if (marker.empty()) return platforms;
+  if (marker.empty() || is_about_one_host(marker)) return platforms;
   std::erase_if(platforms,
                 [&](const std::string& each) { return times_it_holds(marker, each) == 0; });
   return platforms;
@@ -66,8 +72,8 @@ Strings platforms_of(const std::string& marker) {
 
 bool always_holds(const std::string& marker) {
   constexpr unsigned all = last_tried_minor - oldest_python_minor + 1;
-  return marker.empty() ||
-         (times_it_holds(marker, "x86_64") == all && times_it_holds(marker, "aarch64") == all);
+  return marker.empty() || (!is_about_one_host(marker) && times_it_holds(marker, "x86_64") == all &&
+                            times_it_holds(marker, "aarch64") == all);
 }
 
 std::string both_markers(const std::string& first, const std::string& second) {
@@ -118,7 +124,7 @@ std::optional<Requirement> Collector::requirement_in(const Toml& value) {
 void Collector::add(Requirement requirement, const Strings& hashes, const std::string& line,
                     Section& section) {
   if (platforms_of(requirement.marker).empty()) {
-    skip(line, requirement.str(), "it is not for Linux");
+    skip(line, requirement.str(), "it is not for Linux with Python 3.7 or later");
     return;
   }
   if (always_holds(requirement.marker)) requirement.marker.clear();
@@ -283,7 +289,7 @@ void Collector::add_link_page(const std::string& address, const std::string& lin
 void Collector::add_from(Requirement requirement, const Source& source, Section& section) {
   const Toml& table = source.table;
   const std::string& line = source.line;
-  const Strings platforms = platforms_of(both_markers(requirement.marker, table["marker"].text));
+  const Strings platforms = platforms_of(both_markers(requirement.marker, source.marker));
   if (table["url"]) requirement.url = table["url"].text;
   if (table["path"]) requirement.url = (source.folder / table["path"].text).lexically_normal();
   if (table["git"]) requirement.url = git_address(table);
@@ -293,7 +299,7 @@ void Collector::add_from(Requirement requirement, const Source& source, Section&
 
   const std::string only_platform = platforms.size() == 1 ? platforms[0] : "";
   if (platforms.empty() || source.index_url.empty()) {
-    requirement.marker = both_markers(requirement.marker, table["marker"].text);
+    requirement.marker = both_markers(requirement.marker, source.marker);
   } else if (add_pytorch_index(source.index_url, only_platform, line, section)) {
     if (requirement.name != "torch" && !follows_torch(requirement.name))
       claim(IndexRef::pytorch_name, "", requirement.name);
@@ -301,7 +307,7 @@ void Collector::add_from(Requirement requirement, const Source& source, Section&
     const std::string& name = table["index"].text;
     claim(is_valid_name(name) ? name : name_for_address(source.index_url),
           without_login(*url, line), requirement.name);
-    if (!always_holds(table["marker"].text))
+    if (!always_holds(source.marker))
       note(line, requirement.name, "it comes from that index in every row");
   } else if (!url) {
     skip(line, fmt::format("the index `{}`", source.index_url), "it is not a URL");
@@ -333,7 +339,7 @@ void Collector::use_lock(const fs::path& path, const ForeignLock& lock) {
     return url ? (*url / "").shown() : address;
   };
   for (const Imported::Place& index : result_.extra_indexes) {
-    for (const ForeignLock::Package& package : lock.packages) {
+    for (const ForeignPackage& package : lock.packages) {
       if (plain(package.index) == plain(index.address))
         claim(name_for_address(index.address), Url::of(index.address).stored(), package.name);
     }
@@ -342,6 +348,12 @@ void Collector::use_lock(const fs::path& path, const ForeignLock& lock) {
 
 Imported Collector::finish() {
   const auto settle_variant = [&](Section& section) {
+    if (sections_.has_conda_torch) {
+      section.take_in({.named_variant = section.toolkit});
+    } else if (!section.toolkit.empty()) {
+      skip(section.toolkit_line, section.toolkit.describe(),
+           "it is for conda's packages; a wheel brings its own");
+    }
     if (!section.named_variant.empty()) section.variants = {Key{.backend = section.named_variant}};
   };
   settle_variant(sections_.main);

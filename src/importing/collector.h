@@ -54,6 +54,8 @@ class Collector {
     /// What its paths are relative to.
     fs::path folder;
     std::string line;
+    /// Where it applies.
+    std::string marker;
   };
   void add_from(Requirement requirement, const Source& source, Section& section);
 

@@ -68,8 +68,13 @@ void read_environment(const YAML::Node& root, Collector& collector) {
       read_dependencies(field.second, collector);
     } else if (name == "variables" && field.second.IsMap()) {
       for (const auto& variable : field.second) {
-        collector.set_variable(variable.first.Scalar(), variable.second.Scalar(),
-                               collector.line_of(line_number(variable.first)), collector.main());
+        const std::string line = collector.line_of(line_number(variable.first));
+        if (variable.second.IsScalar()) {
+          collector.set_variable(variable.first.Scalar(), variable.second.Scalar(), line,
+                                 collector.main());
+        } else {
+          collector.skip(line, variable.first.Scalar(), "its value is not text");
+        }
       }
     } else if (!includes(Strings{"name", "channels", "prefix"}, name)) {
       collector.skip(collector.line_of(line_number(field.first)), fmt::format("`{}`", name),

@@ -45,11 +45,6 @@ Backend backend_of_toolkit(const CondaPackage& package) {
       version.prefix(has_same_releases && version.release.size() > 1 ? 2 : 1).str());
 }
 
-/// The more precise of two that agree.
-void name_backend(const Backend& backend, Section& section) {
-  if (!backend.empty() && !refines(section.named_variant, backend)) section.named_variant = backend;
-}
-
 }  // namespace
 
 void read_conda_package(const CondaPackage& package, const std::string& line, Section& section,
@@ -61,9 +56,9 @@ void read_conda_package(const CondaPackage& package, const std::string& line, Se
   if (name == "pip") {
     collector.skip(line, name, "the environment needs none; `provision add pip` gives it one");
   } else if (name == "cpuonly") {
-    name_backend(Backend::cpu(), section);
+    section.take_in({.toolkit = Backend::cpu(), .toolkit_line = line});
   } else if (is_toolkit && !backend_of_toolkit(package).empty()) {
-    name_backend(backend_of_toolkit(package), section);
+    section.take_in({.toolkit = backend_of_toolkit(package), .toolkit_line = line});
   } else if (name != "python" && !is_torch && !is_torch_companion(name)) {
     const std::string requirement = name + specifier.value_or(Specifier{}).str();
     collector.skip(
@@ -76,7 +71,9 @@ void read_conda_package(const CondaPackage& package, const std::string& line, Se
   } else if (name == "python") {
     if (!specifier->empty()) collector.limit_python(specifier->str(), line, section);
   } else {
-    name_backend(name == "pytorch-cpu" ? Backend::cpu() : backend_of_build(package.build), section);
+    collector.sections().has_conda_torch = true;
+    section.take_in({.named_variant =
+                         name == "pytorch-cpu" ? Backend::cpu() : backend_of_build(package.build)});
     collector.add({.name = is_torch ? "torch" : name, .specifier = *specifier}, {}, line, section);
   }
 }

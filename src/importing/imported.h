@@ -41,7 +41,7 @@ struct Imported {
   PythonVersions pythons;
   Strings platforms;
   Variables variables;
-  /// The uv.lock or pylock.toml beside it; empty if there is none.
+  /// The other tool's lock beside it; empty if there is none.
   fs::path lock;
   /// What could not be carried over, and what was with a change. Each has its file and line.
   Strings skipped;
@@ -54,9 +54,8 @@ struct ImportSettings {
   std::function<PythonVersion()> python_in_use;
   /// Whether the index has no wheel of this package, and a build from source would compile CUDA.
   std::function<bool(const std::string&)> needs_prebuilt;
+  /// The manifest has nothing yet, so a .python-version beside the file is for it too.
+  bool is_whole_project = true;
 };
-
-/// Reads a pixi.toml, a pyproject.toml, a conda environment or a requirements file, by its name.
-Imported read_foreign_file(const fs::path& path, const ImportSettings& settings);
 
 }  // namespace provision

@@ -4,6 +4,20 @@
 namespace provision {
 namespace {
 
+/// pixi solves each environment apart, so two may ask for other versions of one package.
+bool disagree(const Section& one, const Section& other) {
+  for (const Section::Entry& ours : one.entries) {
+    for (const Section::Entry& theirs : other.entries) {
+      const Requirement& a = ours.requirement;
+      const Requirement& b = theirs.requirement;
+      if (a.name == b.name && !a.specifier.empty() && !b.specifier.empty() &&
+          a.specifier.str() != b.specifier.str())
+        return true;
+    }
+  }
+  return false;
+}
+
 class PixiReader {
  public:
   PixiReader(const Toml& root, Collector& collector) : root_(root), collector_(collector) {}
@@ -19,8 +33,19 @@ class PixiReader {
       }
     }
     read_feature(root_, collector_.main(), "");
-    for (const Toml& feature : root_["feature"].items)
-      read_feature(feature, collector_.section(feature.name, collector_.line_of(feature)), "");
+    for (const Toml& feature : root_["feature"].items) {
+      const Strings platforms = feature["platforms"].strings();
+      const auto is_linux = [](const std::string& name) {
+        return !normalize_platform(name).empty();
+      };
+      if (platforms.empty() || std::ranges::any_of(platforms, is_linux)) {
+        read_feature(feature, collector_.section(feature.name, collector_.line_of(feature)), "");
+      } else {
+        collector_.skip(collector_.line_of(feature), "the feature " + feature.name,
+                        "provision is for Linux");
+        foreign_features_.push_back(feature.name);
+      }
+    }
     if (root_["environments"]) read_environments();
   }
 
@@ -76,10 +101,22 @@ class PixiReader {
   void read_target(const Toml& target, Section& section) {
     const std::string machine = normalize_platform(target.name);
     const Strings& platforms = collector_.result().platforms;
+    // What a target says of a package takes the place of what is said for all.
+    const auto is_restated = [&](const Section::Entry& entry) {
+      return std::ranges::any_of(target["pypi-dependencies"].items, [&](const Toml& own) {
+        return normalize_name(own.name) == entry.requirement.name;
+      });
+    };
     if (target.name == "linux" || target.name == "unix" ||
         (!machine.empty() && platforms == Strings{machine})) {
+      std::erase_if(section.entries, is_restated);
       read_feature(target, section, "");
     } else if (!machine.empty()) {
+      for (Section::Entry& entry : section.entries) {
+        std::string& marker = entry.requirement.marker;
+        if (is_restated(entry))
+          marker = both_markers(marker, fmt::format("platform_machine != \"{}\"", machine));
+      }
       read_feature(target, section, fmt::format("platform_machine == \"{}\"", machine));
     } else {
       collector_.skip(collector_.line_of(target), "the target " + target.name,
@@ -118,20 +155,31 @@ class PixiReader {
     Strings used;
     for (const Toml& table : root_["environments"].items) {
       const std::string line = collector_.line_of(table);
+      const Strings features = (table.is(Toml::Kind::table) ? table["features"] : table).strings();
+      if (std::ranges::find_first_of(features, foreign_features_) != features.end()) {
+        collector_.skip(line, "the environment " + table.name,
+                        "one of its features is not for Linux");
+        continue;
+      }
       if (table["no-default-feature"].is_true())
         collector_.note(line, table.name, "it has the project's own packages too");
       Section& environment = table.name == "default"
                                  ? sections.usual
                                  : environments.emplace_back(
                                        Section{.name = normalize_name(table.name), .line = line});
-      for (const std::string& name :
-           (table.is(Toml::Kind::table) ? table["features"] : table).strings()) {
+      for (const std::string& name : features) {
         used.push_back(normalize_name(name));
         if (const Section* feature = find_named(sections.named, used.back())) {
           environment.take_in(*feature);
         } else {
           collector_.skip(line, name, "the project has no such feature");
         }
+      }
+    }
+    for (Section& environment : environments) {
+      for (const Section& other : environments) {
+        if (&other != &environment && disagree(environment, other))
+          environment.rivals.push_back(other.name);
       }
     }
     std::erase_if(sections.named, [&](const Section& feature) {
@@ -146,6 +194,7 @@ class PixiReader {
 
   const Toml& root_;
   Collector& collector_;
+  Strings foreign_features_;
 };
 
 }  // namespace

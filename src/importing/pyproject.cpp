@@ -36,13 +36,20 @@ class PyprojectReader {
     read_indexes();
     read_list(project_["dependencies"], collector_.main(), "");
     for (const Toml* lists : {&project_["optional-dependencies"], &root_["dependency-groups"]}) {
-      for (const Toml& list : lists->items)
-        read_list(list, collector_.section(list.name, collector_.line_of(list)), list.name);
+      for (const Toml& list : lists->items) {
+        const std::string line = collector_.line_of(list);
+        if (find_named(collector_.sections().named, normalize_name(list.name)) != nullptr)
+          collector_.note(line, list.name, "it is joined with the extra of that name");
+        read_list(list, collector_.section(list.name, line), list.name);
+      }
     }
     read_python();
     read_project_itself();
     for (const Toml& setting : uv_.items) read_setting(setting);
+    read_unnamed_sources();
     mention_default_groups();
+    if (const std::string file = collector_.beside("uv.toml"); is_file(file))
+      collector_.skip(file + ":1", "its settings", "copy them under [tool.uv], and import again");
     for (const char* tool : {"poetry", "pdm"}) {
       if (const Toml& table = root_["tool"][tool]) {
         collector_.skip(collector_.line_of(table), fmt::format("tool.{}", tool),
@@ -94,22 +101,49 @@ class PyprojectReader {
     marker_ = outer;
   }
 
+  /// Where a source applies; nothing if that is on no Linux, or only in other extras or groups.
+  static std::optional<std::string> marker_within(const Toml& source, const Section& section,
+                                                  const std::string& origin) {
+    const std::string only_in = normalize_name(source["extra"].text + source["group"].text);
+    if (!only_in.empty() && only_in != origin && only_in != section.name) return std::nullopt;
+    const std::string& marker = source["marker"].text;
+    if (!has(marker, "extra"))
+      return platforms_of(marker).empty() ? std::nullopt : std::optional(marker);
+    const bool holds =
+        evaluate_marker(marker, marker_values({3, 12}, "x86_64"), origin).value_or(false);
+    return holds ? std::optional<std::string>("") : std::nullopt;
+  }
+
+  /// A source also steers a package that only an override, or the build backend, names.
+  void read_unnamed_sources() {
+    const bool is_dynamic = includes(project_["dynamic"].strings(), "dependencies");
+    for (const auto& [name, sources] : sources_) {
+      const bool is_overridden = find_named(collector_.result().overrides, name) != nullptr;
+      if (named_.contains(name) || (!is_dynamic && !is_overridden)) continue;
+      const std::string line = collector_.line_of(*sources);
+      collector_.note(line, name, "it is required, so that its source holds");
+      add_with_sources({name}, *sources, {collector_.path().parent_path()}, line, collector_.main(),
+                       "");
+    }
+  }
+
   /// `owner` has the `sources`.
   void add_with_sources(const Requirement& requirement, const Toml& sources, const Member& owner,
                         const std::string& line, Section& section, const std::string& origin) {
+    named_.insert(requirement.name);
     bool is_covered = false;
     for (const Toml& source :
          sources.is(Toml::Kind::array) ? sources.items : std::vector{sources}) {
-      const std::string only_in = normalize_name(source["extra"].text + source["group"].text);
-      const bool is_for_it = only_in.empty() || only_in == origin || only_in == section.name;
-      if (!source || !is_for_it || platforms_of(source["marker"].text).empty()) continue;
-      is_covered = is_covered || always_holds(source["marker"].text);
+      const auto marker = marker_within(source, section, origin);
+      if (!source || !marker) continue;
+      is_covered = is_covered || always_holds(*marker);
       if (source["workspace"].is_true()) {
         add_member(requirement, line, section);
       } else {
-        collector_.add_from(requirement,
-                            {source, index_url(source, owner), owner.folder, owner.line_of(source)},
-                            section);
+        collector_.add_from(
+            requirement,
+            {source, index_url(source, owner), owner.folder, owner.line_of(source), *marker},
+            section);
       }
     }
     if (!is_covered) collector_.add(requirement, {}, line, section);
@@ -208,14 +242,6 @@ class PyprojectReader {
   void read_python() {
     if (const Toml& range = project_["requires-python"])
       collector_.limit_python(range.text, collector_.line_of(range), collector_.main());
-    const std::string file = collector_.beside(".python-version");
-    const Strings all = lines(decode_text(read_if_present(file).value_or(""), file));
-    for (size_t i = 0; i < all.size(); ++i) {
-      const std::string version = trim(before(all[i], "#"));
-      if (version.empty()) continue;
-      collector_.limit_python(version, fmt::format("{}:{}", file, i + 1), collector_.main());
-      break;
-    }
   }
 
   /// uv installs the project too, if it says how it is built. pixi does so only when told.
@@ -246,10 +272,13 @@ class PyprojectReader {
 
   void read_conflicts(const Toml& sets) {
     for (const Toml& set : sets.items) {
-      for (const Toml& item : set.items) {
-        const std::string name = normalize_name(item["extra"].text + item["group"].text);
-        if (Section* section = find_named(collector_.sections().named, name))
-          section->is_exclusive = true;
+      Strings names;
+      for (const Toml& item : set.items)
+        names.push_back(normalize_name(item["extra"].text + item["group"].text));
+      for (Section& section : collector_.sections().named) {
+        if (!includes(names, section.name)) continue;
+        append(section.rivals, names);
+        std::erase(section.rivals, section.name);
       }
     }
   }
@@ -314,6 +343,7 @@ class PyprojectReader {
   std::map<std::string, const Toml*> sources_;
   std::map<std::string, Member> members_;
   std::set<std::string> read_members_;
+  std::set<std::string> named_;
   /// The lists that are being read, which may name each other, and the marker under which.
   std::vector<const Toml*> open_lists_;
   std::string marker_;

@@ -3,17 +3,6 @@
 namespace provision {
 namespace {
 
-/// Two lines about one package both hold.
-Requirement both_of(Requirement first, const Requirement& second) {
-  append(first.extras, second.extras);
-  sort_unique(first.extras);
-  if (first.url.empty()) first.url = second.url;
-  Strings clauses = words(first.specifier.str(), ",");
-  for (const std::string& clause : words(second.specifier.str(), ",")) add_unique(clauses, clause);
-  first.specifier = Specifier::parse(join(clauses, ",")).value_or(first.specifier);
-  return first;
-}
-
 Requirement* unconditional_torch(Requirements& requirements) {
   const auto found = std::ranges::find_if(requirements, [](const Requirement& each) {
     return each.name == "torch" && each.marker.empty() && each.url.empty();
@@ -45,8 +34,11 @@ class Arranger {
     const bool has_torch_rows = std::ranges::any_of(sections_.named, has_variant);
     std::vector<const Section*> rows;
     for (const Section& section : sections_.named) {
+      const auto is_rival_row = [&](const Section& other) {
+        return includes(section.rivals, other.name) && (has_variant(other) || !has_torch_rows);
+      };
       if (has_variant(section) || has_own_python(section) ||
-          (section.is_exclusive && !has_torch_rows)) {
+          std::ranges::any_of(sections_.named, is_rival_row)) {
         rows.push_back(&section);
       } else {
         add_group(section);
@@ -61,8 +53,11 @@ class Arranger {
       return;
     }
     sections_.usual.name = "default";
-    if (!has_torch_rows || has_variant(main_) || has_variant(sections_.usual) ||
-        sections_.main_is_environment)
+    const auto leaves_cuda_out = [](const Section* section) {
+      return !section->variants.empty() && section->variants[0].backend.excludes_cuda();
+    };
+    if (!has_torch_rows || std::ranges::all_of(rows, leaves_cuda_out) || has_variant(main_) ||
+        has_variant(sections_.usual) || sections_.main_is_environment)
       add_rows(sections_.usual);
     for (const Section* section : rows) add_rows(*section);
     std::ranges::stable_sort(result_.rows, goes_before);
@@ -114,13 +109,14 @@ class Arranger {
   }
 
   void add_group(const Section& section) {
-    if (section.is_exclusive && std::exchange(has_exclusive_group_, true)) {
+    if (std::ranges::find_first_of(section.rivals, groups_) != section.rivals.end()) {
       result_.skipped.push_back(fmt::format(
           "{}: `{}`: it conflicts with another group, and all groups are locked together; put its "
           "packages into a row",
           section.line, section.name));
       return;
     }
+    groups_.push_back(section.name);
     add_contents(section, {Scope::Kind::group, section.name}, {});
     for (const Section::Wheel& wheel : section.wheels) {
       result_.notes.push_back(
@@ -219,7 +215,7 @@ class Arranger {
   Section& main_;
   const ImportSettings& settings_;
   Imported& result_;
-  bool has_exclusive_group_ = false;
+  Strings groups_;
 };
 
 }  // namespace
@@ -229,6 +225,10 @@ void Section::take_in(const Section& other) {
   append(wheels, other.wheels);
   for (const Key& variant : other.variants) add_unique(variants, variant);
   if (!refines(named_variant, other.named_variant)) named_variant = other.named_variant;
+  if (!refines(toolkit, other.toolkit)) {
+    toolkit = other.toolkit;
+    toolkit_line = other.toolkit_line;
+  }
   if (!other.pythons.empty()) allow_only(other.pythons, other.pythons_line);
   variables.insert(other.variables.begin(), other.variables.end());
 }

@@ -31,12 +31,15 @@ struct Section {
   std::vector<Key> variants;
   /// The one that a version states, as in 2.5.0+cu121. It overrules those.
   Backend named_variant;
+  /// The CUDA that conda would install. It binds only conda's own torch.
+  Backend toolkit;
+  std::string toolkit_line;
   /// The Pythons that it allows; empty if it does not say.
   PythonVersions pythons;
   std::string pythons_line;
   Variables variables;
-  /// It cannot be installed together with some other section.
-  bool is_exclusive = false;
+  /// The sections that it cannot be installed together with.
+  Strings rivals;
 
   void take_in(const Section& other);
   void allow_only(const PythonVersions& allowed, const std::string& where);
@@ -51,6 +54,7 @@ struct Sections {
   Section usual;
   /// `main` is an environment too, with the default index's torch if it names no other.
   bool main_is_environment = false;
+  bool has_conda_torch = false;
 };
 
 /// Makes a row of each section that has a torch or a Python of its own, or excludes others, and a

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "embedded/activate.sh.h"
+#include "util/text.h"
 
 namespace provision {
 namespace {
@@ -39,23 +40,23 @@ std::string setting_in_fish(const Variables& variables) {
 
 }  // namespace
 
-std::map<fs::path, std::string> activation_scripts(const Environment& venv,
+std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
                                                    const Variables& variables) {
-  std::string name = venv.prefix.filename();
+  std::string name = prefix.filename();
   std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
-  const std::string quoted = shell_quote(venv.prefix.string());
+  const std::string quoted = shell_quote(prefix.string());
   std::string sh =
       replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted);
   const std::string_view function = "deactivate() {\n";
   sh.insert(sh.find(function) + function.size(), restoring_in_sh(variables));
   const std::string fish =
       fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted);
-  return {{venv.scripts / "activate", sh + setting_in_sh(variables)},
-          {venv.scripts / "activate.fish", fish + setting_in_fish(variables)}};
+  return {{prefix / "bin/activate", sh + setting_in_sh(variables)},
+          {prefix / "bin/activate.fish", fish + setting_in_fish(variables)}};
 }
 
-std::map<fs::path, std::string> conda_hooks(const Environment& conda, const Variables& variables) {
-  const fs::path folder = conda.prefix / "etc/conda";
+std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables) {
+  const fs::path folder = prefix / "etc/conda";
   return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
           {folder / "activate.d/provision.fish", setting_in_fish(variables)},
           {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)}};

@@ -175,7 +175,7 @@ void create_venv(const Environment& venv) {
   for (const std::string& name : {std::string("python3"), "python" + venv.python.version.str()})
     make_link("python", venv.scripts / name);
   make_link("lib", venv.prefix / "lib64");
-  for (const auto& [path, text] : activation_scripts(venv))
+  for (const auto& [path, text] : activation_scripts(venv.prefix))
     write_atomically(path, text, Durable::no);
   write_atomically(venv.prefix / ".gitignore", "*\n", Durable::no);
   write_atomically(

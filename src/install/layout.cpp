@@ -142,7 +142,7 @@ std::vector<NewFile> lost_venv_files(const Environment& environment) {
   }
   const fs::path activate = environment.scripts / "activate";
   if (stamp_of(activate).value_or(Stamp{}).size == 0)
-    files.push_back(text_file(activate, activation_scripts(environment).at(activate)));
+    files.push_back(text_file(activate, activation_scripts(environment.prefix).at(activate)));
   return files;
 }
 

@@ -184,7 +184,7 @@ RollbackPlan RollbackPlan::of(const Environment& environment, const Inventory& i
   std::set<std::string> superseded = paths_taken_from(reinstalled, previous.journal);
   for (const std::string& name : reinstalled) superseded.insert(Receipt::path(environment, name));
   // What mended the venv itself stays mended.
-  for (const auto& [path, text] : activation_scripts(environment)) superseded.insert(path);
+  for (const auto& [path, text] : activation_scripts(environment.prefix)) superseded.insert(path);
   for (const char* name : {"python", "python3"}) superseded.insert(environment.scripts / name);
   keep_edits(environment, leaving, plan);
   LaterWork later_work(environment, plan.staying, leaving, plan.changes.removals);

@@ -198,6 +198,9 @@ void Manifest::require_groups(const Strings& names) const {
   for (const auto& [group, list] : groups) known.push_back(group);
   for (const std::string& group : names) {
     if (includes(known, group)) continue;
+    if (find_named(rows, group) != nullptr)
+      throw Error(Code::usage, fmt::format("`{}` is a row of {}, and not a group", group, name),
+                  fmt::format("give --row {}", group));
     throw Error(
         Code::usage, fmt::format("{} has no group `{}`{}", name, group, did_you_mean(group, known)),
         known.empty() ? fmt::format("list its requirements under [groups], as {} = [\"…\"]", group)
@@ -222,6 +225,14 @@ const DeclaredRow& Manifest::require_row(const std::string& label) const {
                           did_you_mean(label, labels)),
               rows.empty() ? "its rows are derived from the pins; declare them with [[row]] first"
                            : fmt::format("the rows are {}", join_some(labels, 20)));
+}
+
+Requirements Manifest::requirements_in(const Scope& scope) const {
+  if (scope.is_whole()) return requirements;
+  if (scope.kind == Scope::Kind::group)
+    return groups.contains(scope.name) ? groups.at(scope.name) : Requirements{};
+  const auto row = std::ranges::find(rows, scope.name, &DeclaredRow::label);
+  return row == rows.end() ? Requirements{} : row->requirements;
 }
 
 std::string Manifest::index_of(const std::string& package) const {

@@ -4,6 +4,7 @@
 
 #include "project/build_spec.h"
 #include "project/pin.h"
+#include "project/scope.h"
 #include "project/source_spec.h"
 #include "spec/requirement.h"
 #include "spec/url.h"
@@ -95,6 +96,9 @@ struct Manifest {
   /// The declared row that has this name, or alone has these parts of a key. Throws a usage error
   /// if there is none.
   const DeclaredRow& require_row(const std::string& label) const;
+
+  /// None if there is no such group or row.
+  Requirements requirements_in(const Scope& scope) const;
 
   /// The index that has claimed a package; empty if none has.
   std::string index_of(const std::string& package) const;

@@ -208,6 +208,16 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
     erase_requirements(row["requires"], {Scope::Kind::row, manifest_.rows[i].label()});
     erase_packages(row["without"], is_unpinned, edits);
   }
+  // These also limit an indirect dependency, so they go only where there is nothing else.
+  const std::vector<size_t> elsewhere = counts;
+  for (const char* list : {"overrides", "constraints"}) {
+    const auto goes = [&](const std::string& name) {
+      const auto removal = by_package.find(name);
+      return removal != by_package.end() && elsewhere[removal->second] == 0 &&
+             is_removed(name, nullptr, {});
+    };
+    erase_packages(root_[list], goes, edits);
+  }
   edits.erase_from_list(root_["editable"], [&](const std::string& text) {
     const auto removal =
         std::ranges::find(removals, Editable::parse(text).path, &Removal::editable);

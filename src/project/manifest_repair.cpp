@@ -15,7 +15,7 @@ std::string leading_name(const std::string& text) {
 }  // namespace
 
 size_t erase_by_text(std::string& bytes, const std::string& name, const std::string& item,
-                     const std::optional<Key>& key) {
+                     const std::optional<Key>& key, const Scope& scope) {
   TextFile file(bytes, name);
   const Toml root = parse_toml(file.text(), name);
   TomlEdits edits(file.text());
@@ -31,14 +31,23 @@ size_t erase_by_text(std::string& bytes, const std::string& name, const std::str
       const bool is_named = normalize_name(package.name) == normalize_name(item) ||
                             (*pin)["url"].text == item || (*pin)["path"].text == item;
       const bool has_key = !key || refines(scan_key((*pin)["key"].text, Scan::search).key, *key);
-      doomed.push_back(goes(is_named && has_key));
+      doomed.push_back(goes(scope.is_whole() && is_named && has_key));
     }
   }
   erase_pins(doomed, root, edits);
 
-  std::vector<const Toml*> lists{&root["requires"], &root["editable"]};
-  for (const Toml& group : root["groups"].items) lists.push_back(&group);
-  for (const Toml& row : root["row"].items) lists.push_back(&row["requires"]);
+  std::vector<const Toml*> lists;
+  if (scope.is_whole())
+    lists = {&root["requires"], &root["editable"], &root["overrides"], &root["constraints"]};
+  for (const Toml& group : root["groups"].items) {
+    if (scope.is_whole() || scope == Scope{Scope::Kind::group, normalize_name(group.name)})
+      lists.push_back(&group);
+  }
+  for (const Toml& row : root["row"].items) {
+    if (scope.is_whole() ||
+        scope == Scope{Scope::Kind::row, row[row["name"] ? "name" : "key"].text})
+      lists.push_back(&row["requires"]);
+  }
   for (const Toml* list : lists) {
     edits.erase_from_list(*list, [&](const std::string& text) {
       return goes(!key && (trim(text) == trim(item) || leading_name(text) == normalize_name(item)));

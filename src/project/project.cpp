@@ -26,6 +26,19 @@ std::string fetch_required(const Url& url, Http& http, const std::string& name,
   return read_file(url.local_path(), Manifest::most_bytes);
 }
 
+void warn_of_differences(const RequirementsFile& file, Reporter& reporter) {
+  for (const RequirementsFile::Option& option : file.options)
+    reporter.warn(fmt::format("{}: {} is ignored; {}", option.place, option.name, option.advice()));
+  for (const std::string& note : file.notes) reporter.warn(note);
+  for (const RequirementsFile::Entry& entry : file.constraints) {
+    if (entry.requirement.url.empty()) continue;
+    reporter.warn(
+        fmt::format("{}: a constraint only limits versions, so the address of {} is "
+                    "ignored; put it in `overrides`",
+                    entry.place, entry.requirement.name));
+  }
+}
+
 }  // namespace
 
 Location Location::of(const std::string& argument) {
@@ -161,12 +174,9 @@ void Project::read_inputs(Http& http) {
     }
     if (!problems.empty())
       throw Error(Code::usage, join(problems, "\n"), "correct or remove that line");
-    for (const RequirementsFile::Option& option : file.options)
-      http.reporter().warn(
-          fmt::format("{}: {} is ignored; {}", option.place, option.name, option.advice()));
-    for (const std::string& note : file.notes) http.reporter().warn(note);
     for (const RequirementsFile::Entry& entry : file.constraints)
       constraints.push_back(entry.requirement);
+    if (warns_of_lines) warn_of_differences(file, http.reporter());
     for (const auto& [editable, place] : file.editables) {
       if (!is_folder(location.local_path(editable.path)))
         throw Error(Code::usage, fmt::format("{}: {} is not a folder", place, editable.path),

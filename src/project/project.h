@@ -67,6 +67,9 @@ struct Project {
   /// The "FILE:LINE" of each requirement in those files that has an address, by name.
   std::map<std::string, std::string> places;
 
+  /// Whether `read_inputs` says which lines are not used as pip would.
+  bool warns_of_lines = true;
+
   /// Reads the manifest and the lock.
   static Project load(const Location& given, Http& http);
   /// The same, or an empty project where a local manifest does not exist.

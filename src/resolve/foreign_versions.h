@@ -1,6 +1,6 @@
 #pragma once
 
-#include "resolve/locker.h"
+#include "resolve/lock_request.h"
 
 namespace provision {
 
@@ -18,7 +18,7 @@ class ForeignVersions {
 
  private:
   std::string file_;
-  std::map<std::string, const ForeignLock::Package*> packages_;
+  std::map<std::string, const ForeignPackage*> packages_;
 };
 
 }  // namespace provision

@@ -65,4 +65,14 @@ std::string Requirement::str() const {
   return marker.empty() ? text : fmt::format("{} ; {}", text, marker);
 }
 
+Requirement both_of(Requirement first, const Requirement& second) {
+  append(first.extras, second.extras);
+  sort_unique(first.extras);
+  if (first.url.empty()) first.url = second.url;
+  Strings clauses = words(first.specifier.str(), ",");
+  for (const std::string& clause : words(second.specifier.str(), ",")) add_unique(clauses, clause);
+  first.specifier = Specifier::parse(join(clauses, ",")).value_or(first.specifier);
+  return first;
+}
+
 }  // namespace provision

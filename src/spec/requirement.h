@@ -22,6 +22,9 @@ struct Requirement {
   std::string str() const;
 };
 
+/// What two requirements on one package ask for together. The first address counts.
+Requirement both_of(Requirement first, const Requirement& second);
+
 using Requirements = std::vector<Requirement>;
 
 }  // namespace provision

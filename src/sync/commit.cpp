@@ -18,14 +18,17 @@ void change_inheritance(const SyncPlan& plan, Changes& changes) {
 
 /// A script that is not what provision last wrote is the user's, or another tool's.
 void rewrite_activation(const SyncPlan& plan, Changes& changes, Reporter& reporter) {
-  Environment before = plan.environment;
-  if (plan.moved) before.prefix = fs::path(plan.old_state.python).parent_path().parent_path();
+  const fs::path& prefix = plan.environment.prefix;
+  const fs::path before =
+      plan.moved ? fs::path(plan.old_state.python).parent_path().parent_path() : prefix;
   const auto old_scripts = activation_scripts(before, plan.old_state.variables);
   const auto plain_scripts = activation_scripts(before);
-  for (const auto& [path, text] : activation_scripts(plan.environment, plan.variables())) {
+  for (const auto& [path, text] : activation_scripts(prefix, plan.variables())) {
     const std::string present = read_if_present(path).value_or("");
     if (present == text) continue;
-    if (!present.empty() && present != old_scripts.at(path) && present != plain_scripts.at(path)) {
+    const fs::path old_path = before / "bin" / path.filename();
+    if (!present.empty() && present != old_scripts.at(old_path) &&
+        present != plain_scripts.at(old_path)) {
       changes.additions.push_back(displaced_copy(plan.environment, path));
       reporter.warn(fmt::format("{} is written anew, {}; the old one is kept as {}", path.string(),
                                 plan.moved ? "since the environment has moved" : "to set [env]",
@@ -41,7 +44,7 @@ void update_activation(const SyncPlan& plan, Changes& changes, Reporter& reporte
   if (plan.environment.kind == Environment::Kind::venv && (plan.moved || has_variables))
     rewrite_activation(plan, changes, reporter);
   if (plan.environment.kind != Environment::Kind::conda || !has_variables) return;
-  for (const auto& [path, text] : conda_hooks(plan.environment, variables)) {
+  for (const auto& [path, text] : conda_hooks(plan.environment.prefix, variables)) {
     const auto present = read_if_present(path);
     if (text.empty() && present) changes.removals.push_back(path);
     if (!text.empty() && present != text) changes.additions.push_back(text_file(path, text));

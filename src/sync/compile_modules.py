@@ -1,8 +1,7 @@
 """Compiles modules into the cache, as store/module_cache.h describes. It runs none of them.
 
-The first argument is the niceness to add. Then come, for each module: its source, the name that
-tracebacks show until Python corrects it, the source's time in nanoseconds, and the start of the
-result's path.
+The arguments are, for each module: its source, the name that tracebacks show until Python corrects
+it, the source's time in nanoseconds, and the start of the result's path.
 """
 
 import _imp
@@ -45,7 +44,6 @@ def compile_module(source: str, name: str, time: int, start: str) -> None:
 
 
 gc.disable()
-posix.nice(int(sys.argv[1]))
-arguments = iter(sys.argv[2:])
+arguments = iter(sys.argv[1:])
 for source, name, time, start in zip(arguments, arguments, arguments, arguments):  # noqa: B905
     compile_module(source, name, int(time), start)

@@ -15,8 +15,6 @@ constexpr int walk_version = 1;
 constexpr uint64_t batch_source_bytes = 1'500'000;
 /// Well below the system's limit on a program's arguments.
 constexpr size_t most_batch_arguments = 1200;
-/// Compiling takes the processor time that fetching leaves, so that the link does not idle.
-constexpr int niceness_while_fetching = 19;
 
 /// What the user will import: whatever was asked for by name, and what nothing else needs.
 std::set<std::string> roots_of(const SyncPlan& plan) {
@@ -153,7 +151,6 @@ void Precompiler::start_batch() {
     // With -I and -S, nothing that is installed runs.
     Strings arguments{plan_.environment.python.executable, "-I", "-S", "-W", "ignore", "-c",
                       embedded::compile_modules_py};
-    arguments.push_back(std::to_string(is_awaited_ ? 0 : niceness_while_fetching));
     append(arguments, batch);
     try {
       const Outcome outcome = run({.arguments = arguments, .timeout = std::chrono::minutes(2)});
@@ -188,7 +185,6 @@ std::vector<NewFile> Precompiler::finish(const std::vector<Layout>& layouts) {
   std::vector<NewFile> links;
   if (offered_.empty()) return links;
   session_.reporter.set_phase("Compiling");
-  is_awaited_ = true;
   const auto compile_the_rest = [&] {
     start_batch();
     compilers_.wait();

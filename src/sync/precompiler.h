@@ -50,7 +50,6 @@ class Precompiler {
   std::string mark_;
   bool is_walked_ = false;
   std::atomic<bool> has_failed_{false};
-  std::atomic<bool> is_awaited_{false};
 
   std::mutex mutex_;
   std::set<std::string> packages_;

@@ -23,6 +23,7 @@ struct Applied {
   /// What `--test` tried, each of which worked.
   Strings tried;
   PackageChanges changes;
+  bool changes_variables = false;
 
   /// With what the plan alone shows.
   static Applied of(const SyncPlan& plan);

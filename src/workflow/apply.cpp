@@ -420,6 +420,13 @@ Applied apply_in(Workspace& workspace, ApplyOptions options, fs::path& prefix) {
   Destination destination = workspace.destination(options.dry_run ? Destination::Access::read
                                                                   : Destination::Access::write);
   prefix = destination.prefix();
+  if (options.keeps_groups && destination.environment()) {
+    for (const std::string& group : State::of(*destination.environment()).groups) {
+      if (workspace.project.manifest.groups.contains(group))
+        options.install.groups.push_back(group);
+    }
+    sort_unique(options.install.groups);
+  }
   const CheckPolicy asked = options.install.check;
   // A second round is for a venv that another process has made, with a Python of its choice.
   while (true) {

@@ -13,6 +13,8 @@ struct ApplyOptions {
   bool require_gpu = false;
   bool break_system_packages = false;
   bool test = false;
+  /// The groups that the environment has stay, beside those that are asked for.
+  bool keeps_groups = false;
   InstallOptions install;
   LockOptions lock;
 };

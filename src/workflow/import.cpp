@@ -9,6 +9,24 @@
 namespace provision {
 namespace {
 
+/// As with pip, the newest version wins, wherever it is. A wheel beats a build from source.
+bool is_best_in_sources(const Requirement& requirement, Finder& finder, const Key& key,
+                        IndexClient& index) {
+  std::optional<Version> best;
+  for (const Prebuilt* build : finder.listings().builds_of(requirement.name)) {
+    if (requirement.specifier.allows(build->full_version))
+      best = std::max(best.value_or(build->version), build->version);
+  }
+  if (!best) return false;
+  const auto is_better = [&](const Release& release) {
+    return !release.sdist && !release.file.yanked && !release.version.is_prerelease() &&
+           release.version > *best && requirement.specifier.allows(release.version);
+  };
+  const ReleaseFilter filter{.target = {key.python, key.platform, usual_glibc}};
+  return std::ranges::none_of(index.releases(IndexRef::pypi(), requirement.name, filter),
+                              is_better);
+}
+
 /// Returns the names that were pinned.
 Strings pin_from_sources(Session& session, Draft& draft, const Requirements& requirements) {
   Workspace workspace(session, draft.project(session.http));
@@ -22,7 +40,9 @@ Strings pin_from_sources(Session& session, Draft& draft, const Requirements& req
     const std::string& name = requirement.name;
     const bool is_open = requirement.url.empty() && name != "torch" && !follows_torch(name) &&
                          find_named(project.manifest.pins, name) == nullptr;
-    if (is_open && finder.is_in_own_sources(name, situations)) add_unique(names, name);
+    if (is_open && finder.is_in_own_sources(name, situations) &&
+        is_best_in_sources(requirement, finder, situations.at(0).key, workspace.index_client))
+      add_unique(names, name);
   }
   if (!names.empty()) pin_names({finder, project, here, session.reporter}, names, {}, {}, draft);
   return names;

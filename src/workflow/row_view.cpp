@@ -27,6 +27,7 @@ const LockedRow& row_to_view(Workspace& workspace, const Destination& destinatio
 
 void warn_if_stale(Workspace& workspace, const LockedRow& row) {
   Project& project = workspace.project;
+  project.warns_of_lines = false;
   // Only the network could tell whether such a file has changed.
   if (project.is_sealed_bundle() ||
       std::ranges::any_of(project.manifest.requires_files, looks_like_url))
@@ -116,6 +117,12 @@ RowView RowView::of(Workspace& workspace, const std::string& name) {
   std::vector<Distribution> present;
   if (environment) present = list_distributions(environment->visible_sites());
   view.lacks_edges = is_without_edges(view, workspace.session.store, present);
+  const auto is_unknown = [&](const LockedPackage& package) {
+    return find_named(present, package.name) == nullptr &&
+           (package.sha256.empty() || !workspace.session.store.known_metadata(package.sha256));
+  };
+  view.may_lack_edges = view.dependents.empty() && view.row.packages.size() > 1 &&
+                        std::ranges::any_of(view.row.packages, is_unknown);
   const bool is_held =
       state.row == view.row.name || find_named(project.lock.rows, state.row) == nullptr;
   if (environment && is_held) {
@@ -156,7 +163,11 @@ std::vector<Strings> RowView::paths_to(const std::string& package) const {
   return paths;
 }
 
-void RowView::require_edges() const {
+void RowView::require_edges(Reporter& reporter) const {
+  if (!lacks_edges && may_lack_edges)
+    reporter.warn(
+        "the lock records no dependencies; if it is an old one, `provision lock --refresh` adds "
+        "them");
   if (!lacks_edges) return;
   throw Error(Code::stale,
               fmt::format("{} was locked without a record of which package needs which", row.name),

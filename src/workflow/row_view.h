@@ -18,6 +18,8 @@ struct RowView {
   Strings installed_groups;
   /// The row was locked before locks recorded what each package needs.
   bool lacks_edges = false;
+  /// It has none, and nothing at hand shows whether it should.
+  bool may_lack_edges = false;
 
   /// The row that `name` names, or else the one that the environment holds, or else this host's.
   static RowView of(Workspace& workspace, const std::string& name);
@@ -26,7 +28,7 @@ struct RowView {
   Strings roots() const;
   /// The shortest way from each root that leads to the package, with both ends.
   std::vector<Strings> paths_to(const std::string& package) const;
-  void require_edges() const;
+  void require_edges(Reporter& reporter) const;
   /// Throws a usage error if the row does not have it.
   const LockedPackage& require(const std::string& package, const Project& project) const;
 };

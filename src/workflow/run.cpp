@@ -49,6 +49,7 @@ std::string why_behind(Session& session, Project& project, const Environment& en
 Variables check_against_manifest(Session& session, const Location& location,
                                  const Environment& environment, const State& state) {
   Project project = Project::load(location, session.http);
+  project.warns_of_lines = false;
   const Manifest& manifest = project.manifest;
   if (state.row.empty()) {
     session.reporter.warn(fmt::format("{} has not been applied to {}; run `provision apply`",

@@ -288,3 +288,34 @@ def test_variables_do_not_make_the_lock_stale_and_go_when_they_are_removed(w):
 def test_a_variable_that_cannot_be_set_is_refused_with_its_line(w, field):
     w.write("[env]", field)
     assert "wheels.toml:2:" in w.refuse(2, "apply")
+
+
+def test_an_edit_that_is_applied_keeps_the_installed_groups(w):
+    w.server.publish(wheel("a"), wheel("b"))
+    w.run("add", "--dev", "a", "--apply")
+    w.run("add", "b", "--apply")
+    assert w.imports("a, b")
+    w.run("remove", "b", "--apply")
+    assert w.imports("a") and not w.imports("b")
+
+
+def test_a_pin_for_one_row_leaves_the_index_package_to_the_others(w):
+    with_two_rows(w, 'requires = ["a"]')
+    w.run("add", "--row", "gpu", w.server.put(wheel("a", "5.0")))
+    w.run("lock")
+    assert [w.locked(row)["a"]["version"] for row in (0, 1)] == ["5.0", "1.0"]
+    assert "goes without" in w.refuse(2, "add", "--row", "cpu", w.server.put(wheel("a", "6.0")))
+
+
+def test_a_constraint_goes_only_once_nothing_else_has_its_name(w):
+    w.write('requires = ["a"]\nconstraints = ["a<2"]\n[groups]\ndev = ["a=1"]')
+    for words, left in [(["--dev"], (["a"], ["a<2"])), ([], ([], ["a<2"])), ([], ([], []))]:
+        w.run("remove", "a", *words)
+        assert (manifest(w)["requires"], manifest(w)["constraints"]) == left
+
+
+def test_doctor_examines_the_projects_environment_from_a_subfolder(w):
+    w.write("")
+    w.run("apply")
+    (w.project / "sub").mkdir()
+    assert w.json("doctor", cwd=w.project / "sub")["env"] == str(w.env)

@@ -169,6 +169,23 @@ def test_the_versions_and_commits_of_the_lock_beside_it_are_kept(w, lock):
     w.run("add", "c", "--apply")
 
 
+@pytest.mark.parametrize("entry", ["pypi: files/a.whl", "kind: pypi\n  url: files/a.whl"])
+def test_the_versions_of_a_pixi_lock_are_kept(w, entry):
+    w.server.publish(wheel("a", "2.0"), wheel("b", "2.0"), wheel("c", "2.0"))
+    lock = (
+        "environments:\n  default:\n    packages:\n"
+        "      linux-64:\n      - pypi: files/a.whl\n      - conda: files/b-1.0-py_0.conda\n"
+        "      - conda: files/_mutex-0.1-main.conda\n"
+        "      win-64:\n      - conda: files/c-1.0-py_0.conda\n"
+        f"packages:\n- {entry}\n  name: a\n  version: '1.0'\n"
+    )
+    imported(
+        w, "pixi.toml", '[pypi-dependencies]\na = "*"\nb = "*"\nc = "*"', **{"pixi.lock": lock}
+    )
+    w.run("lock")
+    assert [package["version"] for package in w.locked().values()] == ["1.0", "1.0", "2.0"]
+
+
 def test_lines_about_one_package_all_hold(w):
     manifest, report = imported(
         w,
@@ -298,3 +315,76 @@ def test_pixis_environments_become_rows_or_groups(w):
     assert report.startswith("pixi.toml:9: HERE")
     assert torch_for(w, "--row", "ci") == "2.10.0+cpu" and w.imports("a, b")
     assert torch_for(w, "--gpu", "h100") == "2.10.0+cu126" and not w.imports("b")
+
+
+def test_the_usual_file_is_one_that_lists_dependencies(w):
+    files = {"pyproject.toml": "[tool.black]", "requirements.txt": "a", "environment.yml": ""}
+    write_tree(w.project, files | {".python-version": "3.10"})
+    said = w.run("import")
+    assert "Importing requirements.txt" in said and "environment.yml is not read" in said
+    assert tomllib.loads(w.manifest.read_text())["python"] == ["3.10"]
+
+
+@pytest.mark.parametrize(
+    "more, rows",
+    [
+        ("", ["default", "cpu"]),
+        ('[tool.uv]\nconflicts = [[{extra = "cpu"}, {extra = "gpu"}]]\n', ["gpu", "cpu"]),
+    ],
+)
+@pytest.mark.parametrize("only", ['extra = "cpu"', "marker = \"extra == 'cpu'\""])
+def test_a_cpu_extra_leaves_pypis_torch_to_hosts_with_a_gpu(w, more, rows, only):
+    manifest, _ = imported(
+        w,
+        "pyproject.toml",
+        f'{PROJECT}dependencies = ["torch"]\n[project.optional-dependencies]\ncpu = ["torch"]\n'
+        f'gpu = ["a"]\n{more}[tool.uv.sources]\ntorch = [{{index = "cpu", {only}}}]\n'
+        + uv_indexes("cpu"),
+    )
+    assert [row["name"] for row in manifest["row"]] == rows
+    assert torch_for(w, "--gpu", "h100") == "2.10.0+cu128"
+    assert torch_for(w, "--row", "cpu") == "2.10.0+cpu"
+
+
+def test_a_source_holds_for_a_package_that_only_an_override_names(w):
+    text = f'{PROJECT}[tool.uv]\noverride-dependencies = ["torch==2.10.0"]\nsources.torch.index = "cpu"\n'
+    _, report = imported(w, "pyproject.toml", text + uv_indexes("cpu"), **{"uv.toml": ""})
+    assert "uv.toml:1" in report and torch_for(w) == "2.10.0+cpu"
+
+
+def test_a_second_file_loses_no_version_of_the_first(w):
+    write_tree(
+        w.project, {"one.txt": "a==1.0\nb>=1\nc==1", "two.txt": "a\nb<3", "three.txt": "a\nc==2"}
+    )
+    w.run("import", "one.txt", "two.txt")
+    assert w.json("add", "-r", "three.txt")["notes"] == ["three.txt: c==2 takes the place of c==1"]
+    assert tomllib.loads(w.manifest.read_text())["requires"] == ["a==1.0", "b>=1,<3", "c==2"]
+
+
+def test_condas_toolkit_does_not_bind_pips_torch(w):
+    text = "dependencies:\n- cudatoolkit=11.8\n- pip: [torch==2.10.0]"
+    manifest, report = imported(w, "environment.yml", text)
+    assert manifest["requires"] == ["torch==2.10.0"] and "environment.yml:2: CUDA 11.8" in report
+
+
+def test_a_page_of_links_gives_way_to_a_newer_wheel_on_the_index(w):
+    (w.project / "house").mkdir()
+    for built in (wheel("a", "0.5"), wheel("b", "0.5"), wheel("ours")):
+        (w.project / "house" / built.file).write_bytes(built.data)
+    assert list(imported(w, "requirements.txt", "-f house\na\nb>=1\nours")[0]["wheels"]) == ["ours"]
+
+
+def test_pixis_targets_platforms_and_separate_solves_are_followed(w):
+    manifest, report = imported(
+        w,
+        "pixi.toml",
+        '[workspace]\nplatforms = ["linux-64"]\n[pypi-dependencies]\nb = "==0.1"\n'
+        '[target.linux-64.pypi-dependencies]\nb = "==1.0"\n'
+        '[feature.mac]\nplatforms = ["osx-arm64"]\npypi-dependencies.mlx = "*"\n'
+        '[feature.old.pypi-dependencies]\na = "<2"\n[feature.new.pypi-dependencies]\na = ">=2"\n'
+        '[environments]\nold = ["old"]\nnew = ["new"]\nmac = ["mac"]\n',
+    )
+    assert (
+        manifest["requires"] == ["b==1.0"] and "groups" not in manifest and "feature mac" in report
+    )
+    assert [row["name"] for row in manifest["row"]] == ["default", "old", "new"]

@@ -108,7 +108,10 @@ def test_rollback_restores_what_pip_had_with_no_cache_or_network(w):
     assert w.json("rollback", "--offline") | {"warnings": 0} == {
         "restored": ["a"],
         "removed": ["b"],
-        "versions": [{"name": "a", "from": "2", "to": "1.0"}, {"name": "b", "from": "1.0", "to": None}],
+        "versions": [
+            {"name": "a", "from": "2", "to": "1.0"},
+            {"name": "b", "from": "1.0", "to": None},
+        ],
         "warnings": 0,
     }
     assert snapshot(w.env) == before

@@ -58,7 +58,7 @@ def test_the_tree_shows_each_packages_needs_once(locked):
         "└── base 1.0 (*)\n"
         "(*) shown above\n"
     )
-    part = locked.json("tree", "--package", "right", "--depth", "1")
+    part = locked.json("tree", "right", "--depth", "1")
     assert part["roots"] == ["right"] and set(part["packages"]) == {"right", "left"}
 
 

@@ -1,4 +1,4 @@
-#include "importing/imported.h"
+#include "importing/foreign_file.h"
 
 #include "importing/readers.h"
 #include "project/foreign_lock.h"
@@ -24,12 +24,33 @@ void read_toml_file(const fs::path& path, const std::string& text, Collector& co
   }
 }
 
+void read_python_version(Collector& collector) {
+  const std::string file = collector.beside(".python-version");
+  const Strings all = lines(decode_text(read_if_present(file).value_or(""), file));
+  for (size_t i = 0; i < all.size(); ++i) {
+    const std::string version = trim(before(all[i], "#"));
+    if (version.empty()) continue;
+    collector.limit_python(version, fmt::format("{}:{}", file, i + 1), collector.main());
+    return;
+  }
+}
+
 bool holds_nothing(const Imported& imported) {
   return imported.requirements.empty() && imported.wheels.empty() && imported.editables.empty() &&
          imported.rows.empty() && imported.constraints.empty();
 }
 
 }  // namespace
+
+bool lists_dependencies(const fs::path& path) {
+  if (path.filename() != "pyproject.toml") return true;
+  const Toml root =
+      parse_toml(decode_text(read_file(path, Manifest::most_bytes), path.string()), path.string());
+  const Toml& project = root["project"];
+  return !project["dependencies"].items.empty() || project["optional-dependencies"] ||
+         root["dependency-groups"] || root["tool"]["pixi"] ||
+         includes(project["dynamic"].strings(), "dependencies");
+}
 
 Imported read_foreign_file(const fs::path& path, const ImportSettings& settings) {
   if (!is_file(path))
@@ -54,12 +75,20 @@ Imported read_foreign_file(const fs::path& path, const ImportSettings& settings)
   } else {
     read_requirements(RequirementsFile::load(path, settings.read), collector);
   }
-  for (const char* name : {"uv.lock", "pylock.toml"}) {
+  // pixi and conda state their own Python.
+  if (settings.is_whole_project && !is_yaml && path.filename() != "pixi.toml")
+    read_python_version(collector);
+  const Strings locks = is_toml && path.filename() == "pixi.toml"
+                            ? Strings{"pixi.lock", "uv.lock", "pylock.toml"}
+                            : Strings{"uv.lock", "pylock.toml", "pixi.lock"};
+  for (const std::string& name : locks) {
     const fs::path lock = collector.beside(name);
     if (!collector.result().lock.empty() || !is_file(lock)) continue;
     collector.use_lock(lock, ForeignLock::parse(read_file(lock, ForeignLock::most_bytes), lock));
   }
   Imported imported = collector.finish();
+  if (is_toml && holds_nothing(imported) && imported.skipped.empty())
+    imported.skipped.push_back(fmt::format("{}:1: it lists no dependencies", path.string()));
   if (!is_toml && !is_yaml && holds_nothing(imported)) {
     throw Error(Code::usage,
                 fmt::format("{} holds no requirements{}", path.string(),
