@@ -54,7 +54,7 @@ runs:
 
     - name: Restore provision
       if: inputs.release-url == ''
-      uses: actions/cache@v4
+      uses: actions/cache@v6
       with:
         path: ${{ runner.temp }}/provision-dist
         key: provision-program-${{ runner.arch }}-${{ steps.keys.outputs.source }}
@@ -75,7 +75,7 @@ runs:
 
     - name: Restore the wheels
       if: inputs.cache == 'true'
-      uses: actions/cache@v4
+      uses: actions/cache@v6
       with:
         path: ${{ steps.keys.outputs.cache }}
         key: provision-wheels-${{ runner.arch }}-${{ steps.keys.outputs.lock }}

@@ -32,21 +32,36 @@ jobs:
     outputs:
       jobs: ${{ steps.plan.outputs.jobs }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: curl -fsSL "$PROVISION_RELEASE_URL/bootstrap.sh" | sh -s -- --no-apply
       - name: List the missing wheels
         id: plan
-        # Each gets a runner for its platform, and an image with its CUDA toolkit: cu128 is 12.8.0.
+        # Each gets a runner for its platform, and an image with its CUDA toolkit. NVIDIA deletes
+        # old tags, so the newest one that still exists is looked for.
         run: |
-          jobs=$(provision build --missing --dry-run --json | jq --compact-output '[.missing[] | {
-            package,
-            row,
-            runner: (if .platform == "aarch64" then "ubuntu-24.04-arm" else "ubuntu-24.04" end),
-            image: (if .cuda // "" | test("^[0-9]")
-              then "nvidia/cuda:\(.cuda | split(".") + ["0", "0"] | .[:3] | join("."))-devel-ubuntu22.04"
-              else "ubuntu:22.04" end)
-          }]')
-          echo "jobs=$jobs" >>"$GITHUB_OUTPUT"
+          image_for() {
+            case $1 in [0-9]*) ;; *) echo ubuntu:22.04 && return ;; esac
+            release=$(cut -d. -f1,2 <<<"$1")
+            for system in ubuntu22.04 ubuntu24.04; do
+              for patch in 3 2 1 0; do
+                image=nvidia/cuda:$release.$patch-devel-$system
+                if docker manifest inspect "$image" >/dev/null 2>&1; then echo "$image" && return; fi
+              done
+            done
+            echo "::error::found no nvidia/cuda image for CUDA $release" >&2
+            return 1
+          }
+          provision build --missing --dry-run --json >missing.json
+          jq --compact-output '.missing[]' missing.json | while read -r job; do
+            image=$(image_for "$(jq --raw-output '.cuda // ""' <<<"$job")")
+            jq --arg image "$image" '{
+              package,
+              row,
+              runner: (if .platform == "aarch64" then "ubuntu-24.04-arm" else "ubuntu-24.04" end),
+              $image
+            }' <<<"$job"
+          done >jobs.json
+          echo "jobs=$(jq --slurp --compact-output . jobs.json)" >>"$GITHUB_OUTPUT"
 
   build:
     name: ${{ matrix.package }} for ${{ matrix.row }}
@@ -65,16 +80,23 @@ jobs:
       ROW: ${{ matrix.row }}
     steps:
       - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates curl g++ git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - run: curl -fsSL "$PROVISION_RELEASE_URL/bootstrap.sh" | sh -s -- --no-apply
       - run: provision build "$PACKAGE" --row "$ROW"
       - run: provision publish "$PACKAGE" --to "github://$GITHUB_REPOSITORY" --json | tee published.json
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: published-${{ strategy.job-index }}
           path: published.json
+      - name: Keep a wheel that could not be published
+        if: failure()
+        uses: actions/upload-artifact@v7
+        with:
+          name: unpublished-${{ strategy.job-index }}
+          path: "**/*.whl*"
+          if-no-files-found: ignore
 
   # Each build job changed only its own copy of the manifest. This one collects their pins, also
   # when some builds failed.
@@ -85,10 +107,10 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ github.ref }}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: published-*
           path: ${{ runner.temp }}/published

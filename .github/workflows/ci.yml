@@ -24,8 +24,8 @@ jobs:
     steps:
       - name: Install git
         run: apt-get update && apt-get install --yes --no-install-recommends git ca-certificates
-      - uses: actions/checkout@v4
-      - uses: actions/cache@v4
+      - uses: actions/checkout@v7
+      - uses: actions/cache@v6
         with:
           path: /tmp/ccache
           key: ccache-${{ github.sha }}

@@ -11,8 +11,9 @@ Result run_publish(const Arguments& arguments, Session& session) {
   Result result{{{"published", Json::array()}}};
   for (std::string& name : names) name = normalize_name(name);
   sort_unique(names);
+  const Visibility if_new = arguments.flag("public") ? Visibility::everyone : Visibility::owners;
   for (const auto& [pin, uploaded] :
-       publish(workspace, names, arguments.text("to"), arguments.text("base-url"))) {
+       publish(workspace, names, arguments.text("to"), arguments.text("base-url"), if_new)) {
     result.json["published"].push_back({{"package", pin.name},
                                         {"key", pin.key.str()},
                                         {"url", text_or_null(pin.origin.url())},
@@ -30,16 +31,18 @@ Result run_publish(const Arguments& arguments, Session& session) {
 }  // namespace
 
 CommandSpec publish_command() {
-  return {"publish",
-          "Upload the wheels that are pinned by path, and pin their URLs",
-          {{"names", Option::Kind::positionals, "NAME", "Only these packages"},
-           {"to", Option::Kind::value, "TARGET",
-            "A source's name, hf://datasets/OWNER/REPO, github://OWNER/REPO, or a folder", true},
-           manifest_option(),
-           value("base-url", "URL", "Where a target folder is served")},
-          {"provision publish --to team", "provision publish --to hf://datasets/OWNER/REPO",
-           "provision publish flash-attn --to github://OWNER/REPO"},
-          run_publish};
+  return {
+      "publish",
+      "Upload the wheels that are pinned by path, and pin their URLs",
+      {{"names", Option::Kind::positionals, "NAME", "Only these packages"},
+       {"to", Option::Kind::value, "TARGET",
+        "A source's name, hf://datasets/OWNER/REPO, github://OWNER/REPO, or a folder", true},
+       manifest_option(),
+       value("base-url", "URL", "Where a target folder is served"),
+       without_variable(flag("public", "If the Hugging Face repository is new, make it public"))},
+      {"provision publish --to team", "provision publish --to hf://datasets/OWNER/REPO",
+       "provision publish flash-attn --to github://OWNER/REPO"},
+      run_publish};
 }
 
 }  // namespace provision

@@ -69,26 +69,17 @@ class NvidiaSmi {
     return run({.arguments = arguments, .timeout = patience});
   }
 
-  std::vector<ListedGpu> list(std::string& driver) const {
-    const std::string format = "--format=csv,noheader,nounits";
-    Outcome outcome = ask({"--query-gpu=index,uuid,name,compute_cap,driver_version", format});
-    const bool old = has(outcome.out + outcome.err, "not a valid field");
-    if (old) outcome = ask({"--query-gpu=index,uuid,name,driver_version", format});
-    if (outcome.timed_out) throw broken_driver("nvidia-smi did not answer");
-    std::vector<ListedGpu> gpus;
-    for (const std::string& line : lines(outcome.ok() ? outcome.out : "")) {
-      Strings cells = split(line, ',');
-      for (std::string& cell : cells) cell = trim(cell);
-      if (cells.size() < (old ? 4 : 5) || !all_digits(cells[0])) continue;
-      driver = Cursor{cells[old ? 3 : 4]}.take_dotted();
-      const auto arch = old ? std::nullopt : Arch::parse(cells[3]);
-      gpus.push_back(
-          {{cells[2], arch ? arch->number : capability_of_model(cells[2]).value_or(0)}, cells[1]});
+  /// Nothing if it knows none of the ways to ask.
+  std::optional<std::vector<ListedGpu>> list(std::string& driver) const {
+    // Old drivers lack `compute_cap`, and from 610 on `driver_version` is giving way.
+    for (const std::string fields :
+         {"compute_cap,driver_version", "driver_version", "compute_cap,kmd_version"}) {
+      const Outcome outcome =
+          ask({"--query-gpu=index,uuid,name," + fields, "--format=csv,noheader,nounits"});
+      if (!has(outcome.out + outcome.err, "not a valid field"))
+        return read_list(outcome, !has(fields, "compute_cap"), driver);
     }
-    if (gpus.empty() && !has(outcome.out + outcome.err, "No devices were found"))
-      throw broken_driver(
-          fmt::format("nvidia-smi says: {}", before(trim(outcome.out + outcome.err), "\n")));
-    return gpus;
+    return std::nullopt;
   }
 
   void add_instances(std::vector<ListedGpu>& gpus) const {
@@ -107,6 +98,24 @@ class NvidiaSmi {
   }
 
  private:
+  static std::vector<ListedGpu> read_list(const Outcome& outcome, bool old, std::string& driver) {
+    if (outcome.timed_out) throw broken_driver("nvidia-smi did not answer");
+    std::vector<ListedGpu> gpus;
+    for (const std::string& line : lines(outcome.ok() ? outcome.out : "")) {
+      Strings cells = split(line, ',');
+      for (std::string& cell : cells) cell = trim(cell);
+      if (cells.size() < (old ? 4 : 5) || !all_digits(cells[0])) continue;
+      driver = Cursor{cells[old ? 3 : 4]}.take_dotted();
+      const auto arch = old ? std::nullopt : Arch::parse(cells[3]);
+      gpus.push_back(
+          {{cells[2], arch ? arch->number : capability_of_model(cells[2]).value_or(0)}, cells[1]});
+    }
+    if (gpus.empty() && !has(outcome.out + outcome.err, "No devices were found"))
+      throw broken_driver(
+          fmt::format("nvidia-smi says: {}", before(trim(outcome.out + outcome.err), "\n")));
+    return gpus;
+  }
+
   fs::path program_;
 };
 
@@ -121,15 +130,17 @@ void require_libcuda_starts(const GpuHost& host, const std::function<fs::path()>
   if (ask_libcuda(python)) cache.remember("driver", id, "starts");
 }
 
-GpuHost ask_nvidia_smi(const NvidiaSmi& smi, const std::function<fs::path()>& python,
-                       const Cache& cache, Reporter& reporter) {
+std::optional<GpuHost> ask_nvidia_smi(const NvidiaSmi& smi, const std::function<fs::path()>& python,
+                                      const Cache& cache, Reporter& reporter) {
   GpuHost host;
-  std::vector<ListedGpu> all = smi.list(host.driver);
+  auto listed = smi.list(host.driver);
+  if (!listed) return std::nullopt;
+  std::vector<ListedGpu>& all = *listed;
   if (all.empty()) {
     reporter.warn(
         "nvidia-smi finds no devices, as in a job that was given no GPU; if this machine should "
         "have one, repair the driver or restart it");
-    return {};
+    return GpuHost{};
   }
   host.cuda = smi.cuda();
   const Variables variables = all_variables();
@@ -146,7 +157,8 @@ GpuHost ask_nvidia_smi(const NvidiaSmi& smi, const std::function<fs::path()>& py
   const bool unknown =
       std::ranges::any_of(host.gpus, [](const GpuModel& gpu) { return gpu.capability == 0; });
   if (unknown || host.cuda.empty() || (mixed && setting != variables.end())) {
-    if (const auto direct = ask_libcuda(python)) return {direct->gpus, host.driver, direct->cuda};
+    if (const auto direct = ask_libcuda(python))
+      return GpuHost{direct->gpus, host.driver, direct->cuda};
   }
   if (unknown)
     throw Error(Code::failure,
@@ -195,11 +207,15 @@ GpuHost probe_gpus(const std::function<fs::path()>& python, const Cache& cache,
                    Reporter& reporter) {
   fs::path program = find_program("nvidia-smi");
   if (program.empty()) program = find_program("/usr/lib/wsl/lib/nvidia-smi");
-  if (!program.empty()) return ask_nvidia_smi(NvidiaSmi(program), python, cache, reporter);
+  if (!program.empty()) {
+    if (auto host = ask_nvidia_smi(NvidiaSmi(program), python, cache, reporter)) return *host;
+  }
   if (auto host = ask_libcuda(python)) {
     host->driver = driver_in_proc(read_if_allowed("/proc/driver/nvidia/version").value_or(""));
     return *host;
   }
+  if (!program.empty())
+    throw broken_driver("nvidia-smi knows none of the usual queries, and libcuda cannot be used");
   // A container with no GPU still sees the host's kernel module, but not its device.
   if (path_exists("/dev/nvidiactl") || path_exists("/etc/nv_tegra_release"))
     throw broken_driver("its device exists, but neither nvidia-smi nor libcuda can be used");

@@ -30,13 +30,19 @@ Url GitHub::api_url(std::string_view path) const {
   return url;
 }
 
-Json GitHub::call(const std::string& method, const std::string& path, const Json& body) const {
+Response GitHub::send(const std::string& method, const std::string& path, const Json& body) const {
   Request request{api_url(path), method, {"Accept: application/vnd.github+json"}};
   if (!body.is_null()) {
     request.headers.emplace_back("Content-Type: application/json");
     request.body = dump_json(body, -1);
   }
-  return parse_json(http_.require(request).body);
+  return http_.send(request);
+}
+
+Json GitHub::call(const std::string& method, const std::string& path, const Json& body) const {
+  const Response response = send(method, path, body);
+  if (!response.ok()) throw response.failure(api_url(path), http_.credentials());
+  return parse_json(response.body);
 }
 
 Json GitHub::find_release() const {

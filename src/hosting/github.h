@@ -28,7 +28,9 @@ class GitHub {
   Json find_release() const;
   std::vector<Json> assets_of(const Json& release) const;
   Request request_for(const Json& asset) const;
-  /// Calls the API below the repository, and returns its answer.
+  /// Calls the API below the repository.
+  Response send(const std::string& method, const std::string& path, const Json& body) const;
+  /// The same, but throws unless it succeeds, and returns the answer.
   Json call(const std::string& method, const std::string& path, const Json& body = nullptr) const;
 
  private:

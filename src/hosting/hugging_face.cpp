@@ -5,10 +5,24 @@
 namespace provision {
 namespace {
 
-Url api_url(const HubPlace& place, const Credentials& credentials, std::string_view action) {
-  return credentials.hugging_face.url() / fmt::format("api/{}s/{}/{}/{}", place.kind,
-                                                      place.repository, action,
-                                                      percent_encode(place.revision));
+/// "ACTION/REVISION", as it follows a repository's name.
+std::string route(const HubPlace& place, const std::string& action) {
+  return place.is_bucket() ? action : fmt::format("{}/{}", action, percent_encode(place.revision));
+}
+
+Url api_url(const HubPlace& place, const Credentials& credentials, const std::string& action) {
+  return credentials.hugging_face.url() /
+         fmt::format("api/{}s/{}/{}", place.kind, place.repository, route(place, action));
+}
+
+/// Takes a revision off the front. Those of pull requests and conversions have three parts.
+std::string take_revision(Strings& parts) {
+  const bool is_ref =
+      parts.size() >= 3 && parts[0] == "refs" && (parts[1] == "pr" || parts[1] == "convert");
+  const auto end = parts.begin() + (is_ref ? 3 : 1);
+  std::string revision = join(Strings(parts.begin(), end), "/");
+  parts.erase(parts.begin(), end);
+  return revision;
 }
 
 }  // namespace
@@ -24,32 +38,37 @@ std::optional<HubPlace> HubPlace::parse(const Url& url, const Credentials& crede
   Strings parts =
       words(shorthand ? url.host + url.path : url.path.substr(endpoint.path.size()), "/");
   for (std::string& part : parts) part = percent_decode(part);
-  if (!parts.empty() && (parts[0] == "datasets" || parts[0] == "spaces" || parts[0] == "models")) {
+  if (!parts.empty() && includes(words("models datasets spaces kernels buckets"), parts[0])) {
     place.kind = parts[0].substr(0, parts[0].size() - 1);
     parts.erase(parts.begin());
   }
   if (parts.size() < 2) return std::nullopt;
   place.repository = fmt::format("{}/{}", parts[0], before(parts[1], "@"));
   if (!is_word(place.repository, "/._-") || !is_alnum(place.repository[0])) return std::nullopt;
-  ptrdiff_t used = 2;
-  if (shorthand) {
-    if (has(parts[1], "@")) place.revision = after(parts[1], "@");
-    place.is_file = parts.back().ends_with(".whl");
-  } else if (parts.size() > 2) {
-    if (parts.size() < 4 || !includes(Strings{"resolve", "blob", "raw", "tree"}, parts[2]))
+  Strings rest(parts.begin() + 2, parts.end());
+  std::string action;
+  bool has_revision = shorthand && has(parts[1], "@");
+  if (has_revision) rest.insert(rest.begin(), after(parts[1], "@"));
+  if (!shorthand && !rest.empty()) {
+    action = rest[0];
+    rest.erase(rest.begin());
+    has_revision = !place.is_bucket();
+    if (!includes(words("resolve blob raw tree"), action) || (has_revision && rest.empty()))
       return std::nullopt;
-    place.is_file = parts[2] != "tree" && parts.size() > 4;
-    place.revision = parts[3];
-    used = 4;
   }
-  place.path = join(Strings(parts.begin() + used, parts.end()), "/");
+  if (has_revision) place.revision = take_revision(rest);
+  place.path = join(rest, "/");
+  // A bucket shows files and folders alike under `tree`.
+  place.is_file = shorthand || (place.is_bucket() && action == "tree")
+                      ? place.path.ends_with(".whl")
+                      : action != "tree" && !rest.empty();
   if (!url.userinfo.empty()) place.site.userinfo = url.userinfo;
   return place;
 }
 
 Url HubPlace::file_url() const {
-  return site / fmt::format("{}{}/resolve/{}/{}", kind == "model" ? "" : kind + "s/", repository,
-                            percent_encode(revision), percent_encode(path, "/"));
+  return site / fmt::format("{}{}/{}/{}", kind == "model" ? "" : kind + "s/", repository,
+                            route(*this, "resolve"), percent_encode(path, "/"));
 }
 
 Url HubPlace::endpoint_url(const Credentials& credentials) const {
@@ -59,7 +78,7 @@ Url HubPlace::endpoint_url(const Credentials& credentials) const {
 }
 
 void HubPlace::pin_revision(Http& http) {
-  if (is_hex(revision, 40)) return;
+  if (is_bucket() || is_hex(revision, 40)) return;
   std::string commit;
   if (is_file) {
     const Request request{
@@ -97,7 +116,7 @@ IndexFiles HubPlace::list(Http& http) const {
 IndexFiles HubPlace::list_at_commit(Http& http) {
   pin_revision(http);
   IndexFiles files = list(http);
-  if (is_hex(revision, 40) || files.empty()) return files;
+  if (is_bucket() || is_hex(revision, 40) || files.empty()) return files;
   // A mirror with no revision API still names the commit when it is asked about a file.
   HubPlace first = parse(files[0].url, http.credentials()).value_or(*this);
   first.pin_revision(http);

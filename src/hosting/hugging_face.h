@@ -7,7 +7,7 @@ namespace provision {
 /// A repository on the Hugging Face Hub, or a folder or file in one.
 struct HubPlace {
   Url site;
-  /// "model", "dataset" or "space".
+  /// "model", "dataset", "space", "kernel" or "bucket".
   std::string kind;
   std::string repository;
   std::string revision = "main";
@@ -18,6 +18,9 @@ struct HubPlace {
 
   /// Reads page and download links, and `hf://datasets/OWNER/REPO[@REVISION][/PATH]`.
   static std::optional<HubPlace> parse(const Url& url, const Credentials& credentials);
+
+  /// A bucket has no revisions, and states no SHA256.
+  bool is_bucket() const { return kind == "bucket"; }
 
   Url file_url() const;
   /// The same file as it is reached from here, through HF_ENDPOINT.

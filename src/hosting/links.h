@@ -28,6 +28,7 @@ IndexFiles list_hosted_files(Http& http, const Url& url,
 Url lasting_link(Http& http, const Url& link);
 
 /// For `hf://…`, `github://…` or a folder. Throws at once if a token or a tool is missing.
-std::unique_ptr<UploadTarget> upload_target(const Url& url, Http& http, const fs::path& scratch);
+std::unique_ptr<UploadTarget> upload_target(const Url& url, Visibility if_new, Http& http,
+                                            const fs::path& scratch);
 
 }  // namespace provision

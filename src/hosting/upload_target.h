@@ -28,6 +28,9 @@ struct UploadedFile {
   std::string sha256;
 };
 
+/// Who may see a repository that has to be created.
+enum class Visibility { owners, everyone };
+
 /// One kind of place to publish to. Every step can be repeated.
 class UploadTarget {
  public:

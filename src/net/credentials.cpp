@@ -5,6 +5,7 @@
 #include "util/encoding.h"
 #include "util/error.h"
 #include "util/hash.h"
+#include "util/process.h"
 
 namespace provision {
 namespace {
@@ -28,6 +29,20 @@ std::string find_hugging_face_token(Reporter& reporter) {
   const fs::path folder =
       home.empty() ? xdg_folder("XDG_CACHE_HOME", ".cache") / "huggingface" : expand_home(home);
   return read_login_file(path.empty() ? folder / "token" : expand_home(path), reporter);
+}
+
+/// A login from the browser expires, and only Hugging Face's client can renew it.
+std::string renew_hugging_face_login() {
+  const fs::path client = find_program("hf");
+  if (client.empty() || !token_from_variables(Service::hugging_face).empty()) return "";
+  const Outcome outcome =
+      run({.arguments = {client, "auth", "token"}, .timeout = std::chrono::seconds(60)});
+  return outcome.ok() ? before(outcome.out, "\n") : "";
+}
+
+/// GitHub's own sites have their API and their uploads on hosts beside them.
+bool is_run_by_github(const std::string& host) {
+  return host == "github.com" || host.ends_with(".ghe.com");
 }
 
 /// A line break in a token would start a new header.
@@ -92,6 +107,10 @@ const Url& Endpoint::url() const {
   return url_;
 }
 
+std::string github_api_of(const Url& site) {
+  return is_run_by_github(site.host) ? "https://api." + site.host : site.origin() + "/api/v3";
+}
+
 Credentials Credentials::from_environment(Reporter& reporter) {
   std::string site = first_variable({"GH_HOST", "GITHUB_SERVER_URL"});
   if (!looks_like_url(site)) site = "https://" + (site.empty() ? "github.com" : site);
@@ -100,8 +119,7 @@ Credentials Credentials::from_environment(Reporter& reporter) {
   std::string token = public_site ? "" : token_from_variables(Service::github_enterprise);
   if (token.empty()) token = token_from_variables(Service::github);
 
-  Endpoint api("GH_HOST", site_url ? site_url->origin() + "/api/v3" : site);
-  if (public_site) api = Endpoint("GH_HOST", "https://api.github.com");
+  Endpoint api("GH_HOST", site_url ? github_api_of(*site_url) : site);
   if (const std::string stated = variable("GITHUB_API_URL"); !stated.empty())
     api = Endpoint("GITHUB_API_URL", stated);
 
@@ -114,15 +132,22 @@ Credentials Credentials::from_environment(Reporter& reporter) {
   return {
       .hugging_face = Endpoint("HF_ENDPOINT", hub.empty() ? "https://huggingface.co" : hub),
       .hugging_face_token = lazy([&reporter] { return clean(find_hugging_face_token(reporter)); }),
+      .renewed_hugging_face_token = lazy([] { return clean(renew_hugging_face_login()); }),
       .github_host = site_url ? site_url->host : "",
       .github_api = api,
       .github_token = clean(token),
       .netrc = lazy(read_netrc)};
 }
 
+bool Credentials::sends_hugging_face_token(const Url& url) const {
+  return url.userinfo.empty() && is_hugging_face(url) && !is_github_api(url) &&
+         !hugging_face_token.get().empty();
+}
+
 bool Credentials::is_github_api(const Url& url) const {
-  if (github_api.has_origin("https://api.github.com") &&
-      url.origin() == "https://uploads.github.com")
+  const std::string site = after(url.host, "uploads.");
+  if (is_run_by_github(site) && url.origin() == "https://uploads." + site &&
+      github_api.has_origin("https://api." + site))
     return true;
   return github_api.has_origin(url.origin()) &&
          (!is_hugging_face(url) || has(url.path, "/repos/") || has(url.path, "/repositories/"));
@@ -133,11 +158,8 @@ std::string Credentials::authorization(const Url& url) const {
     return fmt::format("Basic {}", base64(has(login, ":") ? login : login + ":"));
   };
   if (!url.userinfo.empty()) return basic(percent_decode(url.userinfo));
-  if (is_github_api(url)) {
-    if (!github_token.empty()) return fmt::format("Bearer {}", github_token);
-  } else if (is_hugging_face(url) && !hugging_face_token.get().empty()) {
-    return fmt::format("Bearer {}", hugging_face_token.get());
-  }
+  if (is_github_api(url) && !github_token.empty()) return fmt::format("Bearer {}", github_token);
+  if (sends_hugging_face_token(url)) return fmt::format("Bearer {}", hugging_face_token.get());
   const std::string login = netrc_login(*this, url);
   return login.empty() ? "" : basic(login);
 }

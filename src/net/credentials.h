@@ -29,6 +29,8 @@ class Endpoint {
 struct Credentials {
   Endpoint hugging_face;
   Lazy<std::string> hugging_face_token;
+  /// What `hf` makes of a stored login that has expired. Empty if it has nothing new.
+  Lazy<std::string> renewed_hugging_face_token;
   /// The host of browser links, and the API that goes with it.
   std::string github_host;
   Endpoint github_api;
@@ -39,6 +41,7 @@ struct Credentials {
   static Credentials from_environment(Reporter& reporter);
 
   bool is_hugging_face(const Url& url) const { return hugging_face.has_origin(url.origin()); }
+  bool sends_hugging_face_token(const Url& url) const;
   bool is_github_api(const Url& url) const;
   /// The value of the Authorization header, or nothing.
   std::string authorization(const Url& url) const;
@@ -48,6 +51,9 @@ struct Credentials {
 
 /// "PROVISION_INDEX_MY_TEAM_URL" for the index `my-team` and the part "URL".
 std::string index_variable_name(const std::string& index, std::string_view part);
+
+/// Where the GitHub at this address has its API.
+std::string github_api_of(const Url& site);
 
 std::map<std::string, std::string> parse_netrc(std::string_view text);
 

@@ -217,7 +217,8 @@ Http::~Http() {
   for (CURL* handle : idle_) curl_easy_cleanup(handle);
 }
 
-Response Http::hop(const Request& request, const Receiver* receiver) {
+Response Http::hop_as(const std::string& authorization, const Request& request,
+                      const Receiver* receiver) {
   Url url = request.url;
   // Some object stores read a literal plus as a space.
   if (!request.verbatim) url.path = replace_all(url.path, "+", "%2B");
@@ -226,8 +227,7 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
   if (tls) trust_.load();
 
   Strings header_lines = request.headers;
-  if (const std::string value = credentials_.authorization(url); !value.empty())
-    header_lines.push_back("Authorization: " + value);
+  if (!authorization.empty()) header_lines.push_back("Authorization: " + authorization);
   if (!request.range.empty()) header_lines.push_back("Range: bytes=" + request.range);
   if (!request.compressed) header_lines.emplace_back("Accept-Encoding: identity");
   header_lines.push_back(fmt::format("User-Agent: provision/{}", program_version));
@@ -278,6 +278,23 @@ Response Http::hop(const Request& request, const Receiver* receiver) {
   reporter_.debug(fmt::format("{} {} {} -> {} {}", request.method, url.shown(), request.range,
                               exchange.response.status, exchange.response.fault_text));
   return std::move(exchange.response);
+}
+
+/// Hugging Face refuses a dead token even for a public file.
+Response Http::hop(const Request& request, const Receiver* receiver) {
+  Response response = hop_as(credentials_.authorization(request.url), request, receiver);
+  if (response.status != 401 || !credentials_.sends_hugging_face_token(request.url))
+    return response;
+  if (const std::string& renewed = credentials_.renewed_hugging_face_token.get();
+      !renewed.empty() && renewed != credentials_.hugging_face_token.get()) {
+    response = hop_as("Bearer " + renewed, request, receiver);
+    if (response.status != 401) return response;
+  }
+  Response anonymous = hop_as("", request, receiver);
+  if (anonymous.status == 401) return response;
+  if (!warned_of_token_.exchange(true))
+    reporter_.warn("Hugging Face refuses your token; going on without it");
+  return anonymous;
 }
 
 /// Hugging Face may sign a redirect for just the range that was asked of it, so it is asked for

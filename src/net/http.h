@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <set>
 
@@ -50,6 +51,8 @@ class Http {
 
  private:
   class Lease;
+  Response hop_as(const std::string& authorization, const Request& request,
+                  const Receiver* receiver);
   Response hop(const Request& request, const Receiver* receiver);
   Response hop_at_hub(const Request& request, const Receiver* receiver);
 
@@ -61,6 +64,7 @@ class Http {
   std::mutex mutex_;
   /// Hub addresses that have answered with the file, and not with a redirect.
   std::set<std::string> served_directly_;
+  std::atomic<bool> warned_of_token_ = false;
   std::condition_variable freed_;
   std::vector<void*> idle_;
   unsigned handles_ = 0;

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <ctime>
 
+#include "net/secrets.h"
 #include "util/json.h"
 #include "util/random.h"
 
@@ -34,6 +35,8 @@ std::string access_hint(const Response& response, const Url& asked, const Creden
     if (code == "RevisionNotFound")
       return "the repository has no such branch or commit; check the link";
     if (code == "EntryNotFound") return "the repository has no such file; check the path";
+    if (sent && response.status == 401 && token_from_variables(Service::hugging_face).empty())
+      return "the stored login has expired or was revoked: run `hf auth login` again";
     return sent ? "check the repository's name, and that HF_TOKEN is valid and may read it"
                 : "the repository is private or does not exist: set HF_TOKEN or run `hf auth "
                   "login`, and check its name";
@@ -50,6 +53,20 @@ std::string access_hint(const Response& response, const Url& asked, const Creden
                     "{} and _PASSWORD",
                     asked.hostname(),
                     index_variable_name(index.empty() ? "<NAME>" : index, "USERNAME"));
+}
+
+/// The server's own words. GitHub's are only "Validation Failed" without its list of errors.
+std::string reason_in(const Response& response) {
+  if (std::string stated = response.header("x-error-message"); !stated.empty()) return stated;
+  const Json answer = parse_json(response.body);
+  Strings parts{text_of(answer, "message")};
+  for (const Json& error : member(answer, "errors")) {
+    const std::string message = text_of(error, "message");
+    parts.push_back(message.empty() ? trim(text_of(error, "field") + " " + text_of(error, "code"))
+                                    : message);
+  }
+  std::erase(parts, "");
+  return join(parts, ": ");
 }
 
 }  // namespace
@@ -90,6 +107,8 @@ std::optional<seconds> Response::requested_pause() const {
   for (const std::string& field : words(status == 429 ? header("ratelimit") : "", "; ,")) {
     if (field.starts_with("t=")) return seconds(bounded(to_number(field.substr(2)).value_or(1)));
   }
+  // GitHub may give no header with these, and then asks for a minute.
+  if ((status == 403 || status == 429) && has(body, "secondary rate limit")) return seconds(60);
   return std::nullopt;
 }
 
@@ -129,8 +148,7 @@ Error Response::failure(const Url& asked, const Credentials& credentials,
       hint = "if the server uses a private CA, set SSL_CERT_FILE to a bundle that has it";
     return {Code::network, fmt::format("cannot fetch {}: {}", subject, fault_text), hint};
   }
-  std::string detail = header("x-error-message");
-  if (detail.empty()) detail = text_of(parse_json(body), "message");
+  std::string detail = reason_in(*this);
   // A server may quote the request.
   if (const std::string secret = after(credentials.authorization(asked), " "); !secret.empty())
     detail = replace_all(detail, secret, "***");
@@ -153,6 +171,9 @@ Error Response::failure(const Url& asked, const Credentials& credentials,
             access_hint(*this, asked, credentials, index)};
   if (status == 404 || status == 410)
     return {Code::network, text + ": not found", access_hint(*this, asked, credentials, index)};
+  if (status == 422 && credentials.is_github_api(asked))
+    return {Code::network, text,
+            "check the repository's releases and its rules for tags, then run the command again"};
   return {Code::network, text, "try again later, or use a mirror"};
 }
 

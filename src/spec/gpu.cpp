@@ -124,7 +124,7 @@ std::optional<int> capability_of_model(std::string_view model) {
     return includes(Strings{"nvidia", "geforce", "tesla", "jetson"}, part);
   });
   const auto is_form = [](const std::string& part) {
-    return std::ranges::any_of(Strings{"sxm*", "pcie", "nvl", "hbm*", "*[0-9]gb"},
+    return std::ranges::any_of(words("sxm* pcie nvl hbm* ac 3e *[0-9]gb [0-9]*g"),
                                [&](const std::string& form) { return glob_matches(form, part); });
   };
   std::erase_if(parts, is_form);

@@ -136,7 +136,8 @@ void require_claimed(const Source& source, const std::string& package) {
 }  // namespace
 
 std::vector<Published> publish(Workspace& workspace, const Strings& packages,
-                               const std::string& target, const std::string& base_url) {
+                               const std::string& target, const std::string& base_url,
+                               Visibility if_new) {
   Session& session = workspace.session;
   const Location& location = workspace.project.location;
   const Manifest& manifest = workspace.project.manifest;
@@ -147,7 +148,7 @@ std::vector<Published> publish(Workspace& workspace, const Strings& packages,
   }
 
   const std::optional<Source> source = source_called(target, workspace);
-  const auto destination = upload_target(Url::of_url_or_path(source ? source->url : target),
+  const auto destination = upload_target(Url::of_url_or_path(source ? source->url : target), if_new,
                                          session.http, session.cache.path("tmp"));
 
   // Every file is checked before the first is sent.

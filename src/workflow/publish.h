@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hosting/upload_target.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -14,6 +15,7 @@ struct Published {
 /// back, and then rewrites their pins. `target` may name one of the manifest's sources. `base_url`
 /// is where a folder target is served, if it is.
 std::vector<Published> publish(Workspace& workspace, const Strings& packages,
-                               const std::string& target, const std::string& base_url);
+                               const std::string& target, const std::string& base_url,
+                               Visibility if_new);
 
 }  // namespace provision

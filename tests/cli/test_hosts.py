@@ -57,6 +57,20 @@ def test_an_old_driver_with_no_compute_cap_field_is_read_by_model(w, smi):
     assert w.json("probe")["gpus"][0]["sm"] == "70"
 
 
+def test_a_new_driver_with_no_driver_version_field_is_asked_for_its_successor(w, smi):
+    refuse = 'echo "Field is not a valid field to query."; exit 2'
+    smi(f'case "$1" in *driver_version*) {refuse};; esac; printf "{GPUS}"')
+    assert w.json("probe")["driver"] == "610.43.02"
+
+
+@pytest.mark.parametrize(
+    "name, sm",
+    [("NVIDIA B300 SXM6 AC", "103"), ("NVIDIA GH200 144G HBM3e", "90"), ("NVIDIA H20-3e", "90")],
+)
+def test_a_gpu_can_be_named_as_nvidia_smi_names_it(w, name, sm):
+    assert w.json("probe", "--gpu", name)["gpus"][0]["sm"] == sm
+
+
 def test_a_broken_driver_is_an_error_and_never_no_gpu(w, smi):
     smi('echo "Failed to initialize NVML: Driver/library version mismatch"; exit 18')
     w.write("")

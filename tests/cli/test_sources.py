@@ -1,13 +1,11 @@
 import base64
 import subprocess
-import tomllib
 
 import pytest
 
-from support.hubs import COMMIT, GitHub, Hub
 from support.projects import commit, setup_py, write_tree
-from support.wheels import PY, extension, installed, sdist, wheel
-from support.world import KEY, TOOLS, snapshot
+from support.wheels import extension, installed, sdist, wheel
+from support.world import KEY, snapshot
 
 
 @pytest.fixture(autouse=True)
@@ -158,57 +156,3 @@ def test_a_build_is_told_the_gpus_although_its_source_shows_no_kernels(w):
     w.run("build", "mine", "--gpu", "h100")
     w.run("apply", "--gpu", "h100")
     assert w.python("import mine; print(mine.SAW)") == "9.0"
-
-
-def pin_locally(w, built):
-    (w.project / built.file).write_bytes(built.data)
-    (w.project / f"{built.file}.build.json").write_text('{"nvcc": "12.8"}\n')
-    w.write(
-        f'# ours\n[[wheels.ext]]\nkey = "{KEY}-sm80-90"\npath = "{built.file}"  # for now\nsha256 = "{built.sha256}"\n'
-    )
-
-
-@pytest.mark.parametrize("kind", ["folder", "hub", "github"])
-def test_publishing_verifies_repins_is_repeatable_and_never_replaces(w, kind):
-    host = (GitHub if kind == "github" else Hub)(w.another_server(), w.another_server(), "t0k3n")
-    target = {
-        "folder": w.root / "shelf",
-        "hub": "hf://datasets/team/wheels",
-        "github": "github://team/wheels",
-    }[kind]
-    (w.bin / "hf").symlink_to(TOOLS / "hf")
-    w.variables |= host.variables
-    built = extension()
-    pin_locally(w, built)
-    if kind != "folder":
-        assert "_TOKEN" in w.refuse(
-            5, "publish", "--to", target, env={"HF_TOKEN": "", "GH_TOKEN": ""}
-        )
-        assert host.server.requests == []
-    if kind == "github":
-        host.failing_uploads = 1
-        w.refuse(5, "publish", "--to", target, "--retries", "0")
-    assert w.json("publish", "--to", target)["published"][0]["uploaded"]
-    pin = tomllib.loads(w.manifest.read_text())["wheels"]["ext"][0]
-    place = f"ext/{KEY}-sm80-90/{built.file}"
-    if kind == "folder":
-        assert (
-            pin["path"] == f"../shelf/{place}"
-            and built.sha256 in (target / "README.md").read_text()
-        )
-    elif kind == "hub":
-        assert (
-            COMMIT in pin["url"]
-            and host.files[place] == built.data
-            and built.sha256.encode() in host.files["README.md"]
-        )
-    else:
-        assert host.releases[0]["tag_name"] == f"ext-v1.0-py{PY.replace('.', '')}-torch2.10.0-cu128"
-        assert built.sha256 in host.releases[0]["body"] and "nvcc" in host.releases[0]["body"]
-    assert "# for now" in w.manifest.read_text()
-    (w.project / built.file).unlink()
-    w.run("apply", "--cache-dir", w.root / "clean")
-    pin_locally(w, built)
-    assert not w.json("publish", "ext", "--to", target)["published"][0]["uploaded"]
-    pin_locally(w, extension(files={"ext/new.py": ""}))
-    assert "different bytes" in w.refuse(4, "publish", "--to", target)

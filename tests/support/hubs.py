@@ -38,17 +38,25 @@ class Service:
 
 
 class Hub(Service):
-    """The dataset repository team/wheels."""
+    """The dataset repository team/wheels, which is private if there is a token.
 
-    def __init__(self, server, cdn, token=None):
+    `visibility` is None until it exists. Its `old_name` leads to it, until that is taken again.
+    """
+
+    def __init__(self, server, cdn, token=None, kind="datasets"):
         super().__init__(server, cdn, token)
         self.files, self.blobs, self.commits = {}, {}, 0
+        self.visibility = "private" if token else "public"
+        self.old_name, self.created = None, []
         self.variables = {
             "HF_ENDPOINT": server.url,
             "HF_HUB_DISABLE_XET": "1",
             "HF_HUB_DISABLE_TELEMETRY": "1",
         } | ({"HF_TOKEN": token} if token else {})
-        self.url = f"{server.url}/datasets/team/wheels"
+        self.place = f"/{kind}/team/wheels"
+        self.url = server.url + self.place
+        # A bucket has no revisions.
+        self.revision = "" if kind == "buckets" else r"/(?:main|[0-9a-f]{40}|refs/pr/7)"
 
     def put(self, folder, wheel):
         path = f"{folder}/{wheel.file}".lstrip("/")
@@ -60,9 +68,21 @@ class Hub(Service):
         if name.startswith("/upload/"):
             self.blobs[name[8:]] = request.body
             return request.reply(200)
-        if not self.allowed(request):
+        if name == "/oauth/token":
+            return request.reply(200, {"access_token": self.token, "expires_in": 30 * 86400})
+        sent = request.headers.get("Authorization")
+        if sent and self.token and not self.allowed(request):
+            return request.reply(401, b"", {"X-Error-Message": "Invalid credentials"})
+        if not sent and self.visibility != "public":
             return request.reply(401, b"", {"X-Error-Code": "RepoNotFound"})
-        if match := re.fullmatch(r"/datasets/team/wheels/resolve/\w+/(.*)", name):
+        if name == "/api/repos/create":
+            return self.create(request)
+        if self.old_name and f"/{self.old_name}/" in name:
+            moved = request.path.replace(self.old_name, "team/wheels")
+            return request.reply(307, b"", {"Location": moved})
+        if not self.visibility and self.place in name:
+            return request.reply(404, b"", {"X-Error-Code": "RepoNotFound"})
+        if match := re.fullmatch(f"{self.place}/resolve{self.revision}/(.*)", name):
             if (data := self.files.get(match[1])) is None:
                 return request.reply(404, b"", {"X-Error-Code": "EntryNotFound"})
             return self.redirect(
@@ -74,24 +94,28 @@ class Hub(Service):
                     "X-Linked-Size": len(data),
                 },
             )
-        if match := re.fullmatch(r"/api/datasets/team/wheels/tree/\w+/?(.*)", name):
+        if match := re.fullmatch(f"/api{self.place}/tree{self.revision}/?(.*)", name):
             found = [(path, data) for path, data in self.files.items() if path.startswith(match[1])]
             return self.paged(
                 request,
                 [
-                    {
-                        "type": "file",
-                        "path": path,
-                        "size": len(data),
-                        "oid": "0" * 40,
-                        "lfs": {"oid": sha256(data)},
-                    }
+                    {"type": "file", "path": path, "size": len(data)}
+                    | ({"oid": "0" * 40, "lfs": {"oid": sha256(data)}} if self.revision else {})
                     for path, data in found
                 ],
             )
         return self.upload(request, name) or request.reply(
             200, {"sha": COMMIT, "id": "team/wheels", "url": self.url, "errors": [], "warnings": []}
         )
+
+    def create(self, request):
+        wanted = json.loads(request.body)
+        name = f"{wanted['organization']}/{wanted['name']}"
+        if name == "team/wheels" and self.visibility:
+            return request.reply(409, {"url": self.url})
+        self.created.append(name)
+        self.visibility = wanted.get("visibility", "public")
+        return request.reply(200, {"url": f"{self.server.url}/datasets/{name}"})
 
     def upload(self, request, name):
         if "/preupload/" in name:
@@ -140,51 +164,77 @@ class Hub(Service):
 
 
 class GitHub(Service):
-    """The repository team/wheels, which is private if there is a token."""
+    """The repository team/wheels, which is private if there is a token.
+
+    With `immutable`, a release takes no asset once it is published, and its tag is never free again.
+    """
 
     def __init__(self, server, cdn, token=None):
         super().__init__(server, cdn, token)
         self.releases, self.assets, self.failing_uploads = [], [], 0
+        self.immutable, self.spent_tags, self.latest = False, set(), None
         self.variables = {"GH_HOST": server.url[7:], "GITHUB_API_URL": f"{server.url}/api/v3"} | (
             {"GH_TOKEN": token} if token else {}
         )
         self.url = f"{server.url}/team/wheels"
 
-    def release(self, tag, body=""):
-        if not any(release["tag_name"] == tag for release in self.releases):
-            number = len(self.releases)
-            self.releases.append(
-                {
-                    "id": number,
-                    "tag_name": tag,
-                    "body": body,
-                    "upload_url": f"{self.server.url}/api/v3/repos/team/wheels/releases/{number}/assets{{?name,label}}",
-                }
-            )
-        return next(release for release in self.releases if release["tag_name"] == tag)
+    def published(self, tag):
+        found = [each for each in self.releases if each["tag_name"] == tag and not each["draft"]]
+        return found[0] if found else None
 
-    def attach(self, tag, name, data, state="uploaded"):
-        url = f"{self.url}/releases/download/{quote(tag, safe='')}/{name}"
+    def draft(self, tag, body=""):
+        number = len(self.releases)
+        uploads = f"{self.server.url}/api/v3/repos/team/wheels/releases/{number}/assets"
+        self.releases.append(
+            {
+                "id": number,
+                "tag_name": tag,
+                "body": body,
+                "draft": True,
+                "upload_url": uploads + "{?name,label}",
+            }
+        )
+        return self.releases[-1]
+
+    def release(self, tag):
+        if not self.published(tag):
+            self.draft(tag).update(draft=False, immutable=self.immutable)
+        return self.published(tag)
+
+    def link(self, release, name):
+        tag = f"untagged-{release['id']}" if release["draft"] else release["tag_name"]
+        return f"{self.url}/releases/download/{quote(tag, safe='')}/{name}"
+
+    def add_asset(self, release, name, data, state="uploaded"):
         asset = {
             "id": len(self.assets),
             "name": name,
             "state": state,
             "size": len(data),
             "digest": "sha256:" + sha256(data),
-            "browser_download_url": url,
         }
-        self.assets.append((self.release(tag)["id"], asset, data))
-        return url
+        self.assets.append((release["id"], asset, data))
+        return self.link(release, name)
+
+    def attach(self, tag, name, data):
+        return self.add_asset(self.release(tag), name, data)
 
     def put(self, tag, wheel):
         return self.attach(tag, wheel.file, wheel.data)
+
+    def assets_of(self, release):
+        return [
+            asset | {"browser_download_url": self.link(release, asset["name"])}
+            for owner, asset, _ in self.assets
+            if owner == release["id"] and asset["state"] != "deleted"
+        ]
 
     def answer(self, request):
         if match := re.fullmatch(r"/team/wheels/releases/download/(.*)/(.*)", request.name):
             found = [
                 data
                 for owner, asset, data in self.assets
-                if asset["name"] == match[2] and self.releases[owner]["tag_name"] == match[1]
+                if asset["name"] == match[2] and self.releases[owner] is self.published(match[1])
             ]
             return (
                 self.redirect(request, found[0]) if found and not self.token else request.reply(404)
@@ -192,16 +242,14 @@ class GitHub(Service):
         if not self.allowed(request):
             return request.reply(404)
         path = request.name.removeprefix("/api/v3/repos/team/wheels/releases")
+        if not path and request.command == "POST":
+            fields = {"draft": False} | json.loads(request.body)
+            return self.edit(request, self.draft(fields["tag_name"]), fields)
         if not path:
-            posted = request.command == "POST" and json.loads(request.body)
-            return (
-                request.reply(201, self.release(posted["tag_name"], posted["body"]))
-                if posted
-                else self.paged(request, self.releases[::-1])
-            )
+            return self.paged(request, [each for each in self.releases[::-1] if each["tag_name"]])
         if path.startswith("/tags/"):
-            found = [release for release in self.releases if release["tag_name"] == path[6:]]
-            return request.reply(200, found[0]) if found else request.reply(404)
+            found = self.published(path[6:])
+            return request.reply(200, found) if found else request.reply(404)
         if path.startswith("/assets/"):
             _, asset, data = self.assets[int(path[8:])]
             if request.command == "DELETE":
@@ -209,24 +257,48 @@ class GitHub(Service):
                 return request.reply(204)
             return self.redirect(request, data)
         release = self.releases[int(path.split("/")[1])]
+        if request.command == "DELETE":
+            release["tag_name"] = None
+            return request.reply(204)
         if request.command == "PATCH":
-            release.update(json.loads(request.body))
-            return request.reply(200, release)
+            return self.edit(request, release, json.loads(request.body))
         if request.command == "POST":
-            self.failing_uploads -= 1
-            name = parse_qs(urlsplit(request.path).query)["name"][0]
-            self.attach(
-                release["tag_name"],
-                name,
-                request.body,
-                "starter" if self.failing_uploads >= 0 else "uploaded",
-            )
-            return request.reply(502 if self.failing_uploads >= 0 else 201, {})
-        return self.paged(
-            request,
-            [
-                asset
-                for owner, asset, _ in self.assets
-                if owner == release["id"] and asset["state"] != "deleted"
-            ],
-        )
+            return self.upload(request, release)
+        return self.paged(request, self.assets_of(release))
+
+    def edit(self, request, release, fields):
+        if release["draft"] and fields.get("draft") is False:
+            tag = fields.get("tag_name", release["tag_name"])
+            if self.published(tag):
+                return refuse(request, code="already_exists")
+            if tag in self.spent_tags:
+                return refuse(request, message="tag_name was used by an immutable release")
+            release["immutable"] = self.immutable
+            if fields.get("make_latest") != "false":
+                self.latest = tag
+        release.update(fields)
+        return request.reply(200, release)
+
+    def upload(self, request, release):
+        if release.get("immutable"):
+            return request.reply(422, {"message": "Cannot upload assets to an immutable release."})
+        self.failing_uploads -= 1
+        fails = self.failing_uploads >= 0
+        name = parse_qs(urlsplit(request.path).query)["name"][0]
+        self.add_asset(release, name, request.body, "starter" if fails else "uploaded")
+        return request.reply(502 if fails else 201, {})
+
+
+def refuse(request, **why):
+    error = {"resource": "Release", "field": "tag_name", "code": "custom"} | why
+    return request.reply(422, {"message": "Validation Failed", "errors": [error]})
+
+
+def log_in(home, token):
+    """What `hf auth login` leaves after a login in the browser, once that has expired."""
+    folder = home / ".cache/huggingface"
+    folder.mkdir(parents=True)
+    (folder / "token").write_text(token)
+    (folder / "stored_tokens").write_text(
+        f"[browser]\nhf_token = {token}\nrefresh_token = again\nexpires_at = 1\n"
+    )

@@ -44,4 +44,15 @@ TEST_CASE("each secret goes only to its own origin") {
   }
 }
 
+TEST_CASE("each kind of GitHub has its API in its own place") {
+  CHECK(github_api_of(Url::of("https://github.com")) == "https://api.github.com");
+  CHECK(github_api_of(Url::of("https://team.ghe.com")) == "https://api.team.ghe.com");
+  CHECK(github_api_of(Url::of("https://git.invalid:8443")) == "https://git.invalid:8443/api/v3");
+  const Credentials credentials{.hugging_face = {"HF_ENDPOINT", "https://hub.invalid"},
+                                .github_api = {"GH_HOST", "https://api.team.ghe.com"}};
+  CHECK(credentials.is_github_api(Url::of("https://uploads.team.ghe.com/repos/a")));
+  CHECK_FALSE(credentials.is_github_api(Url::of("https://uploads.other.ghe.com/repos/a")));
+  CHECK_FALSE(credentials.is_github_api(Url::of("https://uploads.github.com/repos/a")));
+}
+
 }  // namespace provision

@@ -79,6 +79,13 @@ TEST_CASE("a pause is read in each way that servers ask for one") {
   }
 }
 
+TEST_CASE("GitHub's secondary limit is a pause, although no header says so") {
+  const Response limited{.status = 403,
+                         .body = R"({"message": "You have exceeded a secondary rate limit."})"};
+  CHECK(limited.requested_pause() == std::chrono::seconds(60));
+  CHECK(limited.is_worth_retrying());
+}
+
 TEST_CASE("a Content-Range must lie within its file") {
   const auto range_of = [](const char* value) {
     return Response{.headers = {{"content-range", value}}}.content_range();
