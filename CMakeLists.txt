@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(provision VERSION 0.1.0 LANGUAGES CXX)
+project(provision VERSION 0.2.0 LANGUAGES CXX)
 
 option(PROVISION_TESTS "Build the tests" OFF)
 option(PROVISION_WERROR "Treat compiler warnings as errors" OFF)
@@ -15,6 +15,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
@@ -45,7 +46,9 @@ target_link_libraries(provision PRIVATE provision_core)
 
 install(TARGETS provision)
 install(DIRECTORY schema/ DESTINATION ${CMAKE_INSTALL_DATADIR}/provision/schema)
-include(cmake/Completions.cmake)
+if(NOT CMAKE_CROSSCOMPILING)
+  include(cmake/Completions.cmake)
+endif()
 
 if(PROVISION_TESTS OR PROVISION_FUZZ)
   enable_testing()

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs the distribution packages that a task needs and this machine lacks.
-# For Debian 12 and Ubuntu 24.04, as root or with sudo.
+# For Debian 12 and 13, and Ubuntu 24.04 and 26.04, as root or with sudo.
+# With --missing first, it only prints their names.
 set -eu
 
 fail() {
@@ -9,33 +10,42 @@ fail() {
 }
 
 usage() {
-  fail "usage: bootstrap/packages.sh build|test|lint|release|real ..." 2
+  fail "usage: bootstrap/packages.sh [--missing] build|test|lint|release|cross|real ..." 2
 }
 
-# Debian 12's default Boost is too old for the build.
-boost_package() {
-  if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
-    echo libboost1.81-dev
-  else
-    echo libboost-dev
-  fi
-}
+codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release 2>/dev/null || true)
 
 packages_for() {
   case $1 in
     build)
       echo g++ cmake ninja-build ccache git ca-certificates python3 python3-pip \
-        libtomlplusplus-dev libcurl4-openssl-dev libssl-dev "$(boost_package)" libcli11-dev \
-        libspdlog-dev libfmt-dev nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev
+        libtomlplusplus-dev libcurl4-openssl-dev libssl-dev libcli11-dev libspdlog-dev libfmt-dev \
+        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev
+      # Debian 12's default Boost is too old.
+      if [ "$codename" = bookworm ]; then echo libboost1.81-dev; else echo libboost-dev; fi
       ;;
-    test) echo catch2 python3-venv python3-dev nginx-light openssl busybox dash zsh wget curl strace ;;
-    lint) echo clang-format-16 clang-tidy-16 shellcheck ;;
-    real) echo debootstrap ansible-core time ;;
+    test)
+      echo python3-venv python3-dev nginx openssl busybox dash zsh wget curl strace
+      if [ "$codename" = bookworm ]; then echo catch2; else echo libcatch2-dev; fi
+      ;;
+    lint)
+      case $codename in
+        trixie | resolute) fail "the linters are clang 16's, which $codename lacks; use Debian 12" ;;
+      esac
+      echo clang-format-16 clang-tidy-16 shellcheck
+      ;;
+    real) echo debootstrap ansible-core time qemu-user-static ;;
     release)
       packages_for build
       echo dpkg-dev make xz-utils libnghttp2-dev zlib1g-dev
       if [ "$(uname -m)" = x86_64 ]; then echo nasm; fi
+      # What their static OpenSSL needs, and does not bring.
+      case $codename in
+        trixie) echo libzstd-dev ;;
+        resolute) echo libzstd-dev libjitterentropy3-dev ;;
+      esac
       ;;
+    cross) echo g++-aarch64-linux-gnu ;;
     *) usage ;;
   esac
 }
@@ -53,6 +63,11 @@ apt_get() {
     apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 "$@" </dev/null >&2
 }
 
+only_list=false
+if [ "${1:-}" = --missing ]; then
+  only_list=true
+  shift
+fi
 [ $# -gt 0 ] || usage
 wanted=
 for group in "$@"; do
@@ -77,6 +92,10 @@ for package in $wanted; do
   esac
 done
 [ $# -gt 0 ] || exit 0
+if $only_list; then
+  echo "$*"
+  exit 0
+fi
 
 if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
   fail "there is no sudo; as root, run: apt-get install $*"

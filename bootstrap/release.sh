@@ -1,18 +1,19 @@
 #!/bin/sh
-# Builds a release for this machine's architecture. See docs/bootstrap.md.
+# Builds a release: static binaries, their wheels, and bootstrap.sh. See docs/bootstrap.md.
 set -eu
 
 checkout=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
-build=${PROVISION_BUILD_DIR:-$checkout/build-release}
+build_root=${PROVISION_BUILD_DIR:-$checkout/build-release}
 size_limit=15000000
 
 usage() {
   cat <<'TEXT'
-Usage: bootstrap/release.sh [--base-url URL] [--output DIR] [--stamp-only]
+Usage: bootstrap/release.sh [--base-url URL] [--output DIR] [--machine NAME]... [--stamp-only]
 
   --base-url URL  Where the folder will be served; stamped into bootstrap.sh
   --output DIR    The folder to write (dist/ in the checkout)
-  --stamp-only    Build nothing: write SHA256SUMS and bootstrap.sh for the binaries in the folder
+  --machine NAME  x86_64 or aarch64 (this one); Debian on x86_64 can build for both
+  --stamp-only    Compile nothing: write the other files for the binaries in the folder
 TEXT
 }
 
@@ -28,80 +29,30 @@ quietly() {
   fail "$1 failed; its output is in $build/step.log"
 }
 
-# The distribution's own apt sources, as source repositories.
-write_source_lists() {
-  if [ -f /etc/apt/sources.list ]; then
-    sed -n 's/^deb[[:space:]]/deb-src /p' /etc/apt/sources.list >"$1/main.list"
-  fi
-  for name in debian ubuntu; do
-    if [ -f "/etc/apt/sources.list.d/$name.sources" ]; then
-      sed 's/^Types:.*/Types: deb-src/' "/etc/apt/sources.list.d/$name.sources" >"$1/$name.sources"
-    fi
-  done
+is_cross() {
+  [ "$machine" != "$(uname -m)" ]
 }
 
-# apt with lists of its own, so that the system's stay as they are.
-private_apt() {
-  apt-get -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$work/apt/sources" \
-    -o Dir::State::Lists="$work/apt/lists" -o Dir::Cache="$work/apt/cache" "$@"
-}
-
-fetch_sources() (
-  mkdir -p "$work/apt/sources" "$work/apt/lists/partial" "$work/apt/cache"
-  write_source_lists "$work/apt/sources"
-  cd "$work"
-  quietly private_apt update
-  quietly private_apt source --download-only --only-source curl libisal fmtlib
-  for name in curl libisal fmtlib; do
-    quietly dpkg-source --extract "$name"_*.dsc "$name"
-  done
-)
-
-# The distribution's libcurl.a needs Kerberos, LDAP and more.
-build_curl() {
-  quietly cmake -S "$work/curl" -B "$work/curl-build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DCMAKE_C_FLAGS_RELEASE=-O2 -DBUILD_SHARED_LIBS=OFF -DBUILD_CURL_EXE=OFF -DBUILD_TESTING=OFF \
-    -DHTTP_ONLY=ON -DCURL_USE_OPENSSL=ON -DUSE_NGHTTP2=ON -DCURL_ZLIB=ON -DCURL_BROTLI=OFF \
-    -DCURL_ZSTD=OFF -DUSE_LIBIDN2=OFF -DCURL_USE_LIBPSL=OFF -DCURL_USE_LIBSSH2=OFF \
-    -DCURL_DISABLE_NTLM=ON -DCURL_CA_BUNDLE=none -DCURL_CA_PATH=none
-  quietly cmake --build "$work/curl-build"
-  cp "$work/curl-build/lib/libcurl.a" "$prefix/lib/libcurl.a"
-}
-
-# The distribution has no static ISA-L.
-build_isal() {
-  quietly make -C "$work/libisal" -f Makefile.unx -j "$(nproc)" units='igzip crc' lib
-  cp "$work/libisal/bin/isa-l.a" "$prefix/lib/libisal.a"
-}
-
-# Nor a static fmt.
-build_fmt() {
-  quietly g++ -std=c++20 -O2 -I "$work/fmtlib/include" -c "$work/fmtlib/src/format.cc" -o "$work/format.o"
-  ar rcs "$prefix/lib/libfmt.a" "$work/format.o"
-}
-
-# Rebuilt when the packages whose headers they must match, or the recipes above, change.
+# Rebuilt when the packages whose headers they must match, or the script that makes them, change.
 build_libraries() {
   prefix=$build/libraries
-  work=$build/sources
   recipe=$(dpkg-query --show libcurl4-openssl-dev libisal-dev libfmt-dev libssl-dev &&
-    sed -n '/^build_curl()/,/^}/p; /^build_isal()/,/^}/p; /^build_fmt()/,/^}/p' "$checkout/bootstrap/release.sh")
+    sha256sum <"$checkout/bootstrap/libraries.sh")
   if [ "$(cat "$prefix/recipe" 2>/dev/null)" = "$recipe" ]; then return; fi
-  echo "Building static curl, ISA-L and fmt from the distribution's source packages" >&2
-  rm -rf "$prefix" "$work"
-  mkdir -p "$prefix/lib"
-  fetch_sources
-  build_curl
-  build_isal
-  build_fmt
+  echo "Building static curl, ISA-L and fmt for $machine from the distribution's source packages" >&2
+  quietly "$checkout/bootstrap/libraries.sh" "$machine" "$prefix"
   printf '%s\n' "$recipe" >"$prefix/recipe"
-  rm -rf "$work"
 }
 
 build_program() {
+  set --
+  if is_cross; then
+    set -- -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$machine" \
+      -DCMAKE_CXX_COMPILER="$machine-linux-gnu-g++"
+  fi
   # shellcheck disable=SC2086 # The variable holds several arguments.
   quietly cmake -S "$checkout" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DPROVISION_STATIC=ON -DCMAKE_PREFIX_PATH="$prefix" ${PROVISION_CMAKE_ARGS:-}
+    -DPROVISION_STATIC=ON -DCMAKE_PREFIX_PATH="$prefix" "$@" ${PROVISION_CMAKE_ARGS:-}
   cmake --build "$build" --target provision >&2
   if readelf --program-headers --dynamic "$build/provision" | grep -q 'INTERP\|NEEDED'; then
     fail "$build/provision is not fully static"
@@ -114,17 +65,33 @@ heading() {
   printf '\n======== %s ========\n\n' "$1"
 }
 
+compiled_in_packages() {
+  suffix=
+  if is_cross; then suffix=-arm64-cross; fi
+  echo "libc6-dev$suffix" "libstdc++-$("$machine-linux-gnu-g++" -dumpversion)-dev$suffix" \
+    libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev libisal-dev libfmt-dev libspdlog-dev \
+    libtomlplusplus-dev libcli11-dev nlohmann-json3-dev libutfcpp-dev libyaml-cpp-dev
+  dpkg-query --search /usr/include/boost/version.hpp | cut -d: -f1
+  # Newer builds of OpenSSL bring these in.
+  if grep -qF libzstd.a "$build/build.ninja"; then echo libzstd-dev; fi
+  if grep -qF libjitterentropy.a "$build/build.ninja"; then echo libjitterentropy3-dev; fi
+}
+
+version_of() {
+  if [ -f "$prefix/$1.version" ]; then
+    cat "$prefix/$1.version"
+  else
+    dpkg-query --show --showformat '${Version}' "$1"
+  fi
+}
+
 # The copyright file of each package that is compiled in, then the licences that those refer to.
 print_licences() {
-  boost=$(dpkg-query --search /usr/include/boost/version.hpp | cut -d: -f1)
-  runtime=libstdc++-$(g++ -dumpversion)-dev
   echo "provision $version for $machine holds code from these distribution packages."
   echo "\`apt-get source PACKAGE=VERSION\` fetches the source of each."
   set --
-  for package in libc6-dev "$runtime" libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev \
-    libisal-dev libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev \
-    libutfcpp-dev libyaml-cpp-dev "$boost"; do
-    heading "$(dpkg-query --show --showformat '${Package} ${Version}' "$package")"
+  for package in $(compiled_in_packages); do
+    heading "$package $(version_of "$package")"
     cat "/usr/share/doc/$package/copyright"
     set -- "$@" "/usr/share/doc/$package/copyright"
   done
@@ -136,25 +103,43 @@ print_licences() {
   done
 }
 
+# Sets `build` to the folder for `machine`.
+enter_build() {
+  build=$build_root
+  if is_cross; then build=$build_root/$machine; fi
+  mkdir -p "$build"
+  build=$(CDPATH='' cd -- "$build" && pwd)
+}
+
 build_release() {
-  machine=$(uname -m)
-  case $(uname -s)-$machine in
+  case $(uname -s)-$(uname -m) in
     Linux-x86_64 | Linux-aarch64) ;;
     *) fail "releases are built on Linux, for x86_64 or aarch64" ;;
   esac
   command -v dpkg-query >/dev/null || fail "releases are built on Debian or Ubuntu"
   "$checkout/bootstrap/packages.sh" release
-  mkdir -p "$build"
-  build=$(CDPATH='' cd -- "$build" && pwd)
-  build_libraries
-  build_program
-  print_licences >"$build/licences.txt"
+  for machine in $machines; do
+    if is_cross; then
+      # Ubuntu keeps its arm64 packages on other servers.
+      if [ "$machine" != aarch64 ] || ! grep -qx ID=debian /etc/os-release; then
+        fail "only Debian on x86_64 builds for another machine; run this on $machine"
+      fi
+      "$checkout/bootstrap/packages.sh" cross
+    fi
+    enter_build
+    build_libraries
+    build_program
+    print_licences >"$build/licences.txt"
+  done
   mkdir -p "$output"
   for old in x86_64 aarch64; do
     rm -f "$output/provision-$old" "$output/THIRD-PARTY-LICENSES-$old.txt"
   done
-  cp "$build/provision" "$output/provision-$machine"
-  cp "$build/licences.txt" "$output/THIRD-PARTY-LICENSES-$machine.txt"
+  for machine in $machines; do
+    enter_build
+    cp "$build/provision" "$output/provision-$machine"
+    cp "$build/licences.txt" "$output/THIRD-PARTY-LICENSES-$machine.txt"
+  done
 }
 
 checksum_for() {
@@ -162,6 +147,7 @@ checksum_for() {
 }
 
 stamp() {
+  command -v python3 >/dev/null || fail "python3 is needed to make the wheels, and is not on PATH"
   x86_64=$(checksum_for x86_64)
   aarch64=$(checksum_for aarch64)
   [ -n "$x86_64$aarch64" ] || fail "$output has no provision-x86_64 or provision-aarch64"
@@ -171,7 +157,9 @@ stamp() {
     -e "s|^\( *release_sha256_x86_64=\)''|\1'$x86_64'|" \
     -e "s|^\( *release_sha256_aarch64=\)''|\1'$aarch64'|" \
     "$checkout/bootstrap/bootstrap.sh" >"$output/bootstrap.sh"
+  rm -f "$output"/provision-*-py3-none-*.whl
   chmod 755 "$output/bootstrap.sh" "$output"/provision-*
+  python3 -B "$checkout/bootstrap/pack_wheel.py" "$output"
   (
     cd "$output"
     for file in bootstrap.sh provision-* THIRD-PARTY-LICENSES-*; do
@@ -183,14 +171,18 @@ stamp() {
 base_url=
 output=$checkout/dist
 stamp_only=false
+machines=
 while [ $# -gt 0 ]; do
   case $1 in
     --base-url=*) base_url=${1#*=} ;;
     --output=*) output=${1#*=} ;;
-    --base-url | --output)
+    --machine=*) machines="$machines ${1#*=}" ;;
+    --base-url | --output | --machine)
       [ -n "${2:-}" ] || fail "$1 needs a value" 2
-      if [ "$1" = --output ]; then output=$2; else base_url=$2; fi
-      shift
+      joined=$1=$2
+      shift 2
+      set -- "$joined" "$@"
+      continue
       ;;
     --stamp-only) stamp_only=true ;;
     -h | --help)
@@ -201,6 +193,13 @@ while [ $# -gt 0 ]; do
   esac
   shift
 done
+for machine in $machines; do
+  case $machine in
+    x86_64 | aarch64) ;;
+    *) fail "--machine is x86_64 or aarch64, and not $machine" 2 ;;
+  esac
+done
+machines=${machines:-$(uname -m)}
 case $base_url in
   *[\'\\[:space:]]*) fail "--base-url has a quote, a backslash or a space; percent-encode it" 2 ;;
   '' | http://?* | https://?*) ;;

@@ -4,7 +4,7 @@
 set(PROVISION_DEFAULT_INDEX "" CACHE STRING "Simple index to use when no mirror is configured")
 
 if(NOT PROVISION_DEFAULT_INDEX)
-  foreach(python IN ITEMS python3 /usr/bin/python3)
+  foreach(python IN ITEMS ${PROVISION_PYTHON} python3 /usr/bin/python3)
     execute_process(
       COMMAND ${python} -c "from pip._internal.models.index import PyPI; print(PyPI.simple_url)"
       OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)

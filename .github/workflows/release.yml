@@ -17,16 +17,18 @@ jobs:
     runs-on: ${{ matrix.runner }}
     container: debian:12
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: bootstrap/release.sh
       - name: Install it, and compare its version with the tag
         run: |
           sh dist/bootstrap.sh --no-apply
           test "$(provision --version)" = "provision ${GITHUB_REF_NAME#v}"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: dist-${{ matrix.machine }}
-          path: dist/*-${{ matrix.machine }}*
+          path: |
+            dist/provision-${{ matrix.machine }}
+            dist/THIRD-PARTY-LICENSES-${{ matrix.machine }}.txt
           if-no-files-found: error
 
   publish:
@@ -34,17 +36,22 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+      id-token: write
+      attestations: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           pattern: dist-*
           path: dist
           merge-multiple: true
-      - name: Stamp bootstrap.sh with both checksums
+      - name: Make the wheels, and stamp bootstrap.sh with both checksums
         run: |
           bootstrap/release.sh --stamp-only \
             --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
+      - uses: actions/attest-build-provenance@v4
+        with:
+          subject-path: dist/*
       - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
         env:
           GH_TOKEN: ${{ github.token }}

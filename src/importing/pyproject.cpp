@@ -78,7 +78,8 @@ class PyprojectReader {
   }
 
   void include(const Toml& lists, const std::string& name, const Toml& item, Section& section) {
-    if (const Toml& list = entry_named(lists, normalize_name(name))) {
+    const std::string normalized = normalize_name(name);
+    if (const Toml& list = entry_named(lists, normalized)) {
       read_list(list, section, name);
     } else {
       collector_.skip(collector_.line_of(item), name, "the project has no such extra or group");

@@ -1,6 +1,7 @@
 #include "spec/key_scanner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "spec/tags.h"
 #include "spec/torch.h"

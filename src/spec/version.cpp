@@ -1,6 +1,7 @@
 #include "spec/version.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tuple>
 

@@ -8,12 +8,23 @@
 #include <csignal>
 #include <utility>
 
+// These headers moved to v1/ in Boost 1.86, and from 1.88 on are only there.
 #define BOOST_PROCESS_USE_STD_FS
+#if __has_include(<boost/process/v1/child.hpp>)
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/env.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
+namespace bp = boost::process::v1;
+#else
 #include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
 #include <boost/process/env.hpp>
 #include <boost/process/exe.hpp>
 #include <boost/process/extend.hpp>
+namespace bp = boost::process;
+#endif
 
 #include "util/error.h"
 #include "util/interrupt.h"
@@ -21,7 +32,6 @@
 namespace provision {
 namespace {
 
-namespace bp = boost::process;
 using Clock = std::chrono::steady_clock;
 
 /// Close-on-exec from the start, so that a child of another thread cannot hold it open.

@@ -1,6 +1,8 @@
 #include "util/random.h"
 
+#include <fmt/ranges.h>
 #include <sys/random.h>
+
 #include <cerrno>
 #include <vector>
 

@@ -7,7 +7,9 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import threading
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -364,7 +366,35 @@ def test_a_git_url_is_built_at_the_tag_after_the_hash_sign(m):
 
 def test_the_checksum_list_covers_the_release(m):
     listed = subprocess.check_output(["sha256sum", "-c", "SHA256SUMS"], cwd=m.dist, text=True)
-    assert listed.splitlines() == ["bootstrap.sh: OK", f"{ASSET}: OK"]
+    (wheel,) = m.dist.glob("*.whl")
+    assert listed.splitlines() == ["bootstrap.sh: OK", f"{wheel.name}: OK", f"{ASSET}: OK"]
+
+
+def test_each_binary_gets_a_wheel_that_stamping_again_leaves_the_same(m):
+    for machine in ("x86_64", "aarch64"):
+        (m.dist / f"provision-{machine}").write_text(machine)
+    wheels = []
+    for _ in range(2):
+        assert m.stamp().returncode == 0
+        wheels.append({path.name: path.read_bytes() for path in m.dist.glob("*.whl")})
+    assert wheels[0] == wheels[1]
+    for machine in ("x86_64", "aarch64"):
+        (path,) = m.dist.glob(f"*_{machine}.whl")
+        with zipfile.ZipFile(path) as archive:
+            (program,) = [name for name in archive.namelist() if name.endswith("scripts/provision")]
+            assert archive.read(program) == machine.encode()
+
+
+def test_pip_installs_the_wheel_as_a_program(m):
+    (wheel,) = m.dist.glob("*.whl")
+    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--target", m.work, wheel]
+    subprocess.run(pip, check=True, capture_output=True)
+    assert (m.work / "bin/provision").read_bytes() == STAND_IN
+    assert os.access(m.work / "bin/provision", os.X_OK)
+
+
+def test_an_unknown_machine_is_refused(m):
+    assert m.stamp("--machine", "riscv64").returncode == 2
 
 
 @pytest.mark.parametrize("url", ["example.com/dist", "https://example.com/it's", "https://a b"])

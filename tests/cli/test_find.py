@@ -1,13 +1,15 @@
 """`find` over the catalogue's publishers. Only names are listed, so nothing can be downloaded."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
 from support.prebuilt import H100, Page, build, named, publish_torches
 from support.publishers import CATALOGUE
 from support.wheels import CP, PY, wheel
-from support.world import ROOT
+from support.world import BINARY, ROOT
 
 DAO = "Dao-AILab/flash-attention"
 
@@ -324,3 +326,23 @@ def test_every_source_of_the_catalogue_is_read_and_documented(w, p):
     assert {path.split("/")[1] for _, path, _ in p.web.requests} == set(p.addresses)
     manual = (ROOT / "docs/sources.md").read_text()
     assert [name for name in [*CATALOGUE["source"], *names] if name not in manual] == []
+
+
+def test_the_live_reader_tells_a_source_that_answers_from_one_that_is_empty_or_down(w, p):
+    p.name("natten", "natten-0.21.0+torch270cu128-cp311-cp311-linux_x86_64.whl")
+    p.name("amd-radeon", "apex-1.9.0+rocm7.2.0-cp312-cp312-linux_x86_64.whl")
+    p.name("jetson-jp6", "flash_attn-2.8.3-cp310-cp310-linux_aarch64.whl", cuda="cu126")
+    p.down["gsplat"] = (500,)
+    script = [sys.executable, ROOT / "tests/live/read_catalogue.py", "--retries", "0"]
+    result = subprocess.run(
+        script, env=w.variables | {"PROVISION_BINARY": BINARY}, capture_output=True, text=True
+    )
+    cells = [line.split("|")[1:4] for line in result.stdout.splitlines()[2:]]
+    problems = {name.strip(): problem.strip() for name, _, problem in cells}
+    assert list(problems) == list(CATALOGUE["source"]) and result.returncode == 1
+    assert {name for name in problems if not problems[name]} == {
+        "natten",
+        "amd-radeon",
+        "jetson-jp6",
+    }
+    assert "500" in problems["gsplat"] and "no build" in problems["pyg"]

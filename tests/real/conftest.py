@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from support import corpus, real_tools
+from support import corpus, real_tools, releases
 from support.real_index import Index
 
 
@@ -92,3 +93,18 @@ def nvcc_major() -> int:
     if not shutil.which("nvcc"):
         pytest.skip("nvcc is not on PATH")
     return int(re.search(r"release (\d+)", real_tools.run("nvcc", "--version").stdout)[1])
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """A served release, for aarch64 too. PROVISION_DIST may name one that is built already."""
+    folder = tmp_path_factory.mktemp("dist")
+    with releases.serving(folder) as url:
+        options = ["--output", folder, "--base-url", url]
+        options += [f"--machine={machine}" for machine in {releases.MACHINE, "aarch64"}]
+        if built := os.environ.get("PROVISION_DIST"):
+            shutil.copytree(built, folder, dirs_exist_ok=True)
+            options.append("--stamp-only")
+        releases.run(releases.CHECKOUT / "bootstrap/release.sh", *options)
+        program = folder / f"provision-{releases.MACHINE}"
+        yield SimpleNamespace(folder=folder, url=url, program=program)

@@ -1,99 +1,30 @@
-"""The static release, on bare roots, from git, and under Ansible.
+"""The static release, on bare roots, from git, and under Ansible."""
 
-Builds the release with bootstrap/release.sh, unless PROVISION_DIST names one that is built. The
-tests that enter another root need to run as root. The Debian root is kept in ~/.cache/provision-real/.
-"""
-
-import base64
-import contextlib
-import functools
-import hashlib
-import http.server
 import json
 import os
 import platform
 import re
 import shutil
 import ssl
-import subprocess
 import tarfile
-import threading
-import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parents[2]
-KEPT = Path.home() / ".cache/provision-real"
-MACHINE = platform.machine()
-SYSTEM_PYTHON = Path("/usr/bin/python3").resolve()
-SYSTEM_CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
-IMPORT_PINS = "import kernels, helper; print(kernels.NAME, helper.NAME)"
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="chroot needs root")
-
-
-def run(*command, code=0, **options):
-    result = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options
-    )
-    assert result.returncode == code, result.stdout[-4000:] + result.stderr[-4000:]
-    return result
-
-
-def sha256(path):
-    return hashlib.sha256(path.read_bytes()).hexdigest()
-
-
-def variables(**more):
-    """This process's variables, without those that would choose an environment."""
-    chosen = ("VIRTUAL_ENV", "CONDA_PREFIX", "PROVISION_ENV")
-    return {name: value for name, value in os.environ.items() if name not in chosen} | more
-
-
-@contextlib.contextmanager
-def serving(folder, tls=None):
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    handler = functools.partial(Handler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def write_wheel(folder, name, metadata=""):
-    info = f"{name}-1.0.dist-info"
-    members = {
-        f"{name}/__init__.py": f"NAME = {name!r}\n",
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{metadata}",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    record = f"{info}/RECORD,,\n"
-    for member, text in members.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest())
-        record += f"{member},sha256={digest.decode().rstrip('=')},{len(text)}\n"
-    path = folder / f"{name}-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for member, text in (members | {f"{info}/RECORD": record}).items():
-            archive.writestr(member, text)
-    return path
-
-
-def write_locked_project(program, folder, url, **more):
-    """Two pinned wheels, their manifest and its lock, in a folder that is served at `url`."""
-    lines = [f'python = ["{SYSTEM_PYTHON.name.removeprefix("python")}"]']
-    lines += [f'platforms = ["{MACHINE}"]', "[wheels]"]
-    for name, metadata in (("kernels", "Requires-Dist: helper\n"), ("helper", "")):
-        path = write_wheel(folder, name, metadata)
-        lines.append(f'{name} = {{ url = "{url}/{path.name}", sha256 = "{sha256(path)}" }}')
-    (folder / "wheels.toml").write_text("\n".join(lines) + "\n")
-    run(program, "lock", cwd=folder, env=variables(**more))
+from support import roots
+from support.releases import (
+    CHECKOUT,
+    IMPORT_PINS,
+    MACHINE,
+    SYSTEM_PYTHON,
+    run,
+    serving,
+    sha256,
+    variables,
+    write_locked_project,
+)
+from support.roots import SYSTEM_CA_BUNDLE, copy_into, needs_root
 
 
 def copy_python(prefix):
@@ -136,25 +67,6 @@ def write_python_mirror(folder):
     (folder / "pythons.json").write_text(json.dumps(listing))
 
 
-def copy_into(root, path):
-    target = root / Path(path).relative_to("/")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)
-    shutil.copy(path, target)
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    with serving(folder) as url:
-        options = ["--output", folder, "--base-url", url]
-        if built := os.environ.get("PROVISION_DIST"):
-            shutil.copytree(built, folder, dirs_exist_ok=True)
-            options.append("--stamp-only")
-        run(CHECKOUT / "bootstrap/release.sh", *options)
-        yield SimpleNamespace(folder=folder, url=url, program=folder / f"provision-{MACHINE}")
-
-
 @pytest.fixture
 def project(release, tmp_path):
     folder = tmp_path / "served"
@@ -168,24 +80,8 @@ def project(release, tmp_path):
 def minimal_root(tmp_path):
     """The running distribution's smallest root, with curl, and the one library a Python lacks."""
     suite = platform.freedesktop_os_release()["VERSION_CODENAME"]
-    kept = KEPT / f"minbase-{suite}-{MACHINE}"
-    if not kept.exists():
-        targets = ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Release: {suite}"]
-        mirrors = run(*targets, "Component: main").stdout.split()
-        assert mirrors, "apt has no package lists; run apt-get update"
-        partial = kept.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        options = ["--variant=minbase", "--include=curl,ca-certificates,libexpat1"]
-        run("unshare", "--mount", "debootstrap", *options, suite, partial, mirrors[0])
-        partial.rename(kept)
-    root = tmp_path / "root"
-    run("cp", "-a", kept, root)
-    # uv comes from the package index, which the root must reach as this machine does.
-    for path in ("/etc/resolv.conf", "/etc/hosts", SYSTEM_CA_BUNDLE):
-        copy_into(root, path)
-    yield root
-    shutil.rmtree(root)
+    with roots.bare(tmp_path / "root", suite, "curl", "ca-certificates", "libexpat1") as root:
+        yield root
 
 
 def test_the_release_is_one_static_binary_under_15_mb_with_checksums_and_licences(release):
@@ -206,12 +102,7 @@ def test_the_one_liner_takes_a_root_with_no_python_to_importable_wheels(
     release, project, minimal_root
 ):
     write_python_mirror(project.folder)
-    network = {
-        name: value
-        for name, value in os.environ.items()
-        if name.lower().endswith(("_proxy", "_index_url"))
-    }
-    settings = network | {
+    settings = roots.network_variables() | {
         "PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         "HOME": "/root",
         "PROVISION_MANIFEST": f"{project.url}/wheels.toml",

@@ -80,7 +80,8 @@ def wheels(
 ) -> list[Path]:
     """The wheels that pip picks for these requirements."""
     wanted = ["--only-binary", ":all:", "--python-version", python, *requirements]
-    wanted += ["--platform", f"manylinux2014_{machine}"] if machine else []
+    for tag in ("manylinux2014", "manylinux_2_27", "manylinux_2_28") if machine else ():
+        wanted += ["--platform", f"{tag}_{machine}"]
     wanted += [] if deps else ["--no-deps"]
 
     def resolve_from_disk():
@@ -147,6 +148,16 @@ def conda_program(name: str) -> Path:
     if not program.exists():
         _micromamba("create", "-y", "-q", "-p", program.parent.parent, name)
     return program
+
+
+def conda_environment(name: str, *packages: str) -> Path:
+    """The newest of each, as of the first call."""
+    prefix = ROOT / "conda" / name
+    if not (prefix / "complete").exists():
+        shutil.rmtree(prefix, ignore_errors=True)
+        _micromamba("create", "-y", "-q", "-p", prefix, *packages)
+        (prefix / "complete").touch()
+    return prefix
 
 
 def pack(
