@@ -1,12 +1,13 @@
 #!/bin/sh
-# Fills PREFIX with the static libraries that a release for MACHINE links, and the system lacks.
+# Makes the new folder PREFIX, with the static libraries that a release for MACHINE links, and the system lacks.
 # bootstrap/release.sh runs it. The system's apt sources and architectures stay as they are.
 #
 #   bootstrap/libraries.sh MACHINE PREFIX
 set -eu
 
 machine=$1
-prefix=$2
+mkdir "$2"
+prefix=$(realpath "$2")
 work=$prefix/work
 triplet=$machine-linux-gnu
 
@@ -75,7 +76,6 @@ build_fmt() {
   "$triplet-ar" rcs "$prefix/lib/libfmt.a" format.o
 }
 
-rm -rf "$prefix"
 mkdir -p "$prefix/lib" "$prefix/include" "$work/apt/sources" "$work/apt/lists/partial" "$work/apt/cache"
 cd "$work"
 write_source_lists "$work/apt/sources"

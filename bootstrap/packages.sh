@@ -18,6 +18,9 @@ codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release 2>/dev/null || true)
 packages_for() {
   case $1 in
     build)
+      case $codename in
+        bullseye | focal | jammy) fail "the libraries of $codename are too old to build with; use a release" ;;
+      esac
       echo g++ cmake ninja-build ccache git ca-certificates python3 python3-pip \
         libtomlplusplus-dev libcurl4-openssl-dev libssl-dev libcli11-dev libspdlog-dev libfmt-dev \
         nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev

@@ -40,6 +40,7 @@ build_libraries() {
     sha256sum <"$checkout/bootstrap/libraries.sh")
   if [ "$(cat "$prefix/recipe" 2>/dev/null)" = "$recipe" ]; then return; fi
   echo "Building static curl, ISA-L and fmt for $machine from the distribution's source packages" >&2
+  rm -rf "$prefix"
   quietly "$checkout/bootstrap/libraries.sh" "$machine" "$prefix"
   printf '%s\n' "$recipe" >"$prefix/recipe"
 }
@@ -126,6 +127,8 @@ build_release() {
       fi
       "$checkout/bootstrap/packages.sh" cross
     fi
+  done
+  for machine in $machines; do
     enter_build
     build_libraries
     build_program

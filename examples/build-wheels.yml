@@ -41,15 +41,16 @@ jobs:
         run: |
           image_for() {
             case $1 in [0-9]*) ;; *) echo ubuntu:22.04 && return ;; esac
-            release=$(cut -d. -f1,2 <<<"$1")
+            release=$(cut -d. -f1,2 <<<"$1.0")
             for system in ubuntu22.04 ubuntu24.04; do
               for patch in 3 2 1 0; do
                 image=nvidia/cuda:$release.$patch-devel-$system
                 if docker manifest inspect "$image" >/dev/null 2>&1; then echo "$image" && return; fi
               done
             done
-            echo "::error::found no nvidia/cuda image for CUDA $release" >&2
-            return 1
+            # Only that wheel's job is to fail.
+            echo "::warning::found no nvidia/cuda image for CUDA $release" >&2
+            echo "nvidia/cuda:$release.0-devel-ubuntu22.04"
           }
           provision build --missing --dry-run --json >missing.json
           jq --compact-output '.missing[]' missing.json | while read -r job; do

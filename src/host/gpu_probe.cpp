@@ -77,7 +77,7 @@ class NvidiaSmi {
       const Outcome outcome =
           ask({"--query-gpu=index,uuid,name," + fields, "--format=csv,noheader,nounits"});
       if (!has(outcome.out + outcome.err, "not a valid field"))
-        return read_list(outcome, !has(fields, "compute_cap"), driver);
+        return read_list(outcome, has(fields, "compute_cap"), driver);
     }
     return std::nullopt;
   }
@@ -98,15 +98,16 @@ class NvidiaSmi {
   }
 
  private:
-  static std::vector<ListedGpu> read_list(const Outcome& outcome, bool old, std::string& driver) {
+  static std::vector<ListedGpu> read_list(const Outcome& outcome, bool has_capability,
+                                          std::string& driver) {
     if (outcome.timed_out) throw broken_driver("nvidia-smi did not answer");
     std::vector<ListedGpu> gpus;
     for (const std::string& line : lines(outcome.ok() ? outcome.out : "")) {
       Strings cells = split(line, ',');
       for (std::string& cell : cells) cell = trim(cell);
-      if (cells.size() < (old ? 4 : 5) || !all_digits(cells[0])) continue;
-      driver = Cursor{cells[old ? 3 : 4]}.take_dotted();
-      const auto arch = old ? std::nullopt : Arch::parse(cells[3]);
+      if (cells.size() < (has_capability ? 5 : 4) || !all_digits(cells[0])) continue;
+      driver = Cursor{cells[has_capability ? 4 : 3]}.take_dotted();
+      const auto arch = has_capability ? Arch::parse(cells[3]) : std::nullopt;
       gpus.push_back(
           {{cells[2], arch ? arch->number : capability_of_model(cells[2]).value_or(0)}, cells[1]});
     }

@@ -20,8 +20,9 @@ class FolderTarget final : public UploadTarget {
     return UploadedFile{Url::of_path(path.string())};
   }
 
-  void put(const Upload& upload) override {
+  bool put(const Upload& upload) override {
     copy_into_place(upload.file, folder_ / upload.place());
+    return true;
   }
 
   void describe(const Upload& upload) override {

@@ -51,7 +51,7 @@ class ReleaseTarget final : public UploadTarget {
                          normalize_sha256(text_of(placed.asset, "digest"))});
   }
 
-  void put(const Upload& upload) override {
+  bool put(const Upload& upload) override {
     const File file = File::open_read(upload.file);
     if (file.size() >= uint64_t{2} << 30U)
       throw Error(Code::usage,
@@ -61,12 +61,12 @@ class ReleaseTarget final : public UploadTarget {
     const Json shared = release_tagged(shared_tag(upload));
     if (!shared.is_null() && !flag_of(shared, "immutable")) {
       attach(shared, upload, file);
-      return;
+      return true;
     }
     // Where releases are immutable, only a draft takes assets.
     const Json draft = draft_for(upload);
     if (asset_in(draft, upload).is_null()) attach(draft, upload, file);
-    publish_draft(draft, upload);
+    return publish_draft(draft, upload);
   }
 
   void describe(const Upload& upload) override {
@@ -108,7 +108,7 @@ class ReleaseTarget final : public UploadTarget {
 
   /// The one that an interrupted run has left, or else a new one.
   Json draft_for(const Upload& upload) const {
-    for (const Json& release : github_.call("GET", "/releases?per_page=10")) {
+    for (const Json& release : github_.call("GET", "/releases?per_page=100")) {
       if (flag_of(release, "draft") && text_of(release, "tag_name") == shared_tag(upload) &&
           has(text_of(release, "body"), upload.sha256))
         return release;
@@ -135,17 +135,17 @@ class ReleaseTarget final : public UploadTarget {
   }
 
   /// GitHub answers 422 for a tag that is taken, also by another job a moment ago.
-  void publish_draft(const Json& draft, const Upload& upload) const {
+  bool publish_draft(const Json& draft, const Upload& upload) const {
     Response response;
     for (const std::string& tag : {shared_tag(upload), own_tag(upload)}) {
       response = github_.send(
           "PATCH", path_of(draft),
           {{"tag_name", tag}, {"name", tag}, {"draft", false}, {"make_latest", "false"}});
-      if (response.ok()) return;
+      if (response.ok()) return true;
       if (response.status != 422) break;
       if (locate(upload).asset.is_null()) continue;
       github_.call("DELETE", path_of(draft));
-      return;
+      return false;
     }
     throw response.failure(response.url, http_.credentials());
   }

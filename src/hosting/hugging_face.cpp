@@ -105,6 +105,8 @@ IndexFiles HubPlace::list(Http& http) const {
     if (text_of(entry, "type") != "file") continue;
     HubPlace file = *this;
     file.path = text_of(entry, "path");
+    // A bucket takes the path as a prefix of names, so that cu12 also gives cu128.
+    if (!path.empty() && file.path != path && !file.path.starts_with(path + "/")) continue;
     // The plain `oid` is git's SHA-1; only LFS files state a SHA256.
     files.push_back({after_last(file.path, '/'), file.file_url(),
                      normalize_sha256(text_of(member(entry, "lfs"), "oid")),

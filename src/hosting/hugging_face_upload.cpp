@@ -39,11 +39,12 @@ class HubTarget final : public UploadTarget {
                                               response.header("x-linked-etag"), "\"", ""))});
   }
 
-  void put(const Upload& upload) override {
+  bool put(const Upload& upload) override {
     if (is_new_)
       http_.reporter().info(fmt::format("Creating {} as a {} repository", repository_.repository,
                                         is_public_if_new_ ? "public" : "private"));
     send(upload.file, upload.place());
+    return true;
   }
 
   void describe(const Upload& upload) override {
@@ -84,7 +85,8 @@ class HubTarget final : public UploadTarget {
     Strings arguments{client_,       "upload",      repository_.repository, local,
                       at(path).path, "--repo-type", repository_.kind,       "--commit-message",
                       "Add " + path};
-    arguments.emplace_back(is_public_if_new_ ? "--no-private" : "--private");
+    // Public is its default, and before 1.0 it has no flag to say so.
+    if (!is_public_if_new_) arguments.emplace_back("--private");
     if (repository_.revision != "main")
       append(arguments, Strings{"--revision", repository_.revision});
     const Outcome outcome = run({arguments, variables});

@@ -37,7 +37,8 @@ class UploadTarget {
   virtual ~UploadTarget() = default;
   /// Nothing if it is not there.
   virtual std::optional<UploadedFile> find(const Upload& upload) = 0;
-  virtual void put(const Upload& upload) = 0;
+  /// False if somebody else has put a file of that name there meanwhile.
+  virtual bool put(const Upload& upload) = 0;
   /// Lists the upload where people look: in a README or in release notes.
   virtual void describe(const Upload& upload) = 0;
 };

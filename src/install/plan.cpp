@@ -28,7 +28,7 @@ Plan Plan::make(const LockedRow& row, const Strings& identities, Inventory& inve
   if (options.partial) return plan;
   for (const auto& [name, distributions] : installed) {
     for (const Distribution* distribution : distributions) {
-      if ((distribution->is_ours() || (options.exact && !is_pip(name))) &&
+      if ((distribution->is_ours() || (options.exact && !is_spared_installer(name))) &&
           !options.hosts_own.contains(name))
         plan.surplus.push_back(distribution);
     }

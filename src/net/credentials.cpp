@@ -115,8 +115,8 @@ Credentials Credentials::from_environment(Reporter& reporter) {
   std::string site = first_variable({"GH_HOST", "GITHUB_SERVER_URL"});
   if (!looks_like_url(site)) site = "https://" + (site.empty() ? "github.com" : site);
   const auto site_url = Url::parse(site);
-  const bool public_site = site_url && site_url->host == "github.com";
-  std::string token = public_site ? "" : token_from_variables(Service::github_enterprise);
+  const bool is_own_server = !site_url || !is_run_by_github(site_url->host);
+  std::string token = is_own_server ? token_from_variables(Service::github_enterprise) : "";
   if (token.empty()) token = token_from_variables(Service::github);
 
   Endpoint api("GH_HOST", site_url ? github_api_of(*site_url) : site);

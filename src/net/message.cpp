@@ -35,7 +35,8 @@ std::string access_hint(const Response& response, const Url& asked, const Creden
     if (code == "RevisionNotFound")
       return "the repository has no such branch or commit; check the link";
     if (code == "EntryNotFound") return "the repository has no such file; check the path";
-    if (sent && response.status == 401 && token_from_variables(Service::hugging_face).empty())
+    if (response.status == 401 && credentials.sends_hugging_face_token(asked) &&
+        token_from_variables(Service::hugging_face).empty())
       return "the stored login has expired or was revoked: run `hf auth login` again";
     return sent ? "check the repository's name, and that HF_TOKEN is valid and may read it"
                 : "the repository is private or does not exist: set HF_TOKEN or run `hf auth "

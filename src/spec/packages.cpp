@@ -80,6 +80,10 @@ bool is_pip(std::string_view name) {
   return name == "pip";
 }
 
+bool is_spared_installer(std::string_view name) {
+  return is_pip(name) || name == "provision";
+}
+
 bool is_installer_tool(std::string_view name) {
   return is_pip(name) || name == "wheel";
 }

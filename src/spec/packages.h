@@ -36,6 +36,8 @@ std::optional<Specifier> torch_series_for(std::string_view name, const Version& 
 bool has_nightlies(std::string_view name);
 
 bool is_pip(std::string_view name);
+/// Removing one of these would leave the user with no way to put it back.
+bool is_spared_installer(std::string_view name);
 /// pip and wheel, which are in an environment without anybody having asked for them.
 bool is_installer_tool(std::string_view name);
 /// What its module may be called, in lower case, such as `yaml` for pyyaml.

@@ -49,10 +49,10 @@ struct Sent {
 
 Sent send(Session& session, UploadTarget& target, const Upload& upload) {
   auto found = target.find(upload);
-  const bool uploaded = !found;
-  if (uploaded) {
+  bool uploaded = false;
+  if (!found) {
     session.reporter.info(fmt::format("Uploading {}", upload.place()));
-    target.put(upload);
+    uploaded = target.put(upload);
     found = target.find(upload);
   }
   if (!found)

@@ -69,9 +69,9 @@ def test_upgrades_and_removals_leave_what_a_fresh_install_has(w):
 
 
 def test_other_packages_stay_unless_exact_and_a_broken_one_is_named(w):
-    w.server.publish(wheel("theirs", requires=["lib<2"]), wheel("lib"))
+    w.server.publish(wheel("theirs", requires=["lib<2"]), wheel("lib"), wheel("provision"))
     w.venv()
-    w.pip("install", "theirs")
+    w.pip("install", "theirs", "provision")
     w.write(w.pin(wheel("lib", "2")))
     assert "theirs 1.0, which provision does not manage, requires lib<2" in w.run("apply")
     assert w.json("apply", "--exact")["removed"] == ["theirs"]

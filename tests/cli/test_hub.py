@@ -62,3 +62,17 @@ def test_each_kind_of_place_can_be_added(w, kind, link):
     w.run("add", link.replace("SITE", hub.server.url).replace("FILE", PLAIN.file))
     assert PLAIN.sha256 in str(tomllib.loads(w.manifest.read_text())["wheels"]["plain"])
     w.run("apply", "--cache-dir", w.root / "clean")
+
+
+def test_a_buckets_folder_leaves_out_those_whose_names_start_alike(w):
+    hub = Hub(w.another_server(), w.another_server(), "t0k3n", "buckets")
+    hub.put("cu12", PLAIN)
+    hub.put("cu128", wheel("other"))
+    w.write("")
+    w.run("add", "hf://buckets/team/wheels/cu12", env=hub.variables)
+    assert list(tomllib.loads(w.manifest.read_text())["wheels"]) == ["plain"]
+
+
+def test_a_refused_netrc_entry_is_not_taken_for_a_stored_login(w, hub):
+    (w.root / ".netrc").write_text("machine 127.0.0.1 login a password b\n")
+    assert "stored login" not in w.refuse(5, "apply")

@@ -151,6 +151,16 @@ def test_a_wheel_whose_tag_cannot_take_it_gets_its_own_where_add_finds_it(w, git
     assert found["url"] == pinned_url(w) and found["key"].endswith("sm80-90")
 
 
+def test_another_jobs_wheel_of_that_name_is_not_offered_for_deletion(w, github):
+    def another_job_is_first(request):
+        if request.command == "PATCH":
+            github.attach(TAG, BUILT.file, b"for another GPU")
+
+    github.server.hooks.insert(0, another_job_is_first)
+    output = w.refuse(4, *TO_GITHUB)
+    assert "already exists with different bytes" in output and "delete" not in output
+
+
 def test_an_open_release_takes_a_second_wheel(w, github):
     github.attach(TAG, "other.whl", b"other")
     w.run(*TO_GITHUB)

@@ -55,6 +55,9 @@ def find(name: str, package: str, key: str, options: list[str]) -> Reading:
 
 def read(name: str, source: Source, options: list[str]) -> Reading:
     packages = [package for package in source["packages"] if "*" not in package]
+    # Its fallback would hide a wrong address, and a source that is given a mirror has none.
+    if "fallback" in source and "PROVISION_SOURCE" not in os.environ:
+        options = [*options, "--source", f"{name}={source['url']}"]
     for key, package in itertools.product(keys_for(source), packages):
         reading = find(name, package, key, options)
         if reading.builds or reading.problem:
