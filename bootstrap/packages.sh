@@ -28,7 +28,7 @@ packages_for() {
       if [ "$codename" = bookworm ]; then echo libboost1.81-dev; else echo libboost-dev; fi
       ;;
     test)
-      echo python3-venv python3-dev nginx openssl busybox dash zsh wget curl strace
+      echo python3-venv python3-dev nginx openssl busybox dash zsh fish wget curl strace
       if [ "$codename" = bookworm ]; then echo catch2; else echo libcatch2-dev; fi
       ;;
     lint)

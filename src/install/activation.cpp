@@ -32,10 +32,41 @@ std::string restoring_in_sh(const Variables& variables) {
 std::string setting_in_fish(const Variables& variables) {
   std::string text;
   for (const auto& [name, value] : variables) {
+    text += fmt::format("set -q {0}; and set -g _provision_old_{0} ${0}\n", name);
     text += fmt::format("set -gx {} '{}'\n", name,
                         replace_all(replace_all(value, "\\", "\\\\"), "'", "\\'"));
   }
   return text;
+}
+
+std::string restoring_in_fish(const Variables& variables) {
+  std::string text;
+  for (const auto& [name, value] : variables) {
+    text += fmt::format(
+        "  if set -q _provision_old_{0}\n"
+        "    set -gx {0} $_provision_old_{0}\n"
+        "    set -e _provision_old_{0}\n"
+        "  else\n"
+        "    set -e {0}\n"
+        "  end\n",
+        name);
+  }
+  return text;
+}
+
+/// Without variables the script has none, and so stays the text by which it is known as our own.
+std::string deactivate_in_fish(const Variables& variables) {
+  if (variables.empty()) return "";
+  return fmt::format(
+      "functions -q deactivate; and deactivate\n"
+      "set -g _provision_path $PATH\n"
+      "function deactivate\n"
+      "{}"
+      "  set -gx PATH $_provision_path\n"
+      "  set -e VIRTUAL_ENV _provision_path\n"
+      "  functions -e deactivate\n"
+      "end\n",
+      restoring_in_fish(variables));
 }
 
 }  // namespace
@@ -52,14 +83,16 @@ std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
   const std::string fish =
       fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted);
   return {{prefix / "bin/activate", sh + setting_in_sh(variables)},
-          {prefix / "bin/activate.fish", fish + setting_in_fish(variables)}};
+          {prefix / "bin/activate.fish",
+           deactivate_in_fish(variables) + fish + setting_in_fish(variables)}};
 }
 
 std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables) {
   const fs::path folder = prefix / "etc/conda";
   return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
           {folder / "activate.d/provision.fish", setting_in_fish(variables)},
-          {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)}};
+          {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)},
+          {folder / "deactivate.d/provision.fish", restoring_in_fish(variables)}};
 }
 
 }  // namespace provision

@@ -127,6 +127,18 @@ def test_an_active_conda_prefix_is_the_target(w):
     subprocess.run([prefix / "bin/python3", "-c", "import a"], check=True)
 
 
+def test_a_conda_prefix_gets_hooks_that_set_the_variables_and_put_them_back(w):
+    prefix = prefix_python(w, "conda")
+    (prefix / "conda-meta").mkdir()
+    w.write('[env]\nNOTE = "$(text)"')
+    w.run("apply", "--env", prefix)
+    script = "for step in activate deactivate; do . ./$step.d/provision.sh; printenv NOTE; done"
+    shown = subprocess.check_output(
+        ["/bin/sh", "-c", script], cwd=prefix / "etc/conda", env=w.variables | {"NOTE": "old"}
+    )
+    assert shown == b"$(text)\nold\n"
+
+
 def test_an_externally_managed_python_needs_consent(w):
     prefix = prefix_python(w, "system")
     (prefix / f"lib/python{PY}/EXTERNALLY-MANAGED").write_text(

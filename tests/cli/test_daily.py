@@ -268,6 +268,18 @@ def test_variables_are_set_as_text_and_put_back(w, shell, maker):
     assert w.run("run", "sh", "-c", show) == f"{ODD}|2|new|"
 
 
+def test_fish_sets_them_as_text_and_puts_them_back(w):
+    with_variables(w)
+    w.run("apply")
+    activate = "source .venv/bin/activate.fish"
+    show = "printenv ODD LEVEL WAS VIRTUAL_ENV"
+    script = f"{activate}; {activate}; {show}; deactivate; {show}; printenv PATH"
+    variables = w.variables | {"WAS": "old"}
+    command = ["fish", "--no-config", "-c", script]
+    shown = subprocess.check_output(command, cwd=w.project, env=variables, text=True)
+    assert shown == f"{ODD}\n2\nnew\n{w.env}\nold\n{variables['PATH']}\n"
+
+
 def test_variables_do_not_make_the_lock_stale_and_go_when_they_are_removed(w):
     w.write(f'[[row]]\nkey = "py{PY}"')
     w.run("apply")
