@@ -33,7 +33,8 @@ fs::path manifest_above() {
 }  // namespace
 
 Location manifest_from(const Arguments& arguments, Reporter& reporter) {
-  if (arguments.flag("manifest") || !is_allowed(".", Use::run) || path_exists("wheels.toml"))
+  if (arguments.flag("manifest") || !is_allowed(current_folder(), Use::run) ||
+      path_exists("wheels.toml"))
     return Location::of(arguments.text("manifest"));
   const fs::path above = manifest_above();
   if (!above.empty()) reporter.info(fmt::format("Using {}", above.string()));

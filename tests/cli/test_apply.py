@@ -132,9 +132,11 @@ def test_a_conda_prefix_gets_hooks_that_set_the_variables_and_put_them_back(w):
     (prefix / "conda-meta").mkdir()
     w.write('[env]\nNOTE = "$(text)"')
     w.run("apply", "--env", prefix)
+    # Debian's Python, unlike conda's, installs below local/.
+    (hooks,) = prefix.rglob("etc/conda")
     script = "for step in activate deactivate; do . ./$step.d/provision.sh; printenv NOTE; done"
     shown = subprocess.check_output(
-        ["/bin/sh", "-c", script], cwd=prefix / "etc/conda", env=w.variables | {"NOTE": "old"}
+        ["/bin/sh", "-c", script], cwd=hooks, env=w.variables | {"NOTE": "old"}
     )
     assert shown == b"$(text)\nold\n"
 
