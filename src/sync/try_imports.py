@@ -146,4 +146,15 @@ def main(job: Dict[str, Any]) -> None:
         load_kernels(job["package"], job["kernels"])
 
 
+def show_failure(kind: Any, error: BaseException, trace: Any) -> None:
+    """Only the last lines are shown, and packages often wrap the loader's error in their own."""
+    sys.__excepthook__(kind, error, trace)
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    if len(chain) > 1:
+        print(f"The first error was {type(chain[-1]).__name__}: {chain[-1]}", file=sys.stderr)
+
+
+sys.excepthook = show_failure
 main(json.loads(sys.argv[1]))

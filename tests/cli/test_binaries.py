@@ -33,6 +33,16 @@ def test_a_key_that_lies_is_caught_by_symbol_and_the_loader_agrees(w):
     w.refuse(3, "apply")
 
 
+def test_an_error_that_a_package_wraps_in_its_own_is_still_shown(w):
+    steps = "".join(f"def step{n}(): step{n + 1}()\n" for n in range(9))
+    code = f"""{steps}def step9(): raise ImportError("please reinstall")
+try: import its_kernels
+except ImportError: step0()"""
+    w.write(w.pin(wheel("ops", files={"ops/__init__.py": code})))
+    w.run("apply")
+    assert "No module named 'its_kernels'" in w.refuse(3, "verify", "--import")
+
+
 def test_the_wrong_abi_names_each_side(w):
     w.server.publish(torch("2.6.0", "cu124", abi=0))
     key = f"torch2.6.0+cu124-py{PY}"

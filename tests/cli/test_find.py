@@ -91,9 +91,10 @@ def test_the_gpus_and_the_driver_bound_torch_and_cuda(w, p, options, key):
 def test_each_publisher_is_read_in_its_own_shape_and_spelling(
     w, p, source, package, label, page, key
 ):
-    p.name(source, named(package, label), **page)
-    found = w.json("find", package, *H100)
-    assert found["key"] == f"torch{key}-py{PY}" and found["warnings"] == []
+    # One that every torch here was built for.
+    p.name(source, named(package, label, tag="cp311-cp311-linux_x86_64"), **page)
+    found = w.json("find", package, *H100, "--python", "3.11")
+    assert found["key"] == f"torch{key}-py3.11" and found["warnings"] == []
     assert [each["source"] for each in found["builds"]] == [source]
 
 
