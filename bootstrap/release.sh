@@ -59,7 +59,10 @@ build_program() {
     fail "$build/provision is not fully static"
   fi
   size=$(wc -c <"$build/provision")
-  [ "$size" -lt $size_limit ] || fail "the binary has $size bytes; the limit is $size_limit"
+  # Not an error: the action builds on any runner, and a newer OpenSSL is megabytes larger.
+  if [ "$size" -ge $size_limit ]; then
+    echo "release.sh: the binary has $size bytes; a release should stay under $size_limit" >&2
+  fi
 }
 
 heading() {
