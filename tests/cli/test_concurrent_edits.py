@@ -102,13 +102,15 @@ def test_a_save_in_the_instant_before_the_file_is_replaced_survives(w, save):
     # A signal takes effect after its call, so a rehearsal finds the call before the swap.
     log = w.root / "log"
     w.write("requires = []\n")
-    w.run("add", "a", prefix=["strace", "-f", "-o", log])
+    # Other calls, such as reads of a pipe, vary in number from run to run.
+    only_the_manifest = ["-P", w.manifest, "-P", w.manifest.name]
+    w.run("add", "a", prefix=["strace", "-f", "-o", log, *only_the_manifest])
     calls = calls_in(log)
     before = calls[: calls.index("renameat2")]
     stop = Stop(log, before[-1], before.count(before[-1]))
 
     w.write("requires = []\n")
-    adding = w.start("add", "a", prefix=stop.prefix)
+    adding = w.start("add", "a", prefix=[*stop.prefix, *only_the_manifest])
     stop.wait(adding)
     made = len(calls_in(log))
     save(w)
