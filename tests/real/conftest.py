@@ -1,4 +1,4 @@
-"""Fixtures for the tests on real packages. An environment takes gigabytes, so none is kept."""
+"""Fixtures for the tests on real packages. Environments and caches are large, so none is kept."""
 
 import json
 import os
@@ -9,17 +9,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import corpus, real_tools, releases
+from support import real_tools, releases
 from support.real_index import Index
 
 
 class Project:
-    """A folder with a manifest, an environment, and a loopback index of its own."""
+    """A folder with a manifest, an environment, a cache and a loopback index of its own."""
 
     def __init__(self, folder: Path, index: Index):
         self.folder, self.index = folder, index
         self.env = folder / ".venv"
-        self.cache = Path(os.environ.get("PROVISION_CACHE_DIR") or corpus.ROOT / "cache")
+        self.cache = folder.parent / "cache"
         self.variables: dict[str, str] = {}
         self.wrapper: list[str] = []
 
@@ -52,7 +52,7 @@ class Project:
     def start_afresh(self):
         """As on another machine: no environment and an empty cache."""
         shutil.rmtree(self.env, ignore_errors=True)
-        self.cache = self.folder.parent / "empty-cache"
+        shutil.rmtree(self.cache, ignore_errors=True)
 
     def hide_cuda_toolkit(self):
         """Later commands see empty folders where the loader's cache has CUDA libraries."""

@@ -37,7 +37,6 @@ def write_wheel(path):
 
 
 def test_a_wheel_of_5_8_gib_with_a_surplus_zip64_field_installs_in_256_mb(project):
-    project.start_afresh()
     wheel = project.folder / "huge-1.0-py3-none-any.whl"
     digests = write_wheel(wheel)
     project.index.add([wheel])

@@ -48,7 +48,6 @@ def test_inspect_shows_the_targets_that_nvcc_was_given(project, nvcc_major, buil
     project.run("nvcc", *shared, *flags, "kernel.cu", "-o", "kernel.so")
     members = [("kernel/kernel.so", project.folder / "kernel.so")]
     wheel = corpus.pack(project.folder, "kernel", "1.0", members, "py3-none-linux_x86_64")
-    project.start_afresh()
 
     found = project.provision("inspect", wheel)
 

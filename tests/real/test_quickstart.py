@@ -73,7 +73,6 @@ def test_pip_uninstalls_a_package_whole_and_apply_brings_it_back(shared_project,
 def test_where_pip_has_installed_torch_only_the_extension_is_downloaded(project):
     wheels = copy_quickstart(project)
     extension = wheels.pop("torchvision")
-    project.start_afresh()
     project.run(real_tools.python(), "-m", "venv", "--without-pip", project.env)
     # By name, since an install by path records the hash and would make adoption trivial.
     pins = [f"{name}=={corpus.version_of(wheel)}" for name, wheel in wheels.items()]

@@ -163,7 +163,8 @@ def test_the_static_binary_applies_over_tls_beside_only_a_python_and_a_ca_bundle
 def test_an_installed_provision_runs_the_quickstart_outside_the_checkout(origin, request, tmp_path):
     work, program, env = tmp_path / "my project", tmp_path / "my bin/provision", tmp_path / "env"
     shutil.copytree(CHECKOUT / "lockfiles/quickstart", work, ignore=shutil.ignore_patterns(".venv"))
-    settings = variables(PROVISION_INSTALL_DIR=program.parent)
+    cache = tmp_path / "cache"
+    settings = variables(PROVISION_INSTALL_DIR=program.parent, PROVISION_CACHE_DIR=cache)
     if origin == "dist":
         script = request.getfixturevalue("release").folder / "bootstrap.sh"
     else:
@@ -179,6 +180,7 @@ def test_an_installed_provision_runs_the_quickstart_outside_the_checkout(origin,
     kept = run(program, "run", "--env", env, "--", "python", "-c", overlap, cwd=work)
     assert kept.stdout == "[1, 2]\n"
     shutil.rmtree(env)
+    shutil.rmtree(cache)
 
 
 def contents(env):

@@ -3,8 +3,6 @@
 The index has two generations of each: one around a torch for CUDA 13, and one for CUDA 12.
 """
 
-import shutil
-
 import pytest
 
 from support import corpus
@@ -50,21 +48,12 @@ NEW_HOST = ("--gpu", "h100", "--driver", "580.65")
 OLD_HOST = ("--gpu", "rtx4090", "--driver", "550.54")
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    """It grows by tens of GB, so it goes with these tests."""
-    folder = tmp_path_factory.mktemp("stacks")
-    yield folder
-    shutil.rmtree(folder)
-
-
 @pytest.mark.parametrize("host", [NEW_HOST, OLD_HOST], ids=["h100", "rtx4090"])
 @pytest.mark.parametrize("stack", STACKS)
-def test_a_stack_locks_applies_and_imports(project, cache, stack, host):
+def test_a_stack_locks_applies_and_imports(project, stack, host):
     names, generations, modules = STACKS[stack]
     for generation in generations:
         project.index.add(corpus.wheels(*generation))
-    project.cache = cache
     project.variables["PROVISION_INDEX_PYTORCH_URL"] = f"{project.index.base}/whl"
     project.hide_cuda_toolkit()
 

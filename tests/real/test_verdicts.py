@@ -48,8 +48,6 @@ sys.exit(1)
 
 @pytest.fixture(scope="module")
 def machine(shared_project):
-    # The caches grow by tens of GB, and this way they go with the project.
-    shared_project.start_afresh()
     shared_project.hide_cuda_toolkit()
     shared_project.variables["PYTHONDONTWRITEBYTECODE"] = ""
     return shared_project
@@ -63,7 +61,7 @@ def tally():
 
 
 def install(project, wheels, afresh=True):
-    uv = [real_tools.uv(), "--cache-dir", project.folder.parent / "uv-cache", "-q"]
+    uv = [real_tools.uv(), "--cache-dir", project.cache / "installer", "-q"]
     if afresh:
         shutil.rmtree(project.env, ignore_errors=True)
         project.run(*uv, "venv", "-p", real_tools.python(), project.env)
@@ -109,6 +107,7 @@ def judged():
 
 @pytest.mark.parametrize("stack", STACKS)
 def test_no_working_package_is_broken_and_no_failure_is_missed(machine, tally, judged, stack):
+    machine.start_afresh()  # The stacks together would take tens of GB.
     site = install(machine, corpus.wheels(*STACKS[stack]))
     findings = findings_of(machine) + findings_of(machine, *GPU)
     folders = ":".join(map(str, site.glob("nvidia/*/lib")))
@@ -148,7 +147,7 @@ def test_nvidias_libraries_are_accepted_as_pins(machine, tally):
     ]
     machine.index.add(wheels)
     machine.write("wheels.toml", "".join(real_tools.pin(wheel, deps=False) for wheel in wheels))
-    shutil.rmtree(machine.env, ignore_errors=True)
+    machine.start_afresh()
     for gpu in ("a100", "h100", "b200"):
         applied = machine.provision("apply", "--gpu", gpu, "--driver", "580.65", "--strict")
         assert applied["warnings"] == []
