@@ -91,7 +91,7 @@ def environments(shared_project) -> tuple[Path, Path]:
     wheels = corpus.wheels(*WHEELS, deps=False)
     project.index.add(wheels)
     project.write("wheels.toml", "".join(real_tools.pin(wheel, deps=False) for wheel in wheels))
-    project.provision("apply")
+    project.provision("apply", "--no-compile-bytecode")
     pips = project.folder / "by-pip"
     project.run(real_tools.python(), "-m", "venv", "--without-pip", pips)
     options = ["--no-compile", "--no-deps", "--index-url", project.index.url]
