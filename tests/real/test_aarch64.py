@@ -29,6 +29,8 @@ cat /usr/lib/binfmt.d/qemu-aarch64.conf >"$root/mnt/register"
 for folder in proc dev sys; do mount --rbind "/$folder" "$root/$folder"; done
 chroot "$root" env --chdir=/project "$@"
 """
+# Without G_SLICE, qemu 7 can deadlock in GLib's allocator when a program with threads forks.
+EMULATED_VARIABLES = dict(PATH=roots.PATH, HOME="/root", USER="root", G_SLICE="always-malloc")
 
 
 @pytest.fixture(scope="module")
@@ -51,12 +53,7 @@ def emulated(release, tmp_path_factory):
 
         def inside(*command, code=0):
             enter = ["unshare", "--map-root-user", "--mount", "sh", "-ec", EMULATE, "sh", root]
-            return run(
-                *enter,
-                *command,
-                env={"PATH": roots.PATH, "HOME": "/root", "USER": "root"},
-                code=code,
-            )
+            return run(*enter, *command, env=EMULATED_VARIABLES, code=code)
 
         inside.project = root / "project"
         inside("ldconfig")
