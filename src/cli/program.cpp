@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "cli/launcher.h"
 #include "cli/options.h"
 #include "cli/parser.h"
 #include "util/encoding.h"
@@ -102,6 +103,7 @@ int run_program(const Strings& words) {
   catch_interrupts();
   Invocation invocation;
   const Result parsed = catching([&] {
+    put_launchers_folder_last();
     invocation = parse_command_line(words);
     return Result{.text = invocation.text, .is_verbatim = true};
   });

@@ -351,6 +351,14 @@ def test_a_checkout_installs_packages_builds_and_applies(m):
     assert m.calls() == ["--version", "apply", "x.toml"]
 
 
+def test_a_failed_build_installs_nothing(m):
+    source = m.checkout()
+    m.fake("cmake", "#!/bin/sh\nexit 2\n")
+    result = m.run(["dash", source / "bootstrap/bootstrap.sh", "x.toml"])
+    assert result.returncode == 1 and "failed" in result.stderr
+    assert not m.program.exists()
+
+
 def test_a_git_url_is_built_at_the_tag_after_the_hash_sign(m):
     source = m.checkout()
     git = ["git", "-C", source, "-c", "user.name=Test", "-c", "user.email=test@example.com"]

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import subprocess
 import zipfile
 
 import pytest
@@ -21,6 +22,7 @@ from support.wheels import (
     torch,
     wheel,
 )
+from support.world import TOOLS
 
 GPU = ("--gpu", "h100", "--driver", "580.65")
 
@@ -38,6 +40,23 @@ def test_a_sound_environment_needs_no_manifest_or_network_and_is_not_written_to(
 def test_what_is_no_environment_is_a_usage_error(w):
     assert "no environment at" in w.refuse(2, "doctor", "--env", w.root / "none")
     assert "not a Python environment" in w.refuse(2, "doctor", "--env", w.bin)
+
+
+@pytest.mark.parametrize("how", ["uvx", "uv tool install", "pip"])
+def test_the_users_python_on_path_is_examined_however_provision_was_installed(w, how):
+    # It runs its arguments, of which the first is the binary under test.
+    tool = wheel("provision", files={"provision-1.0.data/scripts/provision": '#!/bin/sh\n"$@"\n'})
+    pip_has(w, wheel("a", files={"a.py": "import gone"}, requires=["gone"]))
+    (w.root / tool.file).write_bytes(tool.data)
+    w.variables["PATH"] = f"{w.env / 'bin'}:{w.variables['PATH']}"
+    prefix = [TOOLS / "uvx", "--offline", "--from", w.root / tool.file, "provision"]
+    if how == "pip":
+        pip_has(w, tool)
+        prefix = []
+    elif how == "uv tool install":
+        install = [TOOLS / "uv", "tool", "install", "--offline", w.root / tool.file]
+        subprocess.run(install, env=w.variables, check=True)
+    assert found(w, code=3, prefix=prefix, cwd=w.root) == [("broken", "a", "missing-requirement")]
 
 
 def test_the_faults_of_metadata_are_each_found(w):

@@ -51,14 +51,14 @@ def debian_13(tmp_path_factory):
 
 @roots.needs_root
 class TestDebian13:
-    def test_the_readmes_first_command_ends_in_a_working_torch(self, debian_13):
+    def test_bootstrapping_the_quickstart_ends_in_a_working_torch(self, debian_13):
         debian_13("bootstrap/bootstrap.sh lockfiles/quickstart/wheels.toml")
         code = "import torch, torchvision; print(torchvision.extension._has_ops())"
         imported = debian_13(f"lockfiles/quickstart/.venv/bin/python -c '{code}'")
         debian_13("rm -r lockfiles/quickstart/.venv ~/.cache/provision")
         assert imported == "True\n"
 
-    def test_its_second_command_passes(self, debian_13):
+    def test_the_test_command_passes(self, debian_13):
         assert "100% tests passed" in debian_13("tests/run")
 
     def test_the_static_release_builds_as_the_action_builds_it(self, debian_13):
