@@ -14,22 +14,44 @@ import ssl
 import subprocess
 import tomllib
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import jsonschema
 import pytest
 
 from support import stored
 from support.stored import ADDRESS, FIXTURES, files_in
 from support.wheels import PY, library, needing, wheel
-from support.world import BINARY, injecting
+from support.world import BINARY, TOOLS, injecting, schema
 
 RELEASES = sorted(path.parent for path in FIXTURES.glob("*/interface.json"))
-LOCKED = ["authored", "declared", "derived", "host-torch", "host-torch-row", "pins", "sources"]
+SINCE_0_2 = [release for release in RELEASES if stored.is_at_least(release, "0.2.0")]
+LOCKED = sorted(path.parent for path in FIXTURES.glob("*/projects*/*/wheels.lock"))
 H100 = ["--gpu", "h100", "--driver", "580.65"]
 PLAIN = "plain-1.0-py3-none-any.whl"
 KERNELS = f"{ADDRESS}/pins/torch2.10.0-cu128-sm90/kernels-1.0-py3-none-linux_x86_64.whl"
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def label(value):
+    return str(value.relative_to(FIXTURES)) if isinstance(value, Path) else None
+
+
+def where_recorded(names, *cases):
+    """Runs each case, which starts with a project's name, for each release that has the project."""
+    found = [
+        (release, *case)
+        for case in cases
+        for release in RELEASES
+        if (release / "projects" / case[0]).exists()
+    ]
+    assert {case[1] for case in found} == {case[0] for case in cases}
+    return pytest.mark.parametrize(f"release, {names}", found, ids=label)
+
+
+since_0_2 = pytest.mark.parametrize("release", SINCE_0_2, ids=label)
+
+
+@pytest.fixture(params=RELEASES, ids=label)
 def release(request):
     return request.param
 
@@ -39,13 +61,19 @@ def interface(release):
     return json.loads((release / "interface.json").read_text())
 
 
+def require_a_recorded_python():
+    if PY not in stored.PYTHONS:
+        pytest.skip(f"no release was recorded with Python {PY}")
+
+
 @pytest.fixture
 def project(w, release):
     """Opens one of the stored projects, with everything that its lock names being served."""
+    require_a_recorded_python()
 
     def open_project(name):
         stored.serve(w, release)
-        stored.copy_project(w, release / "projects" / name)
+        stored.copy_project(w, stored.project_folders(release)[PY] / name)
 
     return open_project
 
@@ -53,8 +81,7 @@ def project(w, release):
 @pytest.fixture
 def restore(w, release):
     """Unpacks one of the stored archives, and leaves nothing to fetch, solve or build with."""
-    if not (release / f"py{PY}").exists():
-        pytest.skip(f"{release.name} was not recorded with Python {PY}")
+    require_a_recorded_python()
     w.variables |= {"PROVISION_OFFLINE": "1", "PROVISION_NO_BUILD": "1", "PROVISION_UV": "/absent"}
     return lambda name: stored.unpack(release / f"py{PY}/{name}.tar.xz", w.root)
 
@@ -68,16 +95,51 @@ def assert_environment_is(w, moment):
     assert files_in(w.env) == files_in(w.root / "expected" / moment)
 
 
-def test_the_first_release_is_among_those_recorded():
-    assert FIXTURES / "0.1.0" in RELEASES
+def rows_in(lock):
+    return {row["name"]: row for row in tomllib.loads(lock.read_text())["row"]}
+
+
+def locks_of(w):
+    return {path.name: path.read_bytes() for path in w.project.glob("*.lock")}
+
+
+def test_the_releases_so_far_are_among_those_recorded():
+    assert {"0.1.0", "0.2.0"} <= {release.name for release in RELEASES}
+
+
+@pytest.mark.parametrize("python", stored.PYTHONS)
+def test_a_release_is_recorded_whole_with_each_python(release, python):
+    archives = {path.name for path in (release / f"py{python}").iterdir()}
+    assert archives == {f"{name}.tar.xz" for name in stored.ARCHIVES}
+    projects = stored.project_folders(release)[python]
+    for first in release.glob("projects/*/wheels.lock"):
+        rows = rows_in(projects / first.parent.name / first.name)
+        assert any(f"py{python}" in row["key"] for row in rows.values())
+
+
+@since_0_2
+def test_the_stored_locks_hold_what_0_2_added_to_the_format(release):
+    fields = {}
+    for path in release.glob("projects/*/wheels.lock"):
+        fields |= stored.fields_in(tomllib.loads(path.read_text()))
+    added = ["alternative", "limit", "package[].needs", "package[].groups", "package[].build"]
+    assert {f".row[].{name}" for name in added} <= set(fields)
+    assert tomllib.loads((release / "projects/groups/wheels.lock").read_text())["format"] == 2
 
 
 # Manifests and locks
 
 
-@pytest.mark.parametrize("name", LOCKED)
-def test_a_stored_lock_is_fresh_and_locking_again_changes_no_byte(w, project, name):
-    project(name)
+@pytest.mark.parametrize("folder", LOCKED, ids=label)
+def test_a_stored_manifest_and_lock_fit_the_schemas(folder):
+    jsonschema.validate(tomllib.loads((folder / "wheels.toml").read_text()), schema("manifest"))
+    jsonschema.validate(tomllib.loads((folder / "wheels.lock").read_text()), schema("lock"))
+
+
+@pytest.mark.parametrize("folder", LOCKED, ids=label)
+def test_a_stored_lock_is_fresh_and_locking_again_changes_no_byte(w, folder):
+    stored.serve(w, folder.parents[1])
+    stored.copy_project(w, folder)
     # A lock that was solved again would take this.
     w.server.publish(wheel("plain", "9.0"))
     before = w.lock.read_bytes()
@@ -89,9 +151,9 @@ def test_a_stored_lock_is_fresh_and_locking_again_changes_no_byte(w, project, na
     assert w.lock.read_bytes() == before
 
 
-@pytest.mark.parametrize("name", LOCKED)
-def test_a_stored_lock_stays_fresh_when_windows_has_rewritten_the_files(w, release, name):
-    stored.copy_project(w, release / "projects" / name)
+@pytest.mark.parametrize("folder", LOCKED, ids=label)
+def test_a_stored_lock_stays_fresh_when_windows_has_rewritten_the_files(w, folder):
+    stored.copy_project(w, folder)
     for path in w.project.rglob("*"):
         if path.suffix in (".toml", ".lock", ".txt"):
             path.write_text(path.read_text(), newline="\r\n")
@@ -102,50 +164,151 @@ def test_a_stored_lock_stays_fresh_when_windows_has_rewritten_the_files(w, relea
         w.run("lock", "--check", "--offline")
 
 
-@pytest.mark.parametrize(
+@where_recorded(
     "name, file, old, new",
-    [
         ("declared", "wheels.toml", '["extra"]', '["exact"]'),
         ("derived", "wheels.toml", "/pins/torch2.9.0", "/moved/torch2.9.0"),
         ("host-torch", "wheels.toml", 'torch = "host"', ""),
         ("pins", "wheels.toml", "deps = false", ""),
         ("sources", "constraints.txt", "<2", "<3"),
         ("sources", "pyproject.toml", '["extra"]', '["exact"]'),
-    ],
+    ("groups", "wheels.toml", 'docs = "extra"', 'docs = "plain"'),
+    ("groups", "wheels.toml", "listed<2", "listed<3"),
+    ("groups", "wheels.toml", "replaced>=2", "replaced>=1"),
+    ("groups", "wheels.toml", '["unwanted"]', '["unwanted", "nested"]'),
+    ("indexes", "wheels.toml", '"acme-*"', '"acme-t*"'),
 )
-def test_a_stored_lock_still_goes_stale_when_its_inputs_change(w, release, name, file, old, new):
-    stored.copy_project(w, release / "projects" / name)
+def test_a_stored_lock_still_goes_stale_when_its_inputs_change(w, project, name, file, old, new):
+    project(name)
+    w.run("lock", "--check", "--offline")
     path = w.project / file
     path.write_text(path.read_text().replace(old, new))
     w.refuse(6, "lock", "--check", "--offline")
 
 
-@pytest.mark.parametrize(
-    "name, gpu, packages",
-    [
-        ("authored", "h100", "kernels plain"),
-        ("declared", "h100", "extra kernels plain spare torch"),
-        ("declared", "none", "plain torch"),
-        ("derived", "sm120", "kernels plain torch"),
-        ("pins", "none", "exact forced local patched plain wants-newer"),
-        ("sources", "none", "acme-tools built dynamic extra fromgit listed nested static"),
-    ],
+@where_recorded(
+    "name, old, new",
+    ("groups", "WORKERS = 2", "WORKERS = 3"),
+    ("groups", "WORKERS = 8", "WORKERS = 9"),
+    ("groups", 'skip = ["recent"]', ""),
+    ("indexes", f"{ADDRESS}/vendor", f"{ADDRESS}/elsewhere"),
+    ("found", 'source = "team"', ""),
+    ("imported", 'versions-from = "pylock.toml"', ""),
 )
-def test_a_stored_lock_installs_its_packages_in_order(w, project, name, gpu, packages):
+def test_a_stored_lock_stays_fresh_when_what_is_no_input_changes(w, project, name, old, new):
+    project(name)
+    text = w.manifest.read_text()
+    assert old in text
+    w.manifest.write_text(text.replace(old, new))
+    w.run("lock", "--check", "--offline")
+
+
+CUDA_13 = "nvidia-cuda-runtime-cu13 torch"
+UNGROUPED = "demanding exact mine recent replaced tooled torch"
+
+
+@where_recorded(
+    "name, options, packages",
+    ("authored", "--gpu h100", "kernels plain"),
+    ("declared", "--gpu h100", "extra kernels plain spare torch"),
+    ("declared", "--gpu none", "plain torch"),
+    ("derived", "--gpu sm120", "kernels plain torch"),
+    ("pins", "--gpu none", "exact forced local patched plain wants-newer"),
+    ("sources", "--gpu none", "acme-tools built dynamic extra fromgit listed nested static"),
+    ("alternatives", "--gpu h100 --driver 580.65", f"plain {CUDA_13}"),
+    ("alternatives", "--gpu h100 --driver 570.26", "plain torch"),
+    ("alternatives", "--gpu none", "plain torch"),
+    ("found", "--gpu h100", f"fused {CUDA_13}"),
+    ("groups", "--gpu h100", f"{UNGROUPED} kernels listed"),
+    ("groups", "--gpu none --group docs", f"{UNGROUPED} extra"),
+    ("groups", "--gpu none --group dev", f"{UNGROUPED} extra nested tester"),
+    ("imported", "--group dev", "extra listed"),
+    ("indexes", "--gpu h100", "acme-data acme-tools torch uses-acme vendored xformers"),
+    ("limits", "--gpu h100", f"ops {CUDA_13}"),
+)
+def test_a_stored_lock_installs_its_packages_in_order(w, project, name, options, packages):
     project(name)
     before = w.lock.read_bytes()
-    rows = {row["name"]: row for row in tomllib.loads(before.decode())["row"]}
-    if not any(f"py{PY}" in row["key"] for row in rows.values()):
-        pytest.skip(f"the lock has no row for Python {PY}")
     w.server.publish(wheel("plain", "9.0"))
-    applied = w.json("apply", "--python", PY, "--gpu", gpu)
-    locked = rows[applied["row"]]["package"]
-    assert sorted(applied["installed"]) == packages.split()
+    applied = w.json("apply", "--python", PY, *options.split())
+    row = rows_in(w.lock)[applied["row"]]
+    locked = [package for package in row["package"] if package["name"] in packages.split()]
+    assert sorted(applied["installed"]) == sorted(packages.split())
     assert applied["installed"] == [package["name"] for package in locked]
     for package in locked:
         info = f"{package['name'].replace('-', '_')}-{package['version']}.dist-info"
         assert (w.site / info).is_dir()
+    assert changes_of(w.json("apply", *options.split())) == {}
     assert w.lock.read_bytes() == before
+
+
+@where_recorded(
+    "name, gpu, installed",
+    ("declared", "h100", ["extra", "plain"]),
+    ("pins", "none", ["exact", "plain"]),
+    ("groups", "h100", ["exact", "recent"]),
+)
+def test_a_stored_lock_adopts_what_pip_installed_and_is_not_rewritten(
+    w, project, name, gpu, installed
+):
+    project(name)
+    before = w.lock.read_bytes()
+    w.venv()
+    w.pip("install", *installed)
+    assert sorted(w.json("apply", "--gpu", gpu)["adopted"]) == installed
+    assert w.json("verify", "--gpu", gpu)["differences"] == []
+    assert not w.json("lock")["changed"]
+    assert w.lock.read_bytes() == before
+
+
+@where_recorded("name, gpu", ("sources", "none"), ("indexes", "h100"))
+def test_a_stored_lock_takes_each_package_from_the_index_that_it_names(w, project, name, gpu):
+    project(name)
+    claimed = ["acme-data", "acme-tools", "vendored", "xformers"]
+    w.server.publish(*(wheel(each, files={"impostor.py": ""}) for each in claimed))
+    applied = w.json("apply", "--locked", "--python", PY, "--gpu", gpu)
+    assert not (w.site / "impostor.py").exists()
+    asked = {path.removeprefix(ADDRESS) for _, path, _ in w.server.requests}
+    folders = {"pypi": "simple", "pytorch/cu128": "whl/cu128"}
+    for package in rows_in(w.lock)[applied["row"]]["package"]:
+        if index := package.get("index"):
+            pages = {path for path in asked if path.endswith(f"/{package['name']}/")}
+            assert pages == {f"/{folders.get(index, index)}/{package['name']}/"}
+
+
+@since_0_2
+@pytest.mark.parametrize(
+    "host, alternative",
+    [("h100 --driver 580.65", None), ("h100 --driver 570.26", "cu12"), ("none", "cpu")],
+)
+def test_a_host_gets_its_alternative_from_a_stored_lock(w, project, host, alternative):
+    project("alternatives")
+    applied = w.json("apply", "--locked", "--dry-run", "--python", PY, "--gpu", *host.split())
+    assert rows_in(w.lock)[applied["row"]].get("alternative") == alternative
+
+
+@since_0_2
+def test_a_stored_limit_keeps_an_upgrade_from_the_file_that_cannot_work(w, project):
+    project("limits")
+    w.run("lock", "--upgrade")
+    for row in rows_in(w.lock).values():
+        assert [limit["version"] for limit in row["limit"]] == ["2.0"]
+        assert {each["name"]: each["version"] for each in row["package"]}["ops"] == "1.0"
+
+
+@since_0_2
+def test_the_needs_and_groups_of_a_stored_lock_are_shown(w, project):
+    project("groups")
+    packages = w.json("tree", "--offline", "--row", f"hopper/py{PY}")["packages"]
+    assert packages["demanding"]["needs"] == ["listed", "replaced"]
+    assert packages["extra"]["groups"] == ["dev", "docs"]
+
+
+@since_0_2
+def test_the_variables_and_the_test_of_a_stored_manifest_take_effect(w, project):
+    project("groups")
+    w.run("apply", "--python", PY, "--test", *H100)
+    assert w.run("run", "--", "sh", "-c", "echo $MODEL_HOME $WORKERS") == "/models 8\n"
 
 
 def test_the_gpu_targets_in_a_stored_lock_refuse_a_row_before_any_fetch(w, project):
@@ -161,6 +324,7 @@ def test_the_gpu_targets_in_a_stored_lock_refuse_a_row_before_any_fetch(w, proje
 def test_a_stored_environment_is_clean_and_needs_nothing(w, restore, times):
     w.venv()
     restore("environment")
+    locks = locks_of(w)
     if times == "lost":
         for path in w.site.rglob("*"):
             os.utime(path)
@@ -170,6 +334,7 @@ def test_a_stored_environment_is_clean_and_needs_nothing(w, restore, times):
     assert w.run("run", "--", "app") == "2.0\n"
     w.run("rollback")
     assert_environment_is(w, "old")
+    assert locks_of(w) == locks
 
 
 def test_stored_receipts_still_show_damage(w, restore):
@@ -221,6 +386,100 @@ def test_a_transaction_that_a_release_left_unfinished_ends_whole_and_keeps_its_h
     assert_environment_is(w, before)
 
 
+# An environment together with the cache that its files are linked to
+
+
+@pytest.fixture
+def linked(w, release, restore):
+    """Restores both, and gives the options that the environment was applied with."""
+    w.venv()
+    restore("linked")
+    assert (w.site / "large/data").stat().st_nlink == 2
+    return [*H100, "--group", "dev"] if release in SINCE_0_2 else H100
+
+
+def stamps_in(folder):
+    files = {path: path.stat() for path in folder.rglob("*") if path.is_file()}
+    return {path: (each.st_mode, each.st_size, each.st_mtime_ns) for path, each in files.items()}
+
+
+def after_activating(w, command):
+    script = f". .venv/bin/activate; {command}"
+    return subprocess.check_output(["sh", "-ec", script], cwd=w.project, env=w.variables, text=True)
+
+
+@pytest.mark.parametrize("upkeep", [None, "prune", "prune --archives", "clean"])
+def test_a_linked_environment_needs_nothing_and_rolls_back_whatever_the_cache_loses(
+    w, linked, upkeep
+):
+    before = files_in(w.project)
+    if upkeep:
+        w.run("cache", *upkeep.split())
+    assert changes_of(w.json("apply", *linked)) == {}
+    assert w.json("verify", *H100)["differences"] == []
+    assert files_in(w.project) == before
+    assert after_activating(w, "app") == "2.0\n"
+    w.run("rollback")
+    assert after_activating(w, "app") == "1.0\n"
+    assert w.json("verify", "old.toml", *H100)["differences"] == []
+    assert changes_of(w.json("apply", "old.toml", *linked)) == {}
+
+
+@pytest.mark.parametrize("mode", [None, "clone", "hardlink", "copy"])
+def test_a_second_environment_from_a_stored_cache_leaves_the_first_as_it_is(w, linked, mode):
+    before = stamps_in(w.site)
+    second = ["--env", w.root / "second"]
+    options = ["--link-mode", mode] if mode else []
+    assert w.json("apply", *second, *linked, *options)["warnings"] == []
+    assert w.json("verify", *second, *H100)["differences"] == []
+    assert files_in(w.root / "second/lib") == files_in(w.env / "lib")
+    assert stamps_in(w.site) == before
+    assert changes_of(w.json("apply", *linked)) == {}
+
+
+@pytest.mark.parametrize("file", ["app/__init__.py", "large/data"])
+def test_an_edit_through_a_stored_link_is_found_and_mended_offline(w, linked, file):
+    path = w.site / file
+    original = path.read_bytes()
+    path.write_bytes(b"#" + original[1:])
+    assert [each["path"] for each in w.json("verify", *H100, code=6)["differences"]] == [file]
+    w.run("apply", "--env", w.root / "second", *linked)
+    assert (w.root / "second" / path.relative_to(w.env)).read_bytes() == original
+    assert w.json("apply", *linked)["repaired"] == [file.partition("/")[0]]
+    assert path.read_bytes() == original
+
+
+@since_0_2
+def test_a_stored_state_keeps_its_groups_and_variables(w, linked):
+    assert after_activating(w, "echo $STAGE") == "2.0\n"
+    (w.site / "extra/__init__.py").unlink()
+    assert w.json("verify", "--repair", *H100)["repaired"] == ["extra"]
+    w.manifest.write_text(w.manifest.read_text().replace('STAGE = "2.0"', 'STAGE = "3.0"'))
+    assert changes_of(w.json("apply", *H100)) == {"removed": ["extra"]}
+    assert after_activating(w, "echo $STAGE") == "3.0\n"
+    # It knows the stored scripts for its own.
+    assert not list(w.env.glob(".provision/displaced/*"))
+
+
+@since_0_2
+def test_rollback_brings_back_the_variables_of_the_apply_before(w, linked):
+    w.run("rollback")
+    assert after_activating(w, "echo $STAGE") == "1.0\n"
+
+
+def test_a_stored_project_that_has_moved_gets_new_scripts_and_keeps_its_lock(w, restore):
+    w.venv()
+    restore("moved")
+    locks = locks_of(w)
+    building = {"PROVISION_NO_BUILD": "0", "PROVISION_UV": str(TOOLS / "uv")}
+    w.run("apply", env=building)
+    assert after_activating(w, "tool") == f"{w.env}\n"
+    assert w.python("import own; print(own.__file__)") == str(w.project / "mine/own.py")
+    assert w.json("verify")["differences"] == []
+    assert changes_of(w.json("apply")) == {}
+    assert locks_of(w) == locks
+
+
 # Bundles, the cache and host files
 
 BUNDLED = ["app", "built", "fromgit", "kernels"]
@@ -255,6 +514,22 @@ def test_a_stored_cache_is_enough_to_install_offline(w, restore, archives):
     assert applied["warnings"] == []
     assert w.python("import app, built, fromgit, kernels; print(app.VERSION)") == "1.0"
     assert w.json("verify", *H100)["differences"] == []
+
+
+def test_a_stored_cache_is_enough_to_make_the_stored_bundle_offline(w, restore):
+    restore("cache")
+    restore("bundle")
+    before = w.lock.read_bytes()
+    w.run("bundle", w.root / "again")
+    assert files_in(w.root / "again/wheels") == files_in(w.root / "bundle/wheels")
+    assert w.lock.read_bytes() == before
+
+
+@since_0_2
+def test_a_stored_listing_serves_offline(w, restore):
+    restore("cache")
+    builds = w.json("find", "--manifest", "team.toml", "fused", *H100)["builds"]
+    assert (builds[0]["version"], builds[0]["source"]) == ("2.0", "team")
 
 
 def test_stored_findings_say_what_the_binaries_say(w, restore):
@@ -307,8 +582,6 @@ def test_every_command_still_takes_every_flag_and_positional(w, interface):
 def test_every_command_keeps_its_exit_code_and_its_json_fields(w, project, release, interface):
     project("tour")
     shutil.copy(release / "host.json", w.project)
-    if PY not in tomllib.loads(w.manifest.read_text())["python"]:
-        pytest.skip(f"the manifest has no row for Python {PY}")
     for step in interface["tour"]:
         code, fields = stored.outcome_of(w, shlex.split(step["command"]))
         assert code == step["exit"], step["command"]
@@ -476,6 +749,7 @@ def prepare_for_effects(w):
     w.server.files[f"{releases}/1/assets"] = json.dumps([asset]).encode()
 
 
+@pytest.mark.parametrize("release", RELEASES[-1:], ids=label)
 @pytest.mark.parametrize("variable", EFFECTS)
 def test_a_variable_still_takes_effect(w, project, variable):
     def filled(text):

@@ -1,7 +1,8 @@
 """Records what a release offers and stores, for tests/cli/test_compatibility.py.
 
-    build/tools/bin/python tests/compatibility/record.py RELEASED_BINARY
+    build/tools/bin/python tests/compatibility/record.py RELEASED_BINARY [PYTHON...]
 
+It needs every Python of stored.PYTHONS, and looks on PATH for those that are not given.
 It writes into a folder beside this file, named after the binary's version:
 
     served.tar.xz     the indexes, pinned wheels and git repository that the locks name
@@ -11,9 +12,11 @@ It writes into a folder beside this file, named after the binary's version:
     py3.N/            environments, a bundle and a cache, which each belong to one Python
 
 A part that exists is never written again: it stands for files that users already have. To add a
-Python, run this with it, from a venv that has tests/requirements.txt.
+Python, list it in stored.PYTHONS and run this with each release. The locks for it go into a
+folder of their own, projects-3.N/.
 """
 
+import argparse
 import contextlib
 import gzip
 import json
@@ -24,7 +27,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -34,7 +37,11 @@ from support.stored import ADDRESS  # noqa: E402
 from support.wheels import Wheel, wheel  # noqa: E402
 from support.world import World  # noqa: E402
 
-PYTHONS = 'python = ["3.11", "3.12"]\n'
+Files = dict[str, str | bytes]
+
+# Receipts hold the hashes of scripts, so the folder that a script names cannot be replaced later.
+# This one is the same on every machine.
+BEFORE_THE_MOVE = Path("/dev/shm/provision-before-the-move")
 
 # Unlike setuptools, this needs nothing from an index and gives the same bytes every time.
 BACKEND = r"""import os
@@ -68,6 +75,9 @@ OTHER_VARIABLES = """
 
 KERNELS = "kernels-1.0-py3-none-linux_x86_64.whl"
 HOPPER = f"{ADDRESS}/pins/torch2.10.0-cu128-sm90/{KERNELS}"
+ANY_PYTHON = "py3-none-manylinux_2_28_x86_64"
+TEAM = f'\n[source.team]\nurl = "{ADDRESS}/pins/team.html"\n'
+H100 = ["--gpu", "h100", "--driver", "580.65"]
 
 # Run in order, in projects/tour. Together they use every command, and reach exit codes 0 to 6.
 TOUR = f"""
@@ -118,6 +128,38 @@ TOUR = f"""
     completions bash
     completions zsh
 """
+TOUR_SINCE_0_2 = f"""
+    help apply
+    sync --gpu h100
+    install --gpu h100
+    list --gpu h100
+    tree --gpu h100
+    why plain --gpu h100
+    doctor --gpu h100
+    run python -c 'import os, plain; os.remove(plain.__file__)'
+    doctor --gpu h100 --fix --dry-run
+    verify --gpu h100 --repair
+    apply --gpu h100 --test
+    add --dev extra
+    add --group docs listed==1.0
+    add --row hopper exact
+    lock
+    lock --refresh
+    list --gpu h100
+    apply --gpu h100 --group docs
+    remove --group docs listed
+    add --group docs listed==2.0
+    lock
+    apply --gpu h100 --group docs
+    rollback
+    find --manifest team.toml fused {" ".join(H100)}
+    find --manifest team.toml fused --torch 2.9 {" ".join(H100)}
+    add --manifest team.toml fused==1.0 {" ".join(H100)}
+    outdated --manifest team.toml {" ".join(H100)}
+    upgrade --manifest behind.toml --dry-run {" ".join(H100)}
+    upgrade --manifest behind.toml --apply {" ".join(H100)}
+    cache prune --archives
+"""
 
 
 @contextlib.contextmanager
@@ -132,7 +174,7 @@ def fresh_world(release: Path | None = None) -> Iterator[World]:
             w.close()
 
 
-def write_files(folder: Path, files: dict[str, str | bytes]) -> None:
+def write_files(folder: Path, files: Files) -> None:
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
@@ -171,9 +213,41 @@ def app(version: str) -> Wheel:
     return wheel("app", version, files)
 
 
-def record_served(archive: Path) -> None:
-    built = wheels.sdist("built", "1.0", source_tree("built"))
+def sdist(name: str, build_requires: str = "") -> Wheel:
+    files = source_tree(name)
+    files["pyproject.toml"] = files["pyproject.toml"].replace("[]", f"[{build_requires}]")
+    built = wheels.sdist(name, "1.0", files)
     built.data = gzip.compress(gzip.decompress(built.data), mtime=0)
+    return built
+
+
+def served_since_0_2() -> dict[str, list[Wheel]]:
+    def built_for(torch: str, name: str, version: str, local: str = "") -> Wheel:
+        return wheels.extension(name, version, local, tag=ANY_PYTHON, torch=torch, cuda=13)
+
+    return {
+        "simple": [
+            wheels.runtime(13),
+            wheels.torch("2.14.0", "cu130", tag=ANY_PYTHON),
+            built_for("2.14.0", "ops", "1.0"),
+            built_for("2.9.0", "ops", "2.0"),
+            wheel("recent", tag="py3-none-manylinux_2_34_x86_64"),
+            wheel("tester", requires=["nested"]),
+            wheel("demanding", requires=["replaced<2", "unwanted", "listed"]),
+            wheel("uses-acme", requires=["acme-tools"]),
+            sdist("tooled", '"plain"'),
+        ],
+        "whl/cpu": [wheels.torch("2.14.0", "cpu", local=True, tag=ANY_PYTHON)],
+        "whl/cu128": [wheel("xformers")],
+        "internal": [wheel("acme-data")],
+        "vendor": [wheel("vendored"), wheel("acme-data", "2.0")],
+        "pins/team": [
+            built_for("2.14.0", "fused", version, "+cu130torch2.14") for version in ("1.0", "2.0")
+        ],
+    }
+
+
+def record_served(archive: Path) -> None:
     names = "plain exact extra listed nested adopted replaced leaving arriving".split()
     folders = {
         "simple": [
@@ -185,7 +259,7 @@ def record_served(archive: Path) -> None:
             app("1.0"),
             app("2.0"),
             torch("cu128"),
-            built,
+            sdist("built"),
         ],
         "whl/cpu": [torch("cpu", "+cpu")],
         "internal": [wheel("acme-tools")],
@@ -194,8 +268,14 @@ def record_served(archive: Path) -> None:
         "pins/torch2.10.0-cu128-sm120": [with_gpu_code("kernels", "120")],
         "pins/torch2.9.0-cu128": [wheel("kernels", "0.9")],
     }
+    if stored.is_at_least(archive.parent, "0.2.0"):
+        for folder, files in served_since_0_2().items():
+            folders.setdefault(folder, []).extend(files)
     with fresh_world() as w:
         served = w.root / "served"
+        if team := folders.get("pins/team"):
+            links = [f'<a href="team/{f.file}#sha256={f.sha256}">{f.file}</a>\n' for f in team]
+            write_files(served, {"pins/team.html": "".join(links)})
         for folder, files in folders.items():
             write_files(served / folder, {file.file: file.data for file in files})
         write_files(w.project, source_tree("fromgit", folder="inner/"))
@@ -219,7 +299,7 @@ def record_served(archive: Path) -> None:
         stored.pack(w.root, [served], archive)
 
 
-def project_files(served: Path) -> dict[str, dict[str, str | bytes]]:
+def project_files(release: Path, served: Path, pythons: list[str]) -> dict[str, Files]:
     def sha256(path: str) -> str:
         return Wheel("", "", next(served.glob(path)).read_bytes()).sha256
 
@@ -236,12 +316,13 @@ def project_files(served: Path) -> dict[str, dict[str, str | bytes]]:
     unsolvable = pin("kernels", "pins/torch2.9.0-cu128", "torch2.9.0+cu128")
     hopper_row = '\n[[row]]\nname = "hopper"\nkey = "torch2.10.0+cu128-sm90"\n'
     local = wheel("local")
-    return {
+    python = f"python = {json.dumps(pythons)}\n"
+    projects: dict[str, Files] = {
         "derived": {
-            "wheels.toml": f'{PYTHONS}requires = ["plain"]\n{hopper}{blackwell}{unsolvable}'
+            "wheels.toml": f'{python}requires = ["plain"]\n{hopper}{blackwell}{unsolvable}'
         },
         "declared": {
-            "wheels.toml": f"""{PYTHONS}requires = ["plain"]
+            "wheels.toml": f"""{python}requires = ["plain"]
 {hopper_row}requires = ["extra"]
 
 [[row]]
@@ -260,7 +341,7 @@ env = {{ MAX_JOBS = 2, MODE = "fast" }}
         "pins": {
             f"vendor/{local.file}": local.data,
             "wheels.toml": f"""format = 1
-{PYTHONS}platforms = ["x86_64", "aarch64"]
+{python}platforms = ["x86_64", "aarch64"]
 glibc = "2.31"
 requires = ["wants-newer", "plain>=1"]
 
@@ -278,8 +359,8 @@ deps = false
 contains = {{ file = "__init__.py", text = "VERSION" }}
 """,
         },
-        "host-torch": {"wheels.toml": f'{PYTHONS}torch = "host"\nrequires = ["plain"]\n{hopper}'},
-        "host-torch-row": {"wheels.toml": f'{PYTHONS}{hopper_row}torch = "host"\n{hopper}'},
+        "host-torch": {"wheels.toml": f'{python}torch = "host"\nrequires = ["plain"]\n{hopper}'},
+        "host-torch-row": {"wheels.toml": f'{python}{hopper_row}torch = "host"\n{hopper}'},
         "sources": {
             **source_tree("static", 'optional-dependencies.dev = ["extra"]\n'),
             **source_tree("dynamic", 'dynamic = ["dependencies"]\n', "dynamic/"),
@@ -287,7 +368,7 @@ contains = {{ file = "__init__.py", text = "VERSION" }}
             'absent; sys_platform == "win32"\n',
             "more/nested.txt": "nested \\\n  >=1\n",
             "constraints.txt": "listed<2\n",
-            "wheels.toml": f"""{PYTHONS}requires = [
+            "wheels.toml": f"""{python}requires = [
   "acme-tools",
   "built",
   "fromgit @ git+{ADDRESS}/fromgit.git@v1#subdirectory=inner",
@@ -305,22 +386,103 @@ packages = ["acme-*"]
             "requirements.txt": "--pre\nplain\n",
             "builds.toml": '[[row]]\nname = "cpu"\nkey = "torch2.10.0+cpu"\n\n'
             '[build.mine]\nsource = "./mine"\n',
-            "wheels.toml": f'{PYTHONS}requires = ["plain"]\n{hopper_row}{hopper}',
+            "wheels.toml": f'{python}requires = ["plain"]\n{hopper_row}{hopper}',
+        },
+    }
+    if not stored.is_at_least(release, "0.2.0"):
+        return projects
+
+    cuda_13_row = '\n[[row]]\nname = "hopper"\nkey = "torch2.14.0+cu130"\n'
+    fused = pin("fused", "pins/team", "torch2.14+cu130", 'source = "team"\n')
+    projects["tour"] |= {
+        "team.toml": TEAM,
+        "behind.toml": f"{cuda_13_row}{TEAM}{fused}",
+    }
+    return projects | {
+        "groups": {
+            **source_tree("mine", 'dependencies = ["exact"]\n', "mine/"),
+            "wheels.toml": f"""{python}requires = ["demanding", "recent", "tooled"]
+editable = ["mine"]
+constraints = ["listed<2"]
+overrides = ["replaced>=2"]
+without = ["unwanted"]
+
+[groups]
+dev = ["tester", "extra"]
+docs = "extra"
+
+[env]
+MODEL_HOME = "/models"
+WORKERS = 2
+
+[check]
+skip = ["recent"]
+test = "python -c 'import mine'"
+{hopper_row}env = {{ WORKERS = 8 }}
+
+[[row]]
+name = "ci"
+key = "torch2.10.0+cpu"
+without = ["kernels", "listed"]
+{hopper}
+[build.kernels]
+source = "./kernels"
+overrides = ["plain>=1"]
+""",
+        },
+        "indexes": {
+            # Two indexes claim acme-data, and acme-tools is only a dependency.
+            "wheels.toml": f"""{python}requires = ["acme-data", "uses-acme", "vendored", "xformers"]
+{hopper_row}
+[index.pypi]
+url = "{ADDRESS}/simple"
+
+[index.pytorch]
+packages = ["xformers"]
+
+[index.internal]
+url = "{ADDRESS}/internal"
+packages = ["acme-*"]
+
+[index.vendor]
+url = "{ADDRESS}/vendor"
+packages = ["vendored", "acme-data"]
+""",
+        },
+        "alternatives": {"wheels.toml": f'{python}requires = ["plain", "torch"]\n'},
+        "limits": {"wheels.toml": f'{python}requires = ["ops"]\n{cuda_13_row}'},
+        "found": {"wheels.toml": f"{python}{cuda_13_row}{TEAM}"},
+        "imported": {
+            "wheels.toml": python,
+            "pyproject.toml": '[project]\nname = "theirs"\nversion = "1.0"\n'
+            'dependencies = ["listed"]\n\n[dependency-groups]\ndev = ["extra"]\n',
+            "pylock.toml": 'lock-version = "1.0"\ncreated-by = "uv"\n\n'
+            '[[packages]]\nname = "listed"\nversion = "1.0"\n',
         },
     }
 
 
-def record_projects(folder: Path) -> None:
+def record_projects(folder: Path, interpreters: dict[str, Path]) -> None:
     with fresh_world(folder.parent) as w:
-        for name, files in project_files(w.root / "served").items():
-            write_files(w.project / name, files)
+        projects = project_files(folder.parent, w.root / "served", list(interpreters))
+        for name, files in projects.items():
+            project = w.project / name
+            write_files(project, files)
+            if name == "found":
+                w.run("add", "fused", *H100, cwd=project)
+            if name == "imported":
+                w.run("import", "pyproject.toml", cwd=project)
             if name != "tour":
-                w.run("lock", cwd=w.project / name)
+                w.run("lock", cwd=project)
+            if name == "limits":
+                # Only `apply` reads the binaries of an index package.
+                for python, path in interpreters.items():
+                    w.run("apply", "--python", path, "--env", w.root / python, *H100, cwd=project)
         authored = w.project / "authored"
         authored.mkdir()
         w.run("init", cwd=authored)
         w.run("add", HOPPER, "plain>=1", cwd=authored)
-        for python in ("3.11", "3.12"):
+        for python in interpreters:
             w.run("lock", "--python", python, cwd=authored)
         unwanted = shutil.ignore_patterns("__pycache__", ".wheels.schema.json")
         shutil.copytree(w.project, folder, ignore=unwanted)
@@ -362,10 +524,11 @@ def record_interface(file: Path) -> None:
             for name in names
             if name.startswith("--")
         ]
-        stored.copy_project(w, file.parent / "projects/tour")
+        stored.copy_project(w, stored.project_folders(file.parent)[wheels.PY] / "tour")
         shutil.copy(file.parent / "host.json", w.project)
         tour = []
-        for line in map(str.strip, TOUR.strip().splitlines()):
+        lines = TOUR + (TOUR_SINCE_0_2 if stored.is_at_least(file.parent, "0.2.0") else "")
+        for line in filter(None, map(str.strip, lines.splitlines())):
             code, fields = stored.outcome_of(w, shlex.split(line))
             types = {path: " ".join(sorted(fields[path])) for path in sorted(fields)}
             tour.append({"command": line, "exit": code, "fields": types})
@@ -430,6 +593,53 @@ def record_environments(release: Path, folder: Path) -> None:
         keep("committed")
 
 
+def record_linked(release: Path, folder: Path) -> None:
+    """A venv that the release made itself, after two applies, and the cache that it links to."""
+    with fresh_world(release) as w:
+        # Above 1 MiB, a file's receipt and its line in the cache's table take another form.
+        w.server.publish(wheel("large", files={"large/__init__.py": "", "large/data": "0" * 2**21}))
+        for name, version in (("old", "1.0"), ("wheels", "2.0")):
+            text = f'requires = ["app=={version}", "built", "large"]\n'
+            options = H100
+            if stored.is_at_least(release, "0.2.0"):
+                text += f'\n[groups]\ndev = ["extra"]\n\n[env]\nSTAGE = "{version}"\n'
+                options = [*H100, "--group", "dev"]
+            write_files(w.project, {f"{name}.toml": text})
+            w.run("add", "--manifest", f"{name}.toml", HOPPER)
+            w.run("apply", f"{name}.toml", *options)
+        paths = [w.project, *portable_parts_of(w.cache)]
+        stored.pack(w.root, paths, folder / "linked.tar.xz", left_out=stored.INTERPRETER)
+
+
+def record_moved(release: Path, folder: Path) -> None:
+    """A project whose script and editable package name the folder that it was in."""
+    with fresh_world(release) as w:
+        code = {"tool.py": "import sys\ndef main(): print(sys.prefix)\n"}
+        scripts = {"entry_points.txt": "[console_scripts]\ntool = tool:main\n"}
+        tool = wheel("tool", files=code, info=scripts)
+        project = BEFORE_THE_MOVE / "project"
+        BEFORE_THE_MOVE.mkdir()
+        try:
+            files = {tool.file: tool.data, "wheels.toml": 'editable = ["mine"]\n'}
+            write_files(project, files | source_tree("mine", folder="mine/") | {"mine/own.py": ""})
+            w.run("add", f"./{tool.file}", cwd=project)
+            w.run("apply", cwd=project, env={"PYTHONDONTWRITEBYTECODE": "1"})
+            shutil.rmtree(project / "mine/__pycache__", ignore_errors=True)
+            archive = folder / "moved.tar.xz"
+            stored.pack(BEFORE_THE_MOVE, [project], archive, stored.INTERPRETER, relocatable=False)
+        finally:
+            shutil.rmtree(BEFORE_THE_MOVE)
+
+
+def portable_parts_of(cache: Path) -> list[Path]:
+    """The rest describes this machine's interpreters and clones."""
+    facts = {path.name: path for path in (cache / "v1/facts").iterdir()}
+    for kind in ("python", "startup"):
+        facts.pop(kind, None)
+    assert set(facts) - {"listings"} == {"built", "findings", "metadata"}, facts
+    return [cache / "v1/wheels", *facts.values()]
+
+
 def record_bundle_and_cache(release: Path, folder: Path) -> None:
     with fresh_world(release) as w:
         git = f"fromgit @ git+{ADDRESS}/fromgit.git@v1#subdirectory=inner"
@@ -439,20 +649,65 @@ def record_bundle_and_cache(release: Path, folder: Path) -> None:
         shutil.rmtree(w.env)
         w.run("bundle", w.root / "bundle")
         stored.pack(w.root, [w.root / "bundle"], folder / "bundle.tar.xz")
-        # The rest describes this machine's interpreters and clones.
-        facts = [path for path in (w.cache / "v1/facts").iterdir() if path.name != "python"]
-        assert {path.name for path in facts} == {"built", "findings", "metadata"}
-        stored.pack(w.root, [w.project, w.cache / "v1/wheels", *facts], folder / "cache.tar.xz")
+        if stored.is_at_least(release, "0.2.0"):
+            write_files(w.project, {"team.toml": TEAM})
+            w.run("find", "--manifest", "team.toml", "fused", *H100)
+        stored.pack(w.root, [w.project, *portable_parts_of(w.cache)], folder / "cache.tar.xz")
 
 
-def record_for_this_python(folder: Path) -> None:
-    folder.mkdir()
-    record_environments(folder.parent, folder)
-    record_bundle_and_cache(folder.parent, folder)
+def record_archives(release: Path) -> None:
+    """Records those that the release lacks for the Python that runs this."""
+    folder = release / f"py{wheels.PY}"
+    folder.mkdir(exist_ok=True)
+    recorders = {
+        "environment": record_environments,
+        "linked": record_linked,
+        "moved": record_moved,
+        "cache": record_bundle_and_cache,
+    }
+    for name, record in recorders.items():
+        if (folder / f"{name}.tar.xz").exists():
+            continue
+        # A recording that fails half way must not count as one that exists.
+        with tempfile.TemporaryDirectory() as scratch:
+            record(release, Path(scratch))
+            for archive in Path(scratch).iterdir():
+                print(f"Recorded {shutil.copy(archive, folder)}")
 
 
-def require_no_trace_of_this_machine(release: Path) -> None:
+def record_archives_with(interpreter: Path) -> None:
+    with tempfile.TemporaryDirectory() as venv:
+        subprocess.run([interpreter, "-m", "venv", venv], check=True)
+        Path(venv, "bin/uv").symlink_to(world.TOOLS / "uv")
+        subprocess.run([f"{venv}/bin/python", __file__, "--archives", world.BINARY], check=True)
+
+
+def find_interpreters(given: list[str]) -> dict[str, Path]:
+    """One for each of stored.PYTHONS."""
+    found: dict[str, Path] = {}
+    code = "import sys; print('%d.%d' % sys.version_info[:2], sys.executable)"
+    for name in [*given, sys.executable, *(f"python{python}" for python in stored.PYTHONS)]:
+        if not shutil.which(name):
+            continue
+        # pyenv has a shim on PATH for each version, and those that are not selected fail.
+        answer = subprocess.run([name, "-c", code], capture_output=True, text=True)
+        if answer.returncode == 0:
+            python, path = answer.stdout.strip().split(maxsplit=1)
+            found.setdefault(python, Path(path).resolve())
+    if missing := [python for python in stored.PYTHONS if python not in found]:
+        sys.exit(f"Python {', '.join(missing)} is not on PATH; give its path after the binary's")
+    return {python: found[python] for python in stored.PYTHONS}
+
+
+def record_once(path: Path, record: Callable[[Path], None]) -> None:
+    if not path.exists():
+        record(path)
+        print(f"Recorded {path}")
+
+
+def require_no_trace_of_this_machine(release: Path, interpreters: dict[str, Path]) -> None:
     traces = [str(world.ROOT), f"{Path.home()}/", f"{tempfile.gettempdir()}/", "127.0.0.1"]
+    traces += [str(path.parent) for path in interpreters.values() if path.parts[1] != "usr"]
     pattern = re.compile("|".join(map(re.escape, traces)).encode())
     for path in filter(Path.is_file, release.rglob("*")):
         data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
@@ -461,25 +716,32 @@ def require_no_trace_of_this_machine(release: Path) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    world.BINARY = str(Path(sys.argv[1]).resolve())
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("pythons", nargs="*")
+    parser.add_argument("--archives", action="store_true", help="only py3.N/, for this Python")
+    arguments = parser.parse_args()
+    world.BINARY = str(arguments.binary.resolve())
     version = subprocess.check_output([world.BINARY, "--version"], text=True).split()[1]
     release = stored.FIXTURES / version
+    if arguments.archives:
+        record_archives(release)
+        return
+
+    interpreters = find_interpreters(arguments.pythons)
     release.mkdir(exist_ok=True)
-    parts = {
-        "served.tar.xz": record_served,
-        "projects": record_projects,
-        "host.json": record_host,
-        "interface.json": record_interface,
-        f"py{wheels.PY}": record_for_this_python,
-    }
     (release / ".gitattributes").write_text("* -text\n")
-    for name, record in parts.items():
-        if not (release / name).exists():
-            record(release / name)
-            print(f"Recorded {release / name}")
-    require_no_trace_of_this_machine(release)
+    record_once(release / "served.tar.xz", record_served)
+    locked = stored.project_folders(release)
+    if unlocked := {python: path for python, path in interpreters.items() if python not in locked}:
+        name = "-".join(["projects", *unlocked]) if locked else "projects"
+        record_once(release / name, lambda folder: record_projects(folder, unlocked))
+    record_once(release / "host.json", record_host)
+    record_once(release / "interface.json", record_interface)
+    for python, interpreter in interpreters.items():
+        if not all((release / f"py{python}/{name}.tar.xz").exists() for name in stored.ARCHIVES):
+            record_archives_with(interpreter)
+    require_no_trace_of_this_machine(release, interpreters)
 
 
 if __name__ == "__main__":

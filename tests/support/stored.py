@@ -7,6 +7,7 @@ import re
 import shutil
 import stat
 import tarfile
+import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -14,28 +15,59 @@ from support.wheels import Wheel
 from support.world import ROOT, World
 
 FIXTURES = ROOT / "tests/compatibility"
+# Those of Debian 12, Ubuntu 24.04, Debian 13 and Ubuntu 26.04. Each release is recorded with all.
+PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
+# Each is an archive in RELEASE/py3.N/.
+ARCHIVES = ["environment", "uncommitted", "committed", "linked", "moved", "bundle", "cache"]
 # Row digests cover addresses, so manifests name this one, and a proxy on loopback answers for it.
 ADDRESS = "http://files.invalid"
 # Stands for the folder that an archive was packed from, in the files that name it.
 PLACE = b"@ROOT@"
-# Python writes these, and they name the machine's own interpreter.
-INTERPRETER = re.compile(r"(^|/)(pyvenv\.cfg|lib64|bin/(python|[aA]ctivate)[^/]*)$")
+# These name the machine's own interpreter. Python 3.14 adds a link that starts with a pi.
+INTERPRETER = re.compile(r"(^|/)(pyvenv\.cfg|lib64|bin/(py|\U0001d70b)thon[^/]*)$")
+# All that `python -m venv` writes in its own way on each machine.
+FROM_VENV = re.compile(INTERPRETER.pattern + r"|(^|/)bin/[aA]ctivate[^/]*$")
 
 
-def pack(root: Path, paths: list[Path], archive: Path) -> None:
-    """git keeps no modes, times or empty folders, and receipts and journals depend on all three."""
+def is_at_least(release: Path, version: str) -> bool:
+    return list(map(int, release.name.split("."))) >= list(map(int, version.split(".")))
+
+
+def project_folders(release: Path) -> dict[str, Path]:
+    """For each Python, the folder of projects whose locks have rows for it."""
+    return {
+        python: folder
+        for folder in sorted(release.glob("projects*"))
+        for python in tomllib.loads((folder / "tour/wheels.toml").read_text())["python"]
+    }
+
+
+def pack(
+    root: Path,
+    paths: list[Path],
+    archive: Path,
+    left_out: re.Pattern[str] = FROM_VENV,
+    relocatable: bool = True,
+) -> None:
+    """Keeps modes, times, hard links and empty folders, all of which git would lose."""
+    first_names: dict[int, str] = {}
     with tarfile.open(archive, "w:xz", format=tarfile.PAX_FORMAT) as tar:
         for path in sorted(inner for outer in paths for inner in [outer, *outer.rglob("*")]):
             member = tarfile.TarInfo(str(path.relative_to(root)))
-            if INTERPRETER.search(member.name):
+            if left_out.search(member.name):
                 continue
             member.mode = stat.S_IMODE(path.stat().st_mode)
             if path.is_dir():
                 member.type = tarfile.DIRTYPE
                 tar.addfile(member)
                 continue
+            first_name = first_names.setdefault(path.stat().st_ino, member.name)
+            if first_name != member.name:
+                member.type, member.linkname = tarfile.LNKTYPE, first_name
+                tar.addfile(member)
+                continue
             data = path.read_bytes()
-            if path.parent.name in (".provision", "old", "new"):
+            if relocatable and path.parent.name in (".provision", "old", "new", "bin"):
                 data = data.replace(bytes(root), PLACE)
             member.size = len(data)
             # tarfile's own time is a float, which loses the nanoseconds.
@@ -52,6 +84,9 @@ def unpack(archive: Path, root: Path) -> None:
                 path.mkdir(parents=True, exist_ok=True)
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
+            if member.islnk():
+                path.hardlink_to(root / member.linkname)
+                continue
             path.write_bytes(tar.extractfile(member).read().replace(PLACE, bytes(root)))
             path.chmod(member.mode)
             time = int(member.pax_headers["mtime"].replace(".", ""))
@@ -64,7 +99,7 @@ def files_in(folder: Path) -> dict[str, Any]:
         str(path.relative_to(folder)): path.is_file()
         and (path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
         for path in folder.rglob("*")
-        if not {".provision", "__pycache__"} & set(path.parts) and not INTERPRETER.search(str(path))
+        if not {".provision", "__pycache__"} & set(path.parts) and not FROM_VENV.search(str(path))
     }
 
 
@@ -79,6 +114,8 @@ def serve(world: World, release: Path) -> None:
             world.server.put(file, folder)
         else:
             world.server.publish(file, index=folder)
+    for path in served.rglob("*.html"):
+        world.server.files[f"/{path.relative_to(served)}"] = path.read_bytes()
 
     def as_proxy(request: Any) -> None:
         request.name = request.name.removeprefix(ADDRESS)
