@@ -1,6 +1,7 @@
 """The build and the tests, with other compilers and libraries than Debian 12's."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -58,13 +59,10 @@ class TestDebian13:
         debian_13("rm -r lockfiles/quickstart/.venv ~/.cache/provision")
         assert imported == "True\n"
 
-    def test_the_test_command_passes(self, debian_13):
-        assert "100% tests passed" in debian_13("tests/run")
-
-    def test_no_test_of_a_releases_stored_files_skips(self, debian_13):
-        pytest_run = "build/tools/bin/python -m pytest -q -n auto tests/cli/test_compatibility.py"
-        summary = debian_13(f"tests/run --unit; cmake --build build; {pytest_run}").splitlines()[-1]
-        assert " passed" in summary and "skipped" not in summary
+    def test_the_test_command_passes_and_skips_no_stored_file_of_a_release(self, debian_13):
+        output = debian_13("tests/run")
+        assert "100% tests passed" in output
+        assert not re.search(r"SKIPPED .*test_compatibility\.py", output)
 
     def test_the_static_release_builds_as_the_action_builds_it(self, debian_13):
         assert debian_13("bootstrap/release.sh; dist/provision-$(uname -m) --version").startswith(
