@@ -103,7 +103,7 @@ std::vector<Pin> pin_wheel_or_page(Session& session, const std::string& address,
         !options.pinning.hashes.empty() || !links_to_wheels(session.http, address))
       throw;
   }
-  return pin_listing(session, address, draft.original(), draft.folder(), options.listing);
+  return pin_listing(session, address, draft.original(), draft.location(), options.listing);
 }
 
 }  // namespace
@@ -156,7 +156,7 @@ void add_item(Session& session, Draft& draft, const std::string& item, const Add
   switch (kind) {
     case Item::Kind::listing:
       for (const Pin& pin :
-           pin_listing(session, address, draft.original(), draft.folder(), options.listing))
+           pin_listing(session, address, draft.original(), draft.location(), options.listing))
         put_with_flags(pin, options, draft);
       break;
     case Item::Kind::wheel:

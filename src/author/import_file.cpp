@@ -7,6 +7,7 @@
 #include "importing/foreign_file.h"
 #include "prebuilt/catalogue.h"
 #include "session/probe.h"
+#include "spec/index_address.h"
 #include "spec/packages.h"
 #include "util/interrupt.h"
 
@@ -23,7 +24,8 @@ ImportSettings import_settings(Session& session, const Draft& draft) {
     return read_file(name, Manifest::most_bytes);
   };
   const auto python = [&session, &draft] {
-    return python_in_use(session, Destination(session, draft.folder(), Destination::Access::read));
+    return python_in_use(session,
+                         Destination(session, draft.location(), Destination::Access::read));
   };
   const auto needs_prebuilt = [&draft](const std::string& name) {
     return Catalogue::built_in().is_missing_from_pypi(name) &&
@@ -58,30 +60,27 @@ void claim_for_extra_index(Session& session, const Imported::Place& place, Impor
     list.push_back(fmt::format("{}: the index {}: {}", place.line, url.shown(), text));
   };
   Strings held = open_names(imported);
+  if (find_named(imported.indexes, index.name) == nullptr)
+    imported.indexes.push_back({index.name, url.stored()});
+  IndexSpec& declared = *find_named(imported.indexes, index.name);
+  declared.is_extra = true;
   try {
     parallel_for(held.size(), session.resources.threads(16), [&](size_t i) {
       if (indexes.files(index, held[i]).empty()) held[i].clear();
     });
     std::erase(held, "");
+    append(declared.packages, held);
   } catch (const Error& error) {
     throw_if_interrupted();
-    report(imported.skipped, fmt::format("it could not be asked what it has ({}); name it in "
-                                         "[index.NAME] with its `packages`",
-                                         error.headline()));
+    report(imported.skipped, fmt::format("it could not be asked what it has ({}); list that in the "
+                                         "`packages` of [index.{}]",
+                                         error.headline(), index.name));
     return;
   }
-  if (held.empty() && find_named(imported.indexes, index.name) == nullptr) {
-    report(imported.skipped,
-           "it has none of the packages that are named; if it has their "
-           "dependencies, name it in [index.NAME] with those `packages`");
-    return;
-  }
-  if (find_named(imported.indexes, index.name) == nullptr)
-    imported.indexes.push_back({index.name, url.stored()});
-  append(find_named(imported.indexes, index.name)->packages, held);
-  report(imported.notes, fmt::format("only the `packages` of [index.{}] come from it; add any "
-                                     "of their dependencies that only it has",
-                                     index.name));
+  report(imported.notes,
+         fmt::format("the `packages` of [index.{}] come from it; if it holds one of "
+                     "their dependencies too, locking stops and says so",
+                     index.name));
 }
 
 void put_wheels(Session& session, Imported& imported, Draft& draft) {

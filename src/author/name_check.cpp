@@ -46,11 +46,10 @@ std::vector<Presence> ask_indexes(Session& session, const Manifest& manifest,
   Indexes indexes(http, index_urls(session.settings, manifest));
   std::atomic<bool> is_down{brief.offline};
   parallel_for(names.size(), session.resources.threads(16), [&](size_t i) {
-    const IndexRef claimed{manifest.index_of(names[i])};
-    if (is_down || claimed.is_pytorch()) return;
+    const IndexRef index = manifest.index_for(names[i]);
+    if (is_down || index.is_pytorch()) return;
     try {
-      const bool is_there =
-          !indexes.files(claimed.empty() ? IndexRef::pypi() : claimed, names[i]).empty();
+      const bool is_there = !indexes.files(index, names[i]).empty();
       answers[i] = is_there ? Presence::present : Presence::absent;
     } catch (const Error& error) {
       throw_if_interrupted();

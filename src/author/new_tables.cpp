@@ -36,6 +36,7 @@ void add_indexes(const std::vector<IndexSpec>& indexes, ManifestEditor& editor, 
     if (!index.url.empty()) block += fmt::format("url = {}\n", toml_string(index.url));
     if (!index.packages.empty())
       block += fmt::format("packages = {}\n", toml_array(index.packages));
+    if (index.is_extra) block += "extra = true\n";
     blocks.push_back(block);
   }
   editor.append_blocks(blocks);

@@ -12,11 +12,11 @@ namespace {
 /// Takes the wheels for the declared rows, or else for this host, or with `--all` every one.
 class Selection {
  public:
-  Selection(Session& session, const Manifest& manifest, const fs::path& folder,
+  Selection(Session& session, const Manifest& manifest, const Location& location,
             const ListingOptions& options)
       : manifest_(manifest), options_(options) {
     if (options.all || !manifest.rows.empty()) return;
-    const Destination destination(session, folder, Destination::Access::read);
+    const Destination destination(session, location, Destination::Access::read);
     host_ = probe_host(session, destination);
     python_ = host_->fixed_python.empty() && !host_->pythons.empty()
                   ? host_->pythons[0]
@@ -55,9 +55,9 @@ class Selection {
 }  // namespace
 
 std::vector<Pin> pin_listing(Session& session, const std::string& address, const Manifest& manifest,
-                             const fs::path& folder, const ListingOptions& options) {
+                             const Location& location, const ListingOptions& options) {
   const Url url = Url::of_url_or_path(address);
-  const Selection selection(session, manifest, folder, options);
+  const Selection selection(session, manifest, location, options);
   // Which other packages the older releases have, only they can show.
   const auto is_enough = [&](const IndexFiles& files) {
     if (options.all || options.packages.empty()) return false;
@@ -93,9 +93,10 @@ std::vector<Pin> pin_listing(Session& session, const std::string& address, const
                            (!wheel.pin.key.torch.empty() || !wheel.pin.key.backend.empty() ||
                             !wheel.pin.key.gpu.empty()));
     const Strings hashes = wheel.file.sha256.empty() ? Strings{} : Strings{wheel.file.sha256};
-    const Pin pin = hashes.empty() || doubtful || wheel.file.url.is_file()
-                        ? pin_wheel(session, wheel.file.url.str(), folder, {.hashes = hashes})
-                        : wheel.pin;
+    const Pin pin =
+        hashes.empty() || doubtful || wheel.file.url.is_file()
+            ? pin_wheel(session, wheel.file.url.str(), location.folder, {.hashes = hashes})
+            : wheel.pin;
     if (pin.key == wheel.pin.key || taken.emplace(pin.name, pin.key).second) pins.push_back(pin);
   }
   return pins;

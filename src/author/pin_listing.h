@@ -1,6 +1,6 @@
 #pragma once
 
-#include "project/manifest.h"
+#include "project/project.h"
 #include "session/session.h"
 
 namespace provision {
@@ -12,6 +12,6 @@ struct ListingOptions {
 
 /// Pins the newest of a listing's wheels that fit the manifest's declared rows, or else this host.
 std::vector<Pin> pin_listing(Session& session, const std::string& address, const Manifest& manifest,
-                             const fs::path& folder, const ListingOptions& options);
+                             const Location& location, const ListingOptions& options);
 
 }  // namespace provision

@@ -29,9 +29,10 @@ bool is_loadable(const fs::path& path) {
   return is_allowed(path, Use::read) && is_file(path);
 }
 
-SearchPaths SearchPaths::of_this_machine(const std::string& machine) {
+SearchPaths SearchPaths::of_this_machine(const std::string& machine,
+                                         const std::string& library_path) {
   const std::string triplet = machine + "-linux-gnu";
-  return {words(variable("LD_LIBRARY_PATH"), ":;"),
+  return {words(library_path, ":;"),
           parse_ld_cache(read_if_allowed("/etc/ld.so.cache").value_or("")),
           {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib64", "/usr/lib64", "/lib", "/usr/lib"}};
 }

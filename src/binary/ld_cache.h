@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "util/files.h"
+#include "util/environ.h"
 #include "util/paths.h"
 #include "util/text.h"
 
@@ -15,7 +15,8 @@ struct SearchPaths {
   std::map<std::string, Strings> cache;
   Strings defaults;
 
-  static SearchPaths of_this_machine(const std::string& machine);
+  static SearchPaths of_this_machine(const std::string& machine,
+                                     const std::string& library_path = variable("LD_LIBRARY_PATH"));
   /// The candidates that come after the run paths, in order.
   Strings system_candidates(const std::string& name) const;
   /// Whether a file of this name is on any of the paths.

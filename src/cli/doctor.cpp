@@ -47,32 +47,37 @@ Result run_doctor(const Arguments& arguments, Session& session) {
   const auto depth =
       arguments.flag("import") ? Examination::Depth::import : Examination::Depth::read;
   const Strings skipped = arguments.names("skip-check");
-  // --manifest only names sources here, so it does not choose the environment.
-  const fs::path folder = manifest_from({}, session.reporter).folder;
-  Examination examination = Examination::of(session, folder, depth, skipped);
+  // --manifest only names indexes and sources here, so it does not choose the environment.
+  const Location nearest = manifest_from({}, session.reporter);
+  std::optional<Destination> destination;
+  if (arguments.flag("fix")) destination.emplace(session, Examination::subject(session, nearest));
+  Examination examination = Examination::of(session, nearest, depth, skipped);
   Result result;
-  if (arguments.flag("fix") && !std::ranges::all_of(examination.findings, &Finding::is_note)) {
+  std::string repair;
+  if (destination && !std::ranges::all_of(examination.findings, &Finding::is_note)) {
     const auto agrees = [&](const Repair& repair) {
       return arguments.flag("yes") || user_agrees(repair);
     };
-    const Fixed fixed =
-        fix(session, examination,
-            {.break_system_packages = arguments.flag("break-system-packages"),
-             .finder = finder_options_from(arguments, Refresh::manifests_own),
-             .manifest = Location::of(arguments.flag("manifest") ? arguments.text("manifest")
-                                                                 : folder.string()),
-             .agrees = agrees});
+    const auto named = arguments.flag("manifest")
+                           ? std::optional(Location::of(arguments.text("manifest")))
+                           : std::nullopt;
+    const Fixed fixed = fix(session, *destination, examination,
+                            {.break_system_packages = arguments.flag("break-system-packages"),
+                             .finder = finder_options_from(arguments, Refresh::manifests_own),
+                             .manifest = named,
+                             .nearest_manifest = nearest,
+                             .agrees = agrees});
     result.json["fix"] = {
         {"plan", fixed.repair.steps}, {"unsolved", fixed.repair.unsolved}, {"done", fixed.done}};
-    result.text = describe_outcome(fixed, examination.environment);
-    if (fixed.done) examination = Examination::of(session, folder, depth, skipped);
+    repair = describe_outcome(fixed, examination.environment);
+    if (fixed.done) examination = Examination::of(session, nearest, depth, skipped);
   }
 
   result.json.update(examination_json(examination));
   result.is_verbatim = arguments.flag("markdown");
-  result.text += arguments.flag("markdown")
-                     ? examination_markdown(examination)
-                     : examination_text(examination, session.reporter.verbose());
+  result.text = arguments.flag("markdown")
+                    ? examination_markdown(examination, repair)
+                    : repair + examination_text(examination, session.reporter.verbose());
   Strings broken;
   for (const Finding& finding : examination.findings) {
     if (finding.is_broken()) add_unique(broken, finding.package);
@@ -99,7 +104,7 @@ CommandSpec doctor_command() {
               flag("yes", "Do not ask"), list("skip-check", "NAME", "Say nothing of this package"),
               flag("break-system-packages", "Let --fix change an externally managed Python"),
               value("manifest", "MANIFEST",
-                    "For --fix, the manifest whose sources come first (wheels.toml)")} +
+                    "For --fix, the manifest whose indexes and sources count (wheels.toml)")} +
           source_options(),
       {"provision doctor", "provision doctor --env /opt/conda --import", "provision doctor --fix"},
       run_doctor};

@@ -28,6 +28,17 @@ std::string fenced(const std::string& text) {
   return fmt::format("{0}text\n{1}\n{0}\n", fence, trim(text));
 }
 
+/// The home folder's name is usually the user's.
+std::string without_home(std::string text) {
+  for (const std::string home : {absolute_path(home_folder()), real_path(home_folder())}) {
+    for (size_t at = 0; home != "/" && (at = text.find(home, at)) != std::string::npos; ++at) {
+      const char next = text[at + home.size()];
+      if (!is_alnum(next) && next != '-' && next != '_') text.replace(at, home.size(), "~");
+    }
+  }
+  return text;
+}
+
 /// Findings that differ only in their files are told as one, unless `each` is set.
 std::vector<Json> findings_to_tell(const Examination& examination, bool each) {
   std::vector<Json> told;
@@ -87,19 +98,17 @@ std::string examination_text(const Examination& examination, bool with_notes) {
          describe_findings(examination, with_notes, with_notes);
 }
 
-std::string examination_markdown(const Examination& examination) {
+std::string examination_markdown(const Examination& examination, const std::string& repair) {
   std::vector<Strings> packages;
   for (const Distribution* distribution : in_effect(examination.installed))
     packages.push_back({distribution->name, distribution->version});
-  std::string text = fmt::format(
-      "### provision doctor {}\n\n{}\n{}\n<details><summary>Packages</summary>\n\n{}\n</details>\n",
-      program_version, fenced(format_columns(facts_of(examination))),
+  const std::string text = fmt::format(
+      "### provision doctor "
+      "{}\n\n{}{}\n{}\n<details><summary>Packages</summary>\n\n{}\n</details>\n",
+      program_version, repair.empty() ? "" : fenced(repair) + "\n",
+      fenced(format_columns(facts_of(examination))),
       fenced(describe_findings(examination, true, false)), fenced(format_columns(packages)));
-  const std::string home = home_folder().string();
-  for (const char end : std::string_view("/ \n'\",:)")) {
-    if (home.size() > 1) text = replace_all(text, home + end, std::string("~") + end);
-  }
-  return without_secrets(text);
+  return without_home(without_secrets(text, examination.environment.variables));
 }
 
 }  // namespace provision

@@ -12,7 +12,7 @@ Result run_init(const Arguments& arguments, Session& session) {
                 "add to it with `provision add`, or name another file");
   Draft draft(location, session.reporter);
   if (arguments.flag("from-env")) {
-    const Destination destination(session, location.folder, Destination::Access::read);
+    const Destination destination(session, location, Destination::Access::read, Prefer::active);
     capture(session, draft, environment_in_use(session, destination));
   }
   Result result = save_draft(draft);

@@ -10,8 +10,10 @@ Result run_key(const Arguments& arguments, Session& session) {
   const std::string address = arguments.text("url");
   KeyGuess guess;
   if (address.empty()) {
-    guess.key =
-        key_in_use(session, Destination(session, current_folder(), Destination::Access::read));
+    const Location manifest = Location::of("");
+    const Destination destination(session, manifest, Destination::Access::read,
+                                  preference_at(manifest));
+    guess.key = key_in_use(session, destination);
   } else {
     guess = guess_key(address);
     // A bare word is a key that somebody typed, which gets the strict reading.

@@ -26,7 +26,7 @@ std::string utc_time(const std::string& text) {
 
 Archives archives_named(const std::string& word) {
   if (word == "keep") return Archives::keep;
-  return word == "drop" ? Archives::drop : Archives::unless_short_of_room;
+  return word == "drop" ? Archives::drop : Archives::automatic;
 }
 
 }  // namespace
@@ -98,6 +98,7 @@ const Options& global_options() {
       with_letter('q', flag("quiet", "Print only errors and results that were asked for")),
       value("env", "DIR", "The environment; `apply` creates a venv if it is absent"),
       flag("system", "Use the Python on PATH itself, with no venv"),
+      flag("active", "Use the active venv or conda environment, whatever it is"),
       value("python", "PYTHON", "A version such as 3.12, or an interpreter's path"),
       list("gpu", "GPU", "Assume this GPU: a model, sm90, or none"),
       value("driver", "VERSION", "Assume this NVIDIA driver"),
@@ -158,6 +159,7 @@ Settings settings_from(const Arguments& arguments) {
                       arguments.number("timeout", usual.timeout, 1, 86400)},
           .env = arguments.text("env"),
           .system = arguments.flag("system"),
+          .active = arguments.flag("active"),
           .python_mirror = arguments.text("python-mirror"),
           .python_downloads_json = arguments.text("python-downloads-json"),
           .no_python_downloads = arguments.flag("no-python-downloads"),
@@ -213,7 +215,7 @@ CheckPolicy policy_from(const Arguments& arguments) {
 
 Options install_options() {
   return Options{value("link-mode", "clone|hardlink|copy",
-                       "How files get from the cache; each falls back to the next (clone)")} +
+                       "How files get from the cache; hardlink shares every file (clone)")} +
          check_options();
 }
 

@@ -5,7 +5,9 @@ namespace provision {
 namespace {
 
 Result run_probe(const Arguments& /*arguments*/, Session& session) {
-  const Destination destination(session, current_folder(), Destination::Access::read);
+  const Location manifest = Location::of("");
+  const Destination destination(session, manifest, Destination::Access::read,
+                                preference_at(manifest));
   const std::vector<Python> pythons = session.pythons.all();
   Host host = probe_host(session, destination, {.image_torch = true});
   if (session.settings.host_file.empty()) {

@@ -8,8 +8,9 @@ namespace provision {
 namespace {
 
 Result run_rollback(const Arguments& arguments, Session& session) {
-  const Destination destination(session, manifest_from(arguments, session.reporter).folder,
-                                Destination::Access::write);
+  const Location manifest = manifest_from(arguments, session.reporter);
+  const Destination destination(session, manifest, Destination::Access::write,
+                                preference_at(manifest));
   const RolledBack undone = rollback(session, destination.require(Code::failure));
   return {.json = {{"restored", undone.restored},
                    {"removed", undone.removed},

@@ -4,6 +4,7 @@
 
 #include "cli/locate.h"
 #include "cli/options.h"
+#include "sync/inside.h"
 #include "util/interrupt.h"
 #include "workflow/run.h"
 
@@ -11,11 +12,12 @@ namespace provision {
 namespace {
 
 Result run_inside(const Arguments& arguments, Session& session) {
-  const Variables variables =
-      variables_to_run_with(session, manifest_from(arguments, session.reporter));
+  const Environment environment =
+      environment_to_run_in(session, manifest_from(arguments, session.reporter));
+  auto [words, variables] =
+      Inside::of(environment, arguments.list("command"), session.cache, session.reporter);
   clearenv();
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-  Strings words = arguments.list("command");
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);

@@ -32,19 +32,19 @@ std::optional<Environment> remains_at(const fs::path& prefix) {
   return std::nullopt;
 }
 
-Environment find_environment(Session& session, const fs::path& folder, Examination& examination) {
+Environment find_environment(Session& session, const Location& manifest, Examination& examination) {
   const Settings& settings = session.settings;
   const bool by_python = !settings.python.empty() && settings.env.empty() && !settings.system;
   const bool by_path = by_python && !PythonVersion::parse(settings.python);
-  const fs::path program =
-      by_path ? find_program(expand_home(settings.python)) : find_program("python3");
   try {
     if (!by_python) {
-      const Destination destination(session, folder, Destination::Access::look);
+      const Destination destination(session, manifest, Destination::Access::look, Prefer::active);
       if (destination.environment() || !settings.env.empty())
         return destination.require(Code::usage);
     }
-    const auto python = by_python ? named_python(session) : session.pythons.find({});
+    const fs::path program =
+        by_python ? find_program(expand_home(settings.python)) : program_in_use(session);
+    const auto python = by_python ? named_python(session) : system_python(session);
     if (!python)
       throw Error(Code::usage, "there is no such Python to examine",
                   "name one with --python, or an environment with --env");
@@ -53,7 +53,7 @@ Environment find_environment(Session& session, const fs::path& folder, Examinati
   } catch (const Error& error) {
     const fs::path prefix =
         by_path ? absolute_path(expand_home(settings.python)).parent_path().parent_path()
-                : named_prefix(settings, folder);
+                : choose_prefix(settings, manifest, Prefer::active).path;
     const auto remains =
         settings.system || (by_python && !by_path) ? std::nullopt : remains_at(prefix);
     if (!remains) throw;
@@ -118,11 +118,18 @@ void excuse_what_was_meant(Findings& findings, const Environment& environment) {
 
 }  // namespace
 
-Examination Examination::of(Session& session, const fs::path& folder, Depth depth,
+Environment Examination::subject(Session& session, const Location& manifest) {
+  Examination unused;
+  return find_environment(session, manifest, unused);
+}
+
+Examination Examination::of(Session& session, const Location& manifest, Depth depth,
                             const Strings& skipped) {
   Examination examination;
-  examination.environment = find_environment(session, folder, examination);
-  const Environment& environment = examination.environment;
+  Environment& environment = examination.environment;
+  environment = find_environment(session, manifest, examination);
+  if (is_allowed(State::path(environment), Use::read))
+    environment.variables = State::of(environment).variables;
   Findings& findings = examination.findings;
   try {
     if (examination.python_works) require_startup(environment);

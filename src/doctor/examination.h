@@ -1,5 +1,6 @@
 #pragma once
 
+#include "project/project.h"
 #include "session/session.h"
 #include "sync/binary_check.h"
 
@@ -21,8 +22,10 @@ struct Examination {
 
   /// Of `--env`, `--system` or `--python`, else of the active environment, `.venv`, or the Python
   /// in use. A Python or a driver that does not work is a finding, and the other checks go on.
-  static Examination of(Session& session, const fs::path& folder, Depth depth,
+  static Examination of(Session& session, const Location& manifest, Depth depth,
                         const Strings& skipped);
+  /// The environment that `of` would examine.
+  static Environment subject(Session& session, const Location& manifest);
 };
 
 }  // namespace provision

@@ -8,8 +8,10 @@
 
 namespace provision {
 
-/// The named indexes, with each page fetched at most once. Thread-safe.
+/// Asks an index for a package's page.
+Request page_request(const Url& index, const std::string& package);
 
+/// The named indexes, with each page fetched at most once. Thread-safe.
 class Indexes {
  public:
   Indexes(Http& http, std::map<std::string, Lazy<Url>> urls)

@@ -3,6 +3,7 @@
 #include "spec/key.h"
 #include "spec/url.h"
 #include "util/files.h"
+#include "util/json.h"
 
 namespace provision {
 
@@ -48,5 +49,7 @@ std::string with_table_row(const std::string& readme, const Upload& upload);
 
 /// The file beside a built wheel that records its source, toolchain and flags.
 fs::path record_of(const fs::path& wheel);
+/// The text of a build's record, with no secret in its variables or its source's address.
+std::string record_to_share(Json record);
 
 }  // namespace provision

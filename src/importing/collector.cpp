@@ -1,6 +1,7 @@
 #include "importing/collector.h"
 
 #include "project/variables.h"
+#include "spec/index_address.h"
 #include "spec/key_guess.h"
 #include "spec/key_scanner.h"
 #include "spec/packages.h"
@@ -43,16 +44,6 @@ PythonVersions pythons_within(const std::string& text) {
   return allowed;
 }
 
-bool is_on_pytorch_index(const Url& url) {
-  return url.host == Url::of(pytorch_index_url).host ||
-         ((has(url.path, "/whl/") || has(url.shown(), "pytorch")) &&
-          (url.file_name().starts_with("torch_") || !url.file_name().ends_with(".html")));
-}
-
-bool is_pypi(const Url& url) {
-  return url.host == "pypi.org" || url.host == "pypi.python.org";
-}
-
 std::string git_address(const Toml& table) {
   const std::string& repository = table["git"].text;
   const std::string revision = table["rev"].text + table["tag"].text + table["branch"].text;
@@ -79,15 +70,6 @@ bool always_holds(const std::string& marker) {
 std::string both_markers(const std::string& first, const std::string& second) {
   if (first.empty() || second.empty()) return first + second;
   return fmt::format("({}) and ({})", first, second);
-}
-
-std::string name_for_address(const std::string& address) {
-  const auto url = Url::parse(address);
-  std::string name = url && !url->is_file() ? url->hostname() : after_last(address, '/');
-  std::ranges::replace_if(
-      name, [](char c) { return !is_alnum(c); }, '-');
-  name = lower(join(words(name, "-"), "-"));
-  return name.empty() ? "local" : name;
 }
 
 Section& Collector::section(const std::string& name, const std::string& line) {
@@ -334,13 +316,9 @@ void Collector::claim(const std::string& index_name, const std::string& url,
 void Collector::use_lock(const fs::path& path, const ForeignLock& lock) {
   result_.lock = path;
   // It also knows which indirect dependencies come from an extra index.
-  const auto plain = [](const std::string& address) {
-    const auto url = Url::parse(address);
-    return url ? (*url / "").shown() : address;
-  };
   for (const Imported::Place& index : result_.extra_indexes) {
     for (const ForeignPackage& package : lock.packages) {
-      if (plain(package.index) == plain(index.address))
+      if (is_same_index(package.index, index.address))
         claim(name_for_address(index.address), Url::of(index.address).stored(), package.name);
     }
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "embedded/activate.sh.h"
+#include "install/layout.h"
 #include "util/text.h"
 
 namespace provision {
@@ -69,6 +70,46 @@ std::string deactivate_in_fish(const Variables& variables) {
       restoring_in_fish(variables));
 }
 
+/// The files through which `conda activate` sets `variables`, and `conda deactivate` restores them.
+std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables) {
+  const fs::path folder = prefix / "etc/conda";
+  return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
+          {folder / "activate.d/provision.fish", setting_in_fish(variables)},
+          {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)},
+          {folder / "deactivate.d/provision.fish", restoring_in_fish(variables)}};
+}
+
+void rewrite_hooks(const Environment& environment, Changes& changes) {
+  for (const auto& [path, text] : conda_hooks(environment.prefix, environment.variables)) {
+    const auto present = read_if_present(path);
+    if (text.empty() && present) changes.removals.push_back(path);
+    if (!text.empty() && present != text) changes.additions.push_back(text_file(path, text));
+  }
+}
+
+/// A script that is not what provision last wrote is the user's, or another tool's.
+Strings rewrite_scripts(const Environment& environment, const Activation& before,
+                        Changes& changes) {
+  const auto old_scripts = activation_scripts(before.prefix, before.variables);
+  const auto plain_scripts = activation_scripts(before.prefix);
+  const char* reason =
+      before.prefix == environment.prefix ? "to set [env]" : "since the environment has moved";
+  Strings warnings;
+  for (const auto& [path, text] : activation_scripts(environment.prefix, environment.variables)) {
+    const std::string present = read_if_present(path).value_or("");
+    if (present == text) continue;
+    const fs::path old_path = before.prefix / "bin" / path.filename();
+    if (!present.empty() && present != old_scripts.at(old_path) &&
+        present != plain_scripts.at(old_path)) {
+      changes.additions.push_back(displaced_copy(environment, path));
+      warnings.push_back(fmt::format("{} is written anew, {}; the old one is kept as {}",
+                                     path.string(), reason, changes.additions.back().target));
+    }
+    changes.additions.push_back(text_file(path, text));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
@@ -81,18 +122,30 @@ std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
   const std::string_view function = "deactivate() {\n";
   sh.insert(sh.find(function) + function.size(), restoring_in_sh(variables));
   const std::string fish =
-      fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n", quoted);
+      fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n",
+                  // In fish, a backslash escapes even between single quotes.
+                  replace_all(quoted, "\\", "\\\\"));
   return {{prefix / "bin/activate", sh + setting_in_sh(variables)},
           {prefix / "bin/activate.fish",
            deactivate_in_fish(variables) + fish + setting_in_fish(variables)}};
 }
 
-std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables) {
-  const fs::path folder = prefix / "etc/conda";
-  return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
-          {folder / "activate.d/provision.fish", setting_in_fish(variables)},
-          {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)},
-          {folder / "deactivate.d/provision.fish", restoring_in_fish(variables)}};
+Strings change_activation(const Environment& environment, const Activation& before,
+                          Changes& changes) {
+  const bool has_variables = !environment.variables.empty() || !before.variables.empty();
+  if (environment.kind == Environment::Kind::conda && has_variables)
+    rewrite_hooks(environment, changes);
+  if (environment.kind == Environment::Kind::venv &&
+      (has_variables || before.prefix != environment.prefix))
+    return rewrite_scripts(environment, before, changes);
+  return {};
+}
+
+Strings activation_files(const Environment& environment) {
+  Strings paths;
+  for (const auto& [path, text] : activation_scripts(environment.prefix)) paths.push_back(path);
+  for (const auto& [path, text] : conda_hooks(environment.prefix, {})) paths.push_back(path);
+  return paths;
 }
 
 }  // namespace provision

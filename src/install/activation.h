@@ -1,6 +1,7 @@
 #pragma once
 
-#include "util/environ.h"
+#include "install/changes.h"
+#include "install/environment.h"
 
 namespace provision {
 
@@ -8,7 +9,18 @@ namespace provision {
 std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
                                                    const Variables& variables = {});
 
-/// The files through which `conda activate` sets `variables`, and `conda deactivate` restores them.
-std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables);
+/// What an environment's activation was last written for.
+struct Activation {
+  fs::path prefix;
+  Variables variables;
+};
+
+/// Adds what makes activating the environment set its variables: a venv's scripts, or conda's
+/// hooks. Returns a warning for each script that somebody else wrote, of which a copy is kept.
+Strings change_activation(const Environment& environment, const Activation& before,
+                          Changes& changes);
+
+/// The files that the function above may write.
+Strings activation_files(const Environment& environment);
 
 }  // namespace provision

@@ -43,19 +43,6 @@ std::string direct_url_hash(const Distribution& distribution) {
   return normalize_sha256(hash.empty() ? text_of(archive, "hash") : hash);
 }
 
-std::optional<Receipt> adopt_as_recorded(const Distribution& distribution, unsigned threads) {
-  const FileEntries recorded = distribution.recorded_files();
-  auto receipt = measure(distribution, recorded, threads);
-  if (!receipt) return std::nullopt;
-  size_t next = 0;
-  for (const FileEntry& file : recorded) {
-    if (is_bytecode(file.path)) continue;
-    if (file.sha256 != receipt->files[next++].sha256 && !file.path.ends_with(".dist-info/RECORD"))
-      return std::nullopt;
-  }
-  return receipt;
-}
-
 std::optional<Receipt> adopt(const Distribution& distribution, const FileEntries& wheel_files,
                              const Environment& environment, unsigned threads) {
   using Scheme = Placement::Scheme;

@@ -12,7 +12,4 @@ std::string direct_url_hash(const Distribution& distribution);
 std::optional<Receipt> adopt(const Distribution& distribution, const FileEntries& wheel_files,
                              const Environment& environment, unsigned threads);
 
-/// The same, against the package's own RECORD.
-std::optional<Receipt> adopt_as_recorded(const Distribution& distribution, unsigned threads);
-
 }  // namespace provision

@@ -9,11 +9,8 @@ struct NewFile {
   enum class Method {
     /// `contents` are written.
     write,
-    /// `source` is in the cache. It is linked if it has the mode that a new file would get, and
-    /// else copied, since the umask of the run that filled the cache is not this one's.
+    /// `source` is in the cache, and `stamp` has its rights. The file gets those of a new one.
     install,
-    /// The same, and never a hard link, because it becomes executable.
-    install_copy,
     /// `source` keeps its mode and time, and is linked where that works.
     link,
     /// The same, and never a hard link. It may be a symbolic link.

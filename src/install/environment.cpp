@@ -53,6 +53,15 @@ Error python_does_not_run(const fs::path& venv) {
           "reinstall that Python, or delete the environment and run the command again"};
 }
 
+/// CPython looks for its library above `home`, and then only where it was compiled for. So a link
+/// to a Python that has been moved, as uv's have, is followed to where that library is.
+fs::path home_of(const Python& python) {
+  const fs::path library = fs::path("lib") / ("python" + python.version.str()) / "os.py";
+  const fs::path stated = python.executable.parent_path();
+  if (is_allowed(stated.parent_path() / library, Use::see)) return stated;
+  return real_path(python.executable).parent_path();
+}
+
 }  // namespace
 
 Environment Environment::venv(const fs::path& prefix, const Python& python) {
@@ -155,12 +164,31 @@ std::optional<std::string> Environment::externally_managed() const {
   return "";
 }
 
-Variables Environment::activated(Variables variables) const {
-  variables["PATH"] = fmt::format("{}:{}:{}", scripts.string(), executable.parent_path().string(),
-                                  variables["PATH"]);
-  if (kind != Kind::system) variables[kind == Kind::venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = prefix;
-  variables.erase("PYTHONHOME");
-  return variables;
+Environment Environment::with(Variables activation_sets) const {
+  Environment environment = *this;
+  environment.variables = std::move(activation_sets);
+  return environment;
+}
+
+Variables Environment::activated() const {
+  Variables all = all_variables();
+  // As `activate` does, this ends the activation of another venv.
+  Strings folders = split(all["PATH"], ':');
+  if (const std::string other = provision::variable("VIRTUAL_ENV"); !other.empty()) {
+    std::erase(folders, (fs::path(other) / "bin").string());
+    all.erase("VIRTUAL_ENV");
+  }
+  folders.insert(folders.begin(), {scripts.string(), executable.parent_path().string()});
+  all["PATH"] = join(folders, ":");
+  if (kind != Kind::system) all[kind == Kind::venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = prefix;
+  all.erase("PYTHONHOME");
+  for (const auto& [name, value] : variables) all[name] = value;
+  return all;
+}
+
+std::string Environment::variable(const std::string& name) const {
+  const auto own = variables.find(name);
+  return own == variables.end() ? provision::variable(name) : own->second;
 }
 
 std::string Environment::activation() const {
@@ -178,11 +206,10 @@ void create_venv(const Environment& venv) {
   for (const auto& [path, text] : activation_scripts(venv.prefix))
     write_atomically(path, text, Durable::no);
   write_atomically(venv.prefix / ".gitignore", "*\n", Durable::no);
-  write_atomically(
-      venv.prefix / "pyvenv.cfg",
-      fmt::format("home = {}\ninclude-system-site-packages = false\nversion = {}\n",
-                  venv.python.executable.parent_path().string(), venv.python.full_version),
-      Durable::no);
+  write_atomically(venv.prefix / "pyvenv.cfg",
+                   fmt::format("home = {}\ninclude-system-site-packages = false\nversion = {}\n",
+                               home_of(venv.python).string(), venv.python.full_version),
+                   Durable::no);
 }
 
 void remove_venv(const Environment& venv) {

@@ -21,6 +21,8 @@ struct Environment {
   fs::path headers;
   /// site-packages folders that it sees and does not own.
   std::vector<fs::path> inherited;
+  /// What activating it sets, where the caller has filled that in.
+  Variables variables;
 
   /// Nothing if `prefix` is absent, empty, or a venv whose making was cut short. Throws if it is
   /// something else than an environment.
@@ -44,8 +46,11 @@ struct Environment {
   bool owns(std::string_view path) const;
   /// The distribution's message, if it forbids installing here (PEP 668).
   std::optional<std::string> externally_managed() const;
-  /// `variables` as they are once it is active.
-  Variables activated(Variables variables) const;
+  /// The same environment, with these as what activating it sets.
+  Environment with(Variables activation_sets) const;
+  /// This process's variables, or one of them, as they are once it is active.
+  Variables activated() const;
+  std::string variable(const std::string& name) const;
   /// The shell command that activates it; empty if none is needed.
   std::string activation() const;
 };

@@ -1,7 +1,6 @@
 #include "install/inventory.h"
 
 #include "util/error.h"
-#include "util/hash.h"
 #include "util/json.h"
 #include "util/parallel.h"
 
@@ -30,6 +29,24 @@ std::optional<Receipt> read_receipt(const Environment& environment, const std::s
   if (!table) return std::nullopt;
   receipt.files = std::move(table->files);
   return receipt;
+}
+
+/// conda keeps NAME-VERSION-BUILD.json for each of its packages, under a name that may not be
+/// PyPI's.
+Strings installed_by_conda(const Environment& environment,
+                           const std::vector<Distribution>& distributions) {
+  Strings names;
+  for (const std::string& file : list_folder(environment.prefix / "conda-meta")) {
+    Strings parts = split(file, '-');
+    if (!file.ends_with(".json") || parts.size() < 3) continue;
+    parts.resize(parts.size() - 2);
+    names.push_back(normalize_name(join(parts, "-")));
+  }
+  if (environment.kind != Environment::Kind::conda) return names;
+  for (const Distribution& distribution : distributions) {
+    if (trim(distribution.info_file("INSTALLER")) == "conda") names.push_back(distribution.name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -105,6 +122,7 @@ std::vector<Distribution> list_distributions(const std::vector<fs::path>& sites)
 
 Inventory Inventory::of(const Environment& environment) {
   Inventory inventory{list_distributions(environment.sites())};
+  inventory.of_conda = installed_by_conda(environment, inventory.distributions);
   const Strings names = list_folder(environment.state() / "packages");
   std::vector<std::optional<Receipt>> receipts(names.size());
   parallel_for(names.size(), 2,
@@ -128,7 +146,11 @@ Inventory Inventory::of(const Environment& environment) {
 }
 
 State State::of(const Environment& environment) {
-  const Json state = parse_json(read_if_present(path(environment)).value_or(""));
+  return parse(read_if_present(path(environment)).value_or(""), environment);
+}
+
+State State::parse(std::string_view text, const Environment& environment) {
+  const Json state = parse_json(text);
   refuse_newer(state, format, environment);
   Variables variables;
   const Json& stored = member(state, "env");
@@ -139,7 +161,13 @@ State State::of(const Environment& environment) {
           strings_of(state, "skipped"),
           text_of(state, "python"),
           strings_of(state, "groups"),
-          variables};
+          variables,
+          text_of(state, "manifest")};
+}
+
+std::string State::manifest_of(const fs::path& prefix) {
+  const std::string state = read_if_allowed(path({.prefix = prefix})).value_or("");
+  return text_of(parse_json(state), "manifest");
 }
 
 std::string State::str() const {
@@ -147,42 +175,15 @@ std::string State::str() const {
              {"findings", findings}, {"skipped", skipped}, {"python", python}};
   if (!groups.empty()) state["groups"] = groups;
   if (!variables.empty()) state["env"] = variables;
+  if (!manifest.empty()) state["manifest"] = manifest;
   return dump_json(state) + "\n";
 }
 
-bool is_bytecode(std::string_view path) {
-  return path.ends_with(".pyc") && has(path, "__pycache__/");
-}
-
-std::vector<Damage> find_damage(const Distribution& distribution, Receipt& receipt,
-                                Comparison comparison, unsigned threads, bool& restamped) {
-  const File folder = File::open_read(distribution.site);
-  std::vector<Damage> damage;
-  std::mutex mutex;
-  const auto examine = [&](size_t i) {
-    FileEntry& file = receipt.files[i];
-    if (is_bytecode(file.path)) return;
-    // site-packages may be a link, whose `..` is somewhere else.
-    const auto stamp = file.path.starts_with("../") ? stamp_of(distribution.locate(file.path))
-                                                    : stamp_of(file.path, folder);
-    const bool same_stamp = stamp && stamp->matches(file.stamp);
-    if (same_stamp && comparison == Comparison::stamps) return;
-    const bool may_be_intact =
-        stamp && stamp->size == file.stamp.size && (stamp->executable || !file.stamp.executable);
-    const Contents contents = may_be_intact ? compare_contents(file, distribution.locate(file.path))
-                                            : Contents::different;
-    const std::lock_guard guard(mutex);
-    if (contents != Contents::same) {
-      damage.push_back({file.path, !stamp, contents == Contents::in_doubt});
-    } else if (!same_stamp) {
-      file.stamp = *stamp;
-      restamped = true;
-    }
-  };
-  (comparison == Comparison::hashes ? parallel_for : parallel_for_many)(receipt.files.size(),
-                                                                        threads, examine);
-  std::ranges::sort(damage, [](const Damage& a, const Damage& b) { return a.path < b.path; });
-  return damage;
+std::string bytecode_of(std::string_view source, const PythonVersion& python) {
+  const size_t name = source.rfind('/') + 1;
+  source.remove_suffix(std::string_view(".py").size());
+  return fmt::format("{}__pycache__/{}.cpython-{}.pyc", source.substr(0, name), source.substr(name),
+                     replace_all(python.number().str(), ".", ""));
 }
 
 }  // namespace provision

@@ -60,6 +60,8 @@ struct Inventory {
   std::vector<Distribution> distributions;
   /// Receipts of packages that another tool has since removed or replaced.
   Strings orphaned_receipts;
+  /// The packages that conda has installed, whoever has changed their files since.
+  Strings of_conda;
 
   static Inventory of(const Environment& environment);
 };
@@ -79,28 +81,21 @@ struct State {
   Strings groups;
   /// What activating it sets.
   Variables variables;
+  /// The manifest that was applied: a URL, or a path from the environment's prefix.
+  std::string manifest;
 
+  /// That field alone, which is needed before an environment is opened.
+  static std::string manifest_of(const fs::path& prefix);
   static fs::path path(const Environment& environment) {
     return environment.state() / "state.json";
   }
   /// Throws if a newer provision wrote it.
   static State of(const Environment& environment);
+  static State parse(std::string_view text, const Environment& environment);
   std::string str() const;
 };
 
-struct Damage {
-  std::string path;
-  bool missing = false;
-  /// Only its wheel can show whether the file has changed, or its RECORD is wrong.
-  bool in_doubt = false;
-};
-
-/// The files of a package that differ from its receipt. A file whose time alone has changed gets
-/// a new stamp in the receipt, and `restamped` is set.
-std::vector<Damage> find_damage(const Distribution& distribution, Receipt& receipt,
-                                Comparison comparison, unsigned threads, bool& restamped);
-
-/// Python rewrites these at will.
-bool is_bytecode(std::string_view path);
+/// Where this Python keeps the bytecode of a `.py` file.
+std::string bytecode_of(std::string_view source, const PythonVersion& python);
 
 }  // namespace provision

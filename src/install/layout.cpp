@@ -57,12 +57,8 @@ class Builder {
       add_text(target, with_interpreter(read_file(source), environment_.executable), true);
       return;
     }
-    const bool make_executable = place.scheme == Scheme::scripts && !member.stamp.executable;
-    entry.stamp.executable = entry.stamp.executable || make_executable;
-    add({.target = target,
-         .source = source,
-         .stamp = entry.stamp,
-         .method = make_executable ? Method::install_copy : Method::install},
+    if (place.scheme == Scheme::scripts) entry.stamp.executable = true;
+    add({.target = target, .source = source, .stamp = entry.stamp, .method = Method::install},
         entry, false);
   }
 
@@ -142,7 +138,8 @@ std::vector<NewFile> lost_venv_files(const Environment& environment) {
   }
   const fs::path activate = environment.scripts / "activate";
   if (stamp_of(activate).value_or(Stamp{}).size == 0)
-    files.push_back(text_file(activate, activation_scripts(environment.prefix).at(activate)));
+    files.push_back(text_file(
+        activate, activation_scripts(environment.prefix, environment.variables).at(activate)));
   return files;
 }
 

@@ -18,6 +18,13 @@ struct Layout {
   /// Of two packages with different files for one path, the higher has it.
   int precedence = 0;
 
+  struct Compiled {
+    NewFile file;
+    FileEntry entry;
+  };
+  /// The receipt lists these. RECORD does not, as it lists nothing that Python itself compiles.
+  std::vector<Compiled> bytecode;
+
   /// `direct_url` is the text of direct_url.json, or empty. Throws an integrity error if a file
   /// would replace the interpreter or provision's state.
   static Layout of(const CachedWheel& wheel, const std::string& name, const std::string& direct_url,

@@ -27,9 +27,9 @@ Plan Plan::make(const LockedRow& row, const Strings& identities, Inventory& inve
   }
   if (options.partial) return plan;
   for (const auto& [name, distributions] : installed) {
+    if (options.hosts_own.contains(name) || includes(inventory.of_conda, name)) continue;
     for (const Distribution* distribution : distributions) {
-      if ((distribution->is_ours() || (options.exact && !is_spared_installer(name))) &&
-          !options.hosts_own.contains(name))
+      if (distribution->is_ours() || (options.exact && !is_spared_installer(name)))
         plan.surplus.push_back(distribution);
     }
   }

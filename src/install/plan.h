@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "install/inventory.h"
+#include "install/damage.h"
 #include "project/lock.h"
 
 namespace provision {

@@ -1,9 +1,11 @@
 #include "install/rollback_plan.h"
 
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "install/activation.h"
+#include "install/edits.h"
 #include "install/other_installers.h"
 #include "install/ownership.h"
 #include "util/hash.h"
@@ -102,35 +104,42 @@ std::vector<NewFile> old_files(const Journal& journal) {
   return files;
 }
 
-/// What a transaction wrote that belongs to no package.
-Strings own_files(const Environment& environment, const Journal& journal) {
-  Strings paths;
-  for (const auto& [kind, path] : journal.steps()) {
-    if (kind == Step::Kind::place &&
-        (path == environment.inheritance_file() || path == State::path(environment)))
-      paths.push_back(path);
-  }
-  return paths;
+bool placed(const Journal& journal, const fs::path& file) {
+  return std::ranges::any_of(journal.steps(), [&](const Step& step) {
+    return step.kind == Step::Kind::place && step.path == file;
+  });
 }
 
-/// Saves a copy of each file that is about to go and has been edited since it was installed.
-void keep_edits(const Environment& environment, const Distributions& leaving, RollbackPlan& plan) {
-  const std::set<std::string_view> removed(plan.changes.removals.begin(),
-                                           plan.changes.removals.end());
-  for (const Distribution* distribution : leaving) {
-    if (!distribution->receipt) continue;
-    Receipt receipt = *distribution->receipt;
-    bool restamped = false;
-    for (const Damage& damage :
-         find_damage(*distribution, receipt, Comparison::stamps, 1, restamped)) {
-      const std::string path = distribution->locate(damage.path);
-      if (damage.missing || !removed.contains(path)) continue;
-      const NewFile copy = displaced_copy(environment, path);
-      plan.changes.additions.push_back(copy);
-      plan.warnings.push_back(
-          fmt::format("{} had been edited; that version is kept as {}", path, copy.target));
-    }
+/// Where a transaction keeps the file that it took from this path, if it took one.
+std::optional<fs::path> taken_from(const Journal& journal, const fs::path& file) {
+  for (size_t i = 0; i < journal.steps().size(); ++i) {
+    const Step& step = journal.steps()[i];
+    if (step.kind == Step::Kind::take && step.path == file) return journal.taken(i);
   }
+  return std::nullopt;
+}
+
+/// Takes the variables back. What mended the venv itself, after a loss or a move, stays mended.
+Strings restore_activation(const Environment& environment, const Journal& journal,
+                           Changes& changes) {
+  const fs::path state = State::path(environment);
+  if (!placed(journal, state)) return {};
+  const State now = State::of(environment);
+  const auto old_file = taken_from(journal, state);
+  const State old = old_file ? State::parse(read_file(*old_file), environment) : State{};
+  if (old.variables == now.variables) return {};
+
+  const size_t first = changes.additions.size();
+  Strings warnings = change_activation(environment.with(old.variables),
+                                       {environment.prefix, now.variables}, changes);
+  if (!old.python.empty() && old.python != environment.executable) return warnings;
+  // The scripts that were there may have been another tool's, or edited.
+  for (NewFile& file : std::span(changes.additions).subspan(first)) {
+    const auto script = taken_from(journal, file.target);
+    if (script && stamp_of(*script).value_or(Stamp{}).size > 0)
+      file = {.target = file.target, .source = *script, .method = NewFile::Method::copy};
+  }
+  return warnings;
 }
 
 /// A warning for each package, or for nobody's files, that keeps some of these paths.
@@ -179,14 +188,17 @@ RollbackPlan RollbackPlan::of(const Environment& environment, const Inventory& i
     }
   }
   plan.changes.removals = Ownership(environment, plan.staying, leaving).removals();
-  append(plan.changes.removals, own_files(environment, previous.journal));
+  for (const fs::path& file : {environment.inheritance_file(), State::path(environment)}) {
+    if (placed(previous.journal, file)) plan.changes.removals.push_back(file);
+  }
 
   std::set<std::string> superseded = paths_taken_from(reinstalled, previous.journal);
   for (const std::string& name : reinstalled) superseded.insert(Receipt::path(environment, name));
-  // What mended the venv itself stays mended.
-  for (const auto& [path, text] : activation_scripts(environment.prefix)) superseded.insert(path);
+  for (const std::string& path : activation_files(environment)) superseded.insert(path);
   for (const char* name : {"python", "python3"}) superseded.insert(environment.scripts / name);
-  keep_edits(environment, leaving, plan);
+  append(plan.warnings, restore_activation(environment, previous.journal, plan.changes));
+  append(plan.warnings,
+         keep_edits(environment, inventory, leaving, Comparison::stamps, 1, plan.changes));
   LaterWork later_work(environment, plan.staying, leaving, plan.changes.removals);
   std::set<std::string> kept;
   for (NewFile& file : old_files(previous.journal)) {

@@ -18,11 +18,6 @@ std::string_view folder_part(std::string_view path) {
   return path.substr(0, slash == nullptr ? 0 : static_cast<const char*>(slash) - path.data() + 1);
 }
 
-bool may_link(const NewFile& file, uint16_t new_permissions) {
-  return file.method == Method::link ||
-         (file.method == Method::install && file.stamp.permissions == new_permissions);
-}
-
 void make_unlinked(const NewFile& file, const std::string& path) {
   if (file.method == Method::write) {
     File written = File::create(path, file.stamp.executable);
@@ -31,16 +26,14 @@ void make_unlinked(const NewFile& file, const std::string& path) {
     written.close();
   } else if (file.method == Method::symlink) {
     make_link(file.source, path);
-  } else if (file.method == Method::copy) {
-    copy_path(file.source, path);
   } else {
-    copy_as_new(file.source, path, file.stamp.executable);
+    copy_path(file.source, path);
   }
 }
 
 /// Fills one folder. Open folders spare the kernel two long path walks for every file.
 void stage_folder(const std::string& folder, const std::vector<const Steps::Staged*>& files,
-                  uint16_t new_permissions, Linker& linker) {
+                  const Rights& new_rights, Linker& linker) {
   make_folders(folder.substr(0, folder.size() - 1));
   const File target = File::open_read(folder);
   File source;
@@ -49,13 +42,18 @@ void stage_folder(const std::string& folder, const std::vector<const Steps::Stag
     const NewFile& file = *staged->file;
     const char* name = staged->path.c_str() + folder_part(staged->path).size();
     try {
-      if (!may_link(file, new_permissions)) {
+      if (file.method != Method::install && file.method != Method::link) {
         make_unlinked(file, folder + name);
         continue;
       }
       const std::string_view source_folder = folder_part(file.source);
       if (source_folder != source.name()) source = File::open_read(source_folder);
-      linker.link({source, file.source.c_str() + source_folder.size()}, {target, name});
+      const Linker::Place from{source, file.source.c_str() + source_folder.size()};
+      if (file.method == Method::link) {
+        linker.link(from, {target, name});
+      } else {
+        linker.install(from, {target, name}, file.stamp, new_rights);
+      }
     } catch (const Error& error) {
       throw error.within(fmt::format("installing {}", file.target));
     }
@@ -63,46 +61,46 @@ void stage_folder(const std::string& folder, const std::vector<const Steps::Stag
 }
 
 /// Whether most of the bytes will be copied, as far as that can be told beforehand.
-bool expects_copies(const Steps& plan, const fs::path& folder, uint16_t new_permissions,
-                    LinkMode mode) {
+bool expects_copies(const Steps& plan, const fs::path& folder, LinkMode mode) {
   for (const Steps::Staged& staged : plan.files) {
     const NewFile& file = *staged.file;
     if (file.method != Method::install && file.method != Method::link) continue;
-    return mode == LinkMode::copy || !may_link(file, new_permissions) ||
-           !same_volume(file.source, folder);
+    return mode == LinkMode::copy || !same_volume(file.source, folder);
   }
   return false;
 }
 
 }  // namespace
 
-void stage(const Steps& plan, const fs::path& folder, uint16_t new_permissions, LinkMode link_mode,
+void stage(const Steps& plan, const fs::path& folder, const Rights& new_rights, LinkMode link_mode,
            unsigned threads, Reporter& reporter) {
   std::map<std::string_view, std::vector<const Steps::Staged*>> by_folder;
   uint64_t bytes = 0;
-  bool other_umask = false;
+  uint64_t bytes_with_other_rights = 0;
   auto last = by_folder.end();
   for (const Steps::Staged& staged : plan.files) {
     last = by_folder.try_emplace(last, folder_part(staged.path));
     last->second.push_back(&staged);
-    bytes += staged.file->stamp.size;
-    if (staged.file->method == Method::install && !may_link(*staged.file, new_permissions))
-      other_umask = true;
+    const Stamp& stamp = staged.file->stamp;
+    bytes += stamp.size;
+    if (staged.file->method == Method::install && stamp.size >= smallest_shared_file &&
+        stamp.rights != new_rights.of_file(stamp.executable))
+      bytes_with_other_rights += stamp.size;
   }
-  if (expects_copies(plan, folder, new_permissions, link_mode))
-    require_space(folder, bytes, "the installation");
+  if (expects_copies(plan, folder, link_mode)) require_space(folder, bytes, "the installation");
 
   std::vector<decltype(by_folder)::const_pointer> folders;
   for (const auto& entry : by_folder) folders.push_back(&entry);
   Linker linker(link_mode);
   parallel_for(folders.size(), threads, [&](size_t i) {
     stage_folder(fmt::format("{}/{}", folder.native(), folders[i]->first), folders[i]->second,
-                 new_permissions, linker);
+                 new_rights, linker);
   });
-  if (linker.fell_back_to_copy()) {
+  if (linker.could_not_link()) {
     reporter.info("Copied the files, since the cache cannot be linked into this environment");
-  } else if (other_umask && link_mode != LinkMode::copy) {
-    reporter.info("Copied files that were cached under another umask");
+  } else if (bytes_with_other_rights > 0 && link_mode != LinkMode::copy) {
+    reporter.info(fmt::format("Copied {} that the cache holds with another mode or owner",
+                              human_bytes(bytes_with_other_rights)));
   }
 }
 

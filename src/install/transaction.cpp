@@ -47,11 +47,11 @@ Journal prepare(const Environment& environment, const Changes& changes,
   for (const char* name : {"new", "old"}) make_folders(pending / name);
   write_new(pending / "packages", join(changes.packages, "\n"));
   write_new(pending / "uncommitted", "");
-  const uint16_t new_permissions = stamp_of(File::open_read(pending / "uncommitted")).permissions;
+  const Rights new_rights = stamp_of(File::open_read(pending / "uncommitted")).rights;
 
   const Steps plan = Steps::of(environment, changes);
   Journal journal(environment, pending, plan.steps);
-  stage(plan, pending / "new", new_permissions, options.link_mode, options.threads, reporter);
+  stage(plan, pending / "new", new_rights, options.link_mode, options.threads, reporter);
   reporter.debug(fmt::format("Staged {}", counted(plan.files.size(), "file")));
 
   // Undoing takes a missing new/N for a step begun, so where old files are at stake the staged
@@ -70,7 +70,9 @@ void perform(const Environment& environment, const Journal& journal, const Commi
     if (options.checkpoint) options.checkpoint(step);
     if (step < journal.steps().size()) journal.perform(step);
   }
+  if (options.approve) options.approve();
   flush_volume(pending);
+  throw_if_interrupted();
   rename_path(pending / "uncommitted", pending / marker_name(options.history));
 }
 
@@ -86,9 +88,8 @@ void finish(const Environment& environment, History history) {
 }
 
 /// The old files are deleted only after each is back and on disk.
-void undo(const Environment& environment, const Journal& journal,
-          const UndoExceptions& exceptions = {}) {
-  journal.undo_all(exceptions);
+void undo(const Environment& environment, const Journal& journal) {
+  journal.undo_all(work_of_others(environment, journal));
   flush_volume(environment.state());
   discard(pending_of(environment));
 }
@@ -150,7 +151,7 @@ void recover(const Environment& environment, Reporter& reporter) {
     return;
   }
   reporter.info("Undoing a change that was interrupted");
-  undo(environment, *journal, work_of_others(environment, *journal));
+  undo(environment, *journal);
 }
 
 std::optional<PreviousTransaction> PreviousTransaction::of(const Environment& environment) {

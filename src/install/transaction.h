@@ -1,7 +1,8 @@
 #pragma once
 
 // Changes an environment wholly or not at all. New files are staged inside it, the journal is
-// written, the steps are taken, and a marker commits them; the disk is flushed between phases.
+// written, the steps are taken, the caller approves, and a marker commits them. The disk is flushed
+// between phases.
 //
 //   STATE/pending/    the transaction under way
 //   STATE/previous/   the last one that `rollback` can undo
@@ -26,6 +27,9 @@ struct CommitOptions {
   History history = History::replace;
   LinkMode link_mode = LinkMode::clone;
   unsigned threads = 1;
+  /// Called when every file is in place, and before the change counts. If it throws, or the process
+  /// dies, the change is undone.
+  std::function<void()> approve;
   /// Called before each step and after the last. Tests stop a transaction here.
   std::function<void(size_t step)> checkpoint;
 };

@@ -282,19 +282,29 @@ Response Http::hop_as(const std::string& authorization, const Request& request,
 
 /// Hugging Face refuses a dead token even for a public file.
 Response Http::hop(const Request& request, const Receiver* receiver) {
-  Response response = hop_as(credentials_.authorization(request.url), request, receiver);
-  if (response.status != 401 || !credentials_.sends_hugging_face_token(request.url))
-    return response;
+  const std::string usual = credentials_.authorization(request.url);
+  if (!credentials_.sends_hugging_face_token(request.url)) return hop_as(usual, request, receiver);
+  std::unique_lock guard(mutex_);
+  const std::optional<std::string> accepted = accepted_at_hub_;
+  guard.unlock();
+  Response response = hop_as(accepted.value_or(usual), request, receiver);
+  if (response.status != 401) return response;
+
+  // A token that is refused for one repository may still be right for another.
+  Strings others{usual, ""};
   if (const std::string& renewed = credentials_.renewed_hugging_face_token.get();
-      !renewed.empty() && renewed != credentials_.hugging_face_token.get()) {
-    response = hop_as("Bearer " + renewed, request, receiver);
-    if (response.status != 401) return response;
+      !renewed.empty() && renewed != credentials_.hugging_face_token.get())
+    others.insert(others.begin(), "Bearer " + renewed);
+  std::erase(others, accepted.value_or(usual));
+  for (const std::string& other : others) {
+    Response answer = hop_as(other, request, receiver);
+    if (answer.status == 401) continue;
+    if (other.empty()) reporter_.warn("Hugging Face refuses your token; going on without it");
+    guard.lock();
+    if (answer.status != 0 && answer.status < 400) accepted_at_hub_ = other;
+    return answer;
   }
-  Response anonymous = hop_as("", request, receiver);
-  if (anonymous.status == 401) return response;
-  if (!warned_of_token_.exchange(true))
-    reporter_.warn("Hugging Face refuses your token; going on without it");
-  return anonymous;
+  return response;
 }
 
 /// Hugging Face may sign a redirect for just the range that was asked of it, so it is asked for

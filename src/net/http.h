@@ -64,7 +64,8 @@ class Http {
   std::mutex mutex_;
   /// Hub addresses that have answered with the file, and not with a redirect.
   std::set<std::string> served_directly_;
-  std::atomic<bool> warned_of_token_ = false;
+  /// What Hugging Face has accepted in place of a token that it refused, which may be nothing.
+  std::optional<std::string> accepted_at_hub_;
   std::condition_variable freed_;
   std::vector<void*> idle_;
   unsigned handles_ = 0;

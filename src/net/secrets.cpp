@@ -1,6 +1,7 @@
 #include "net/secrets.h"
 
 #include <array>
+#include <functional>
 
 #include "spec/url.h"
 #include "util/text.h"
@@ -23,19 +24,77 @@ constexpr std::array<TokenVariable, 6> token_variables{{
     {Service::github_enterprise, "GITHUB_ENTERPRISE_TOKEN"},
 }};
 
-bool holds_a_login(const std::string& addresses) {
-  return std::ranges::any_of(words(addresses), [](const std::string& address) {
-    const Url with_query{.query = after(address, "?")};
-    return has(address, "@") || with_query.stored() != with_query.str();
+/// What ends an address or a token that stands in other text.
+constexpr std::string_view word_ends = " \t\r\n'\"`";
+
+bool is_secret_name(std::string_view name) {
+  // These are also parts of ordinary words, such as PATH and AUTHOR.
+  const Strings whole_words = words("pass pw pwd pat auth creds jwt cookie dsn sas bearer webhook");
+  const Strings endings =
+      words("token key secret password passwd passphrase credential credentials");
+  const Strings parts = words(lower(name), "_-.");
+  return std::ranges::any_of(parts, [&](std::string part) {
+    while (!part.empty() && is_digit(part.back())) part.pop_back();
+    const auto ends_it = [&](const std::string& ending) { return part.ends_with(ending); };
+    return includes(whole_words, part) || std::ranges::any_of(endings, ends_it);
   });
 }
 
-bool is_secret(const std::string& name, const std::string& value) {
-  if (name.starts_with("PROVISION_")) return true;
-  if (starts_with_any(name, "PIP_ UV_ HF_ENDPOINT GH_HOST GITHUB_API_URL GITHUB_SERVER_URL"))
-    return name.ends_with("_PASSWORD") || name.ends_with("_TOKEN") || holds_a_login(value);
-  return std::ranges::any_of(token_variables,
-                             [&](const TokenVariable& token) { return name == token.name; });
+/// A switch, a count or the path of a file tells nothing, whatever it is called.
+bool tells_nothing(const std::string& value) {
+  if (value.size() < 3 || (all_digits(value) && value.size() < 6)) return true;
+  return includes(words("true false yes off none"), lower(value)) ||
+         (value.starts_with('/') && is_allowed(value, Use::see));
+}
+
+bool is_known_token(std::string_view word) {
+  constexpr size_t shortest_token = 20;
+  return word.size() >= shortest_token && is_word(word, "-_") &&
+         starts_with_any(word,
+                         "hf_ ghp_ gho_ ghs_ ghu_ ghr_ github_pat_ glpat- pypi-Ag sk- xoxb- "
+                         "xoxp- AKIA ASIA nvapi- rpa_") &&
+         std::ranges::any_of(word, [](char c) { return is_digit(c) || (c >= 'A' && c <= 'Z'); });
+}
+
+/// The secrets that show by their form in a text, apart from those in URLs.
+Strings secrets_by_form(std::string_view text) {
+  Strings found;
+  std::string previous;
+  for (const std::string& word : words(text, word_ends)) {
+    const std::string value = after(word, "=");
+    const bool is_assigned = is_word(before(word, "="), "-_.") && is_secret_name(before(word, "="));
+    if (is_assigned && !tells_nothing(value)) found.push_back(value);
+    const bool is_announced =
+        previous == "Bearer" || previous == "--password" || previous == "--token";
+    if (is_announced && !tells_nothing(word)) found.push_back(word);
+    for (const std::string& part : words(word, "=:,;()[]{}<>@/.")) {
+      if (is_known_token(part)) found.push_back(part);
+    }
+    previous = word;
+  }
+  return found;
+}
+
+/// What a secret variable's value gives away: all of it, or the logins and tokens inside it.
+Strings secrets_in(const std::string& name, const std::string& value) {
+  if (is_secret_name(name) || has(value, "PRIVATE KEY-----")) return {value};
+  Strings found = secrets_by_form(value);
+  for (const std::string& word : words(value, word_ends)) {
+    if (const auto url = Url::parse(word); url && has(url->userinfo, ":"))
+      append(found, Strings{after(url->userinfo, ":"), percent_decode(after(url->userinfo, ":"))});
+  }
+  return found;
+}
+
+std::string without_queries(std::string text, const std::function<bool(const Url&)>& goes) {
+  for (size_t at = 0; (at = text.find("://", at)) != std::string::npos;) {
+    at = std::min(text.find_first_of("?#\" \t\r\n", at), text.size());
+    if (text[at] != '?') continue;
+    const size_t length = text.find_first_of("#\"'` \t\r\n", at) - at;
+    if (goes({.query = replace_all(text.substr(at, length), "\\u0026", "&")}))
+      text.erase(at, length);
+  }
+  return text;
 }
 
 }  // namespace
@@ -47,23 +106,42 @@ std::string token_from_variables(Service service) {
   return "";
 }
 
-void remove_secrets(Variables& variables) {
-  std::erase_if(variables, [](const auto& entry) { return is_secret(entry.first, entry.second); });
+bool is_secret(std::string_view name, const std::string& value) {
+  if (is_secret_name(name) && !tells_nothing(value)) return true;
+  return without_logins(value) != value || has(value, "PRIVATE KEY-----") ||
+         !secrets_by_form(value).empty();
 }
 
-std::string without_secrets(std::string_view text) {
-  std::string result = redact_urls(text);
-  for (const std::string& word : words(result, " \t\n'\"`")) {
-    if (has(word, "://") && has(word, "?")) result = replace_all(result, word, before(word, "?"));
+void remove_secrets(Variables& variables) {
+  std::erase_if(variables, [](const auto& entry) {
+    const std::string& name = entry.first;
+    if (lower(name).ends_with("_proxy")) return false;
+    const auto names_it = [&](const TokenVariable& token) { return name == token.name; };
+    return name.starts_with("PROVISION_") || std::ranges::any_of(token_variables, names_it) ||
+           is_secret(name, entry.second);
+  });
+}
+
+std::string without_logins(std::string_view text) {
+  return redact_urls(
+      without_queries(std::string(text), [](const Url& url) { return url.stored() != url.str(); }));
+}
+
+std::string without_secrets(std::string_view text, const Variables& more) {
+  std::string result =
+      redact_urls(without_queries(std::string(text), [](const Url& /*url*/) { return true; }));
+  Strings secrets = secrets_by_form(result);
+  for (const Variables& variables : {all_variables(), more}) {
+    for (const auto& [name, value] : variables) {
+      if (is_secret(name, value)) append(secrets, secrets_in(name, value));
+    }
   }
-  // A package's error may quote any service's key, and not only those that provision reads.
-  const Strings marks = words("TOKEN PASSWORD SECRET _KEY CREDENTIAL");
-  constexpr size_t shortest_secret = 6;
-  for (const auto& entry : all_variables()) {
-    const bool secret = std::ranges::any_of(
-        marks, [&](const std::string& mark) { return has(upper(entry.first), mark); });
-    if (secret && entry.second.size() >= shortest_secret)
-      result = replace_all(result, entry.second, "***");
+  // A shorter one is also part of ordinary words. One may hold another, so the longest go first.
+  constexpr size_t shortest_secret = 4;
+  sort_unique(secrets);
+  std::ranges::stable_sort(secrets, std::greater(), &std::string::size);
+  for (const std::string& secret : secrets) {
+    if (secret.size() >= shortest_secret) result = replace_all(result, secret, "***");
   }
   return result;
 }

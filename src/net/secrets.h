@@ -1,7 +1,7 @@
 #pragma once
 
-// The variables that hold secrets. Tokens are read only through these, so that none can be read
-// and yet reach a package's build.
+// The one rule for what is a secret, and its two uses: keeping variables from other people's code,
+// and taking secrets out of text that is going to be shared.
 
 #include "util/environ.h"
 
@@ -12,11 +12,19 @@ enum class Service { hugging_face, github, github_enterprise };
 /// Empty if no variable gives one.
 std::string token_from_variables(Service service);
 
-/// Removes the services' tokens, provision's own variables, and the logins of pip and uv.
+/// Whether a variable holds a secret: by its name, as with DB_PASS or SERVICE_APIKEY, or by its
+/// value, which may be an address with a login or have the form of a known service's token.
+bool is_secret(std::string_view name, const std::string& value);
+
+/// Removes the secret ones and provision's own. The proxies stay, since nothing can be reached
+/// without them.
 void remove_secrets(Variables& variables);
 
-/// `text` with no login or query in any URL, and none of the tokens and passwords that variables
-/// hold.
-std::string without_secrets(std::string_view text);
+/// `text` with no login, token or signature in any URL.
+std::string without_logins(std::string_view text);
+
+/// The same with no query at all, no token of a known form, no value of a secret `NAME=VALUE`, and
+/// nothing that a secret variable holds: one of this process, or of `more`.
+std::string without_secrets(std::string_view text, const Variables& more = {});
 
 }  // namespace provision

@@ -8,6 +8,7 @@ namespace provision {
 TrialLocks::TrialLocks(const Project& project, LockServices services)
     : project_(project),
       services_{.index_client = services.index_client,
+                .namesakes = services.namesakes,
                 .store = services.store,
                 .cache = services.cache,
                 .uv = services.uv,
@@ -34,10 +35,9 @@ TrialLocks::Outcome TrialLocks::lock(Row row) {
 }
 
 bool TrialLocks::may_be_on_index(const std::string& name) {
-  const IndexRef claimed{project_.manifest.index_of(name)};
+  const IndexRef index = project_.manifest.index_for(name);
   try {
-    return claimed.is_pytorch() ||
-           services_.index_client.has_package(claimed.empty() ? IndexRef::pypi() : claimed, name);
+    return index.is_pytorch() || services_.index_client.has_package(index, name);
   } catch (const Error& error) {
     if (error.code() != Code::network) throw;
     return true;

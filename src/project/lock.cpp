@@ -38,6 +38,7 @@ std::string format_package(const LockedPackage& package, std::string_view table)
   put(out, "file", package.file);
   if (!package.sha256.empty()) out += fmt::format("size = {}\n", package.size);
   put(out, "sha256", package.sha256);
+  put(out, "record", package.record);
   if (package.key) put(out, "key", package.key->str());
   put(out, "mirrors", package.mirrors);
   put(out, "cubin", to_strings(package.gpu.cubin));
@@ -133,6 +134,7 @@ LockedPackage parse_package(const Toml& table, Fields& fields) {
   package.origin = parse_origin(table, fields);
   package.size = static_cast<uint64_t>(std::max<int64_t>(table["size"].number, 0));
   package.sha256 = fields.sha256(table["sha256"]);
+  package.record = fields.sha256(table["record"]);
   if (table["key"]) package.key = parse_key_field(table["key"], fields);
   package.mirrors = fields.texts(table["mirrors"]);
   package.gpu = {to_archs(fields.texts(table["cubin"])), to_archs(fields.texts(table["ptx"]))};

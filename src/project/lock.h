@@ -17,6 +17,9 @@ struct LockedPackage {
   std::string file;
   uint64_t size = 0;
   std::string sha256;
+  /// For a pin or a large wheel, `digest_of_record`, by which installed files can be held to the
+  /// lock without the wheel.
+  std::string record;
   /// For git: what was asked for, and what that was.
   std::string revision;
   std::string commit;

@@ -83,8 +83,8 @@ void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
 void parse_indexes(const Toml& indexes, Manifest& manifest, Fields& fields) {
   if (!fields.expect_table(indexes, "`index`, written [index.NAME],", {})) return;
   for (const Toml& table : indexes.items) {
-    if (!fields.expect_table(table, fmt::format("[index.{}]", table.name), {"url", "packages"},
-                             top_level_fields()))
+    if (!fields.expect_table(table, fmt::format("[index.{}]", table.name),
+                             {"url", "packages", "extra"}, top_level_fields()))
       continue;
     IndexSpec index{normalize_name(table.name), trim(fields.text(table["url"]))};
     const bool built_in = IndexRef{index.name}.is_built_in();
@@ -95,7 +95,10 @@ void parse_indexes(const Toml& indexes, Manifest& manifest, Fields& fields) {
                                         table.name));
     for (const std::string& pattern : fields.texts(table["packages"]))
       index.packages.push_back(normalize_name(trim(pattern)));
-    if (!built_in && index.packages.empty())
+    index.is_extra = table["extra"].is_true();
+    if (table["extra"] && !table["extra"].is(Toml::Kind::boolean))
+      fields.problem(table["extra"], "`extra` must be true or false");
+    if (!built_in && !index.is_extra && index.packages.empty())
       fields.problem(
           table, fmt::format("[index.{}] needs `packages`: the names, or globs, that come from it",
                              table.name));
@@ -233,6 +236,11 @@ Requirements Manifest::requirements_in(const Scope& scope) const {
     return groups.contains(scope.name) ? groups.at(scope.name) : Requirements{};
   const auto row = std::ranges::find(rows, scope.name, &DeclaredRow::label);
   return row == rows.end() ? Requirements{} : row->requirements;
+}
+
+IndexRef Manifest::index_for(const std::string& package) const {
+  const IndexRef claimed{index_of(package)};
+  return claimed.empty() ? IndexRef::pypi() : claimed;
 }
 
 std::string Manifest::index_of(const std::string& package) const {

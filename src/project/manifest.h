@@ -37,6 +37,8 @@ struct IndexSpec {
   std::string url;
   /// Globs over normalised names.
   Strings packages;
+  /// It may hold other packages too, as pip's `--extra-index-url` does.
+  bool is_extra = false;
 };
 
 struct Editable {
@@ -102,6 +104,8 @@ struct Manifest {
 
   /// The index that has claimed a package; empty if none has.
   std::string index_of(const std::string& package) const;
+  /// That index, or else PyPI.
+  IndexRef index_for(const std::string& package) const;
 };
 
 }  // namespace provision

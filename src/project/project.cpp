@@ -176,6 +176,9 @@ void Project::read_inputs(Http& http) {
       throw Error(Code::usage, join(problems, "\n"), "correct or remove that line");
     for (const RequirementsFile::Entry& entry : file.constraints)
       constraints.push_back(entry.requirement);
+    for (const RequirementsFile::Option& option : file.options) {
+      if (option.name.ends_with("index-url")) named_indexes[option.place] = option.value;
+    }
     if (warns_of_lines) warn_of_differences(file, http.reporter());
     for (const auto& [editable, place] : file.editables) {
       if (!is_folder(location.local_path(editable.path)))

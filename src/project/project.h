@@ -67,6 +67,9 @@ struct Project {
   /// The "FILE:LINE" of each requirement in those files that has an address, by name.
   std::map<std::string, std::string> places;
 
+  /// The address of each index that those files name, by its "FILE:LINE".
+  std::map<std::string, std::string> named_indexes;
+
   /// Whether `read_inputs` says which lines are not used as pip would.
   bool warns_of_lines = true;
 

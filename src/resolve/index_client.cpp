@@ -221,12 +221,18 @@ FetchRequest IndexClient::request_for(const LockedPackage& package) {
   return wanted;
 }
 
-std::optional<FileEntries> IndexClient::record(const LockedPackage& package) {
-  if (auto wheel = store_.find(package.sha256)) return std::move(wheel->contents.files);
+std::optional<FileEntries> IndexClient::verified_record(const LockedPackage& package) {
+  if (const auto wheel = store_.find(package.sha256))
+    return parse_record(wheel->info_file("RECORD"));
+  const auto archive = store_.kept_archive(package.sha256);
+  if (!archive) return std::nullopt;
+  const auto text = info_file_by_range(Url::of_path(archive->string()), package.size, "RECORD");
+  return text ? std::optional(parse_record(*text)) : std::nullopt;
+}
+
+std::optional<FileEntries> IndexClient::served_record(const LockedPackage& package) {
   const FetchRequest sources = request_for(package);
-  std::vector<Url> urls = sources.urls;
-  if (const auto archive = store_.kept_archive(package.sha256))
-    urls.insert(urls.begin(), Url::of_path(archive->string()));
+  const std::vector<Url>& urls = sources.urls;
   for (size_t i = 0; i < urls.size() + (sources.more_urls ? 1 : 0); ++i) {
     try {
       if (const auto text = info_file_by_range(i < urls.size() ? urls[i] : sources.more_urls()[0],

@@ -41,8 +41,10 @@ class IndexClient {
   /// The page's entry for a locked index package. Throws if it is gone.
   IndexFile locate(const LockedPackage& package);
   FetchRequest request_for(const LockedPackage& package);
-  /// The locked wheel's RECORD, from the cache or by Range. Nothing if that cannot be had.
-  std::optional<FileEntries> record(const LockedPackage& package);
+  /// The locked wheel's RECORD, if the cache has that wheel.
+  std::optional<FileEntries> verified_record(const LockedPackage& package);
+  /// The same by Range, where no hash covers it. Nothing if that cannot be had.
+  std::optional<FileEntries> served_record(const LockedPackage& package);
 
   const std::vector<Url>& mirrors() const { return mirrors_; }
 

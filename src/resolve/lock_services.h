@@ -1,5 +1,6 @@
 #pragma once
 
+#include "resolve/namesakes.h"
 #include "resolve/row.h"
 #include "resolve/uv.h"
 
@@ -20,6 +21,7 @@ struct LockOptions {
 /// What locking needs from the layers above it.
 struct LockServices {
   IndexClient& index_client;
+  Namesakes& namesakes;
   Store& store;
   Cache& cache;
   Uv& uv;

@@ -239,7 +239,15 @@ class RowLocker {
   }
 
   Metadata describe(const Release& release) {
-    if (!release.sdist) return services_.index_client.metadata(release);
+    Metadata metadata =
+        release.sdist ? describe_sdist(release) : services_.index_client.metadata(release);
+    services_.namesakes.follow(release, metadata);
+    return metadata;
+  }
+
+  Metadata describe_sdist(const Release& release) {
+    // Describing it may run its code.
+    services_.namesakes.refuse({Namesakes::Wanted::of(release)});
     LockedPackage package = entry_for(release);
     const std::lock_guard one_build_at_a_time(building_);
     return services_.describe_source(package, row_to_describe());
@@ -296,6 +304,12 @@ class RowLocker {
       return solution;
     } catch (const Unsolvable& conflict) {
       torch_is_involved_ = conflict.involves("torch") || conflict.involves(another_torch);
+      // That PyPI has only a namesake, or nothing, may be the whole cause.
+      std::vector<Namesakes::Wanted> involved;
+      for (const std::string& name : offers.names()) {
+        if (conflict.involves(name)) involved.push_back({name, IndexRef::pypi()});
+      }
+      if (!torch_is_involved_) services_.namesakes.refuse(involved, Code::incompatible);
       throw explain_conflict(conflict, search.wishes(),
                              {row_, fixed_, offers, services_.index_client, torch, limits_,
                               request_.constraints, request_.overrides});
@@ -457,6 +471,10 @@ class RowLocker {
     Nodes& nodes = solution.nodes;
     std::vector<const Release*> releases;
     for (const auto& [name, release] : solution.releases) releases.push_back(&release);
+    std::vector<Namesakes::Wanted> chosen;
+    for (const Release* release : releases) chosen.push_back(Namesakes::Wanted::of(*release));
+    if (chosen_torch_) chosen.push_back(Namesakes::Wanted::of(chosen_torch_->release));
+    services_.namesakes.refuse(chosen);
     parallel_for(releases.size(), 16,
                  [&](size_t i) { nodes.at(releases[i]->name).package = entry_for(*releases[i]); });
     link(nodes, always_, groups_, markers_);

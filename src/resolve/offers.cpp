@@ -159,6 +159,13 @@ const std::vector<Release>& Offers::releases(const std::string& name) {
   return known_.try_emplace(name, std::move(found)).first->second;
 }
 
+Strings Offers::names() const {
+  const std::lock_guard guard(mutex_);
+  Strings names;
+  for (const auto& [name, releases] : known_) names.push_back(name);
+  return names;
+}
+
 void Offers::follow(const Release& release, const Metadata& metadata) {
   if (!release.index.is_pytorch()) return;
   const std::lock_guard guard(mutex_);

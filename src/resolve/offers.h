@@ -47,6 +47,8 @@ class Offers {
 
   /// Newest first.
   const std::vector<Release>& releases(const std::string& name);
+  /// Those that `releases` has been asked for.
+  Strings names() const;
   /// Adds to a release's requirements those that it has and does not state.
   void complete(const Release& release, Metadata& metadata);
   /// Lets a package of PyTorch's index take its requirements from there, if PyPI lacks them.

@@ -111,8 +111,8 @@ std::vector<Candidate> all_candidates(Session& session, Project& project,
   // An existing lock keeps its Pythons, so that it is the same on a host with another.
   PythonVersion python = requested_python(session);
   if (project.lock.rows.empty() && python.empty())
-    python = python_in_use(
-        session, Destination(session, project.location.folder, Destination::Access::read));
+    python =
+        python_in_use(session, Destination(session, project.location, Destination::Access::read));
   return candidates_of(session, project, manifest, python);
 }
 

@@ -2,26 +2,21 @@
 
 #include "install/transaction.h"
 #include "session/python_choice.h"
+#include "session/tool_settings.h"
 #include "util/environ.h"
 
 namespace provision {
-
-fs::path named_prefix(const Settings& settings, const fs::path& folder) {
-  if (!settings.env.empty()) return absolute_path(expand_home(settings.env));
-  const std::string active = first_variable({"VIRTUAL_ENV", "CONDA_PREFIX"});
-  return absolute_path(active.empty() ? folder / ".venv" : fs::path(active));
-}
 
 Destination::Destination(Session& session, Environment environment)
     : session_(session), prefix_(environment.prefix), environment_(std::move(environment)) {
   lock_and_recover();
 }
 
-Destination::Destination(Session& session, const fs::path& folder, Access access)
+Destination::Destination(Session& session, const Location& manifest, Access access, Prefer prefer)
     : session_(session) {
   const Settings& settings = session.settings;
   if (settings.system) {
-    const auto python = settings.python.empty() ? session.pythons.find({}) : named_python(session);
+    const auto python = settings.python.empty() ? system_python(session) : named_python(session);
     if (!python)
       throw Error(Code::usage, "--system was given, and there is no such Python on PATH",
                   "name one with --python, or leave --system out to get a venv");
@@ -29,10 +24,11 @@ Destination::Destination(Session& session, const fs::path& folder, Access access
     prefix_ = environment_->prefix;
     if (access == Access::write) make_folders(prefix_);
   } else {
-    prefix_ = named_prefix(settings, folder);
+    const ChosenPrefix chosen = choose_prefix(settings, manifest, prefer);
+    prefix_ = chosen.path;
+    if (!chosen.note.empty() && access != Access::look) session.reporter.note(chosen.note);
     // Locked before it is read, since another process may be creating it.
-    if (access == Access::write && is_folder(prefix_))
-      lock_.emplace(prefix_, prefix_.string(), session.reporter);
+    if (access == Access::write && is_folder(prefix_)) lock();
     if (lock_ && !lock_->still_names(prefix_)) lock_.reset();
     environment_ = Environment::open(prefix_, session.pythons);
   }
@@ -45,14 +41,30 @@ Destination::Destination(Session& session, const fs::path& folder, Access access
                             environment_->python.version.str(), wanted.str()),
                 "give --env a new folder, or leave --python out");
   }
+  if (access == Access::read && is_under_test()) return;
   // A user to whom the state is closed can still run programs there.
   if (access == Access::write || is_allowed(environment_->state() / "pending", Use::see))
     lock_and_recover();
   if (access == Access::read) lock_.reset();
 }
 
+bool Destination::is_under_test() const {
+  const fs::path tested = variable(under_test);
+  return !tested.empty() && is_same_file(tested, prefix_);
+}
+
+void Destination::lock() {
+  if (is_under_test()) {
+    throw Error(Code::usage,
+                fmt::format("{} is being tested, and this command would wait for that test",
+                            prefix_.string()),
+                "take it out of `test` in [check], or run it after the apply");
+  }
+  lock_.emplace(prefix_, prefix_.string(), session_.reporter);
+}
+
 void Destination::lock_and_recover() {
-  if (!lock_) lock_.emplace(prefix_, prefix_.string(), session_.reporter);
+  if (!lock_) lock();
   if (!environment_) return;
   recover(*environment_, session_.reporter);
   if (environment_->kind == Environment::Kind::venv)
@@ -68,7 +80,7 @@ const Environment& Destination::require(Code code) const {
 
 void Destination::require_unmanaged() const {
   const auto refusal = environment_ ? environment_->externally_managed() : std::nullopt;
-  if (!refusal) return;
+  if (!refusal || pip_may_break_system_packages()) return;
   throw Error(Code::usage,
               fmt::format("the Python in {} is externally managed\n\n{}", prefix_.string(),
                           indent(*refusal)),
@@ -78,7 +90,7 @@ void Destination::require_unmanaged() const {
 bool Destination::claim() {
   while (!lock_ || !lock_->still_names(prefix_)) {
     make_folders(prefix_);
-    lock_.emplace(prefix_, prefix_.string(), session_.reporter);
+    lock();
   }
   environment_ = Environment::open(prefix_, session_.pythons);
   lock_and_recover();

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "install/environment.h"
-#include "session/session.h"
+#include "session/which_environment.h"
 
 namespace provision {
 
-/// `--env`, else the active venv or conda environment, else `.venv` in `folder`.
-fs::path named_prefix(const Settings& settings, const fs::path& folder);
-
-/// The environment that a command works on.
+/// The environment that a command works on. Whatever changes one holds it with write access first,
+/// so that plans are made from a recovered environment that nobody else is changing.
 class Destination {
  public:
   enum class Access {
@@ -18,9 +15,10 @@ class Destination {
     write
   };
 
-  /// `--system`, or else the named prefix. Recovers an interrupted transaction. With write access
+  /// `--system`, or else the chosen prefix. Recovers an interrupted transaction. With write access
   /// it stays locked.
-  Destination(Session& session, const fs::path& folder, Access access);
+  Destination(Session& session, const Location& manifest, Access access,
+              Prefer prefer = Prefer::projects_own);
   /// Write access to one that has been found in another way.
   Destination(Session& session, Environment environment);
 
@@ -30,7 +28,13 @@ class Destination {
   /// Throws `code` if it does not exist.
   const Environment& require(Code code) const;
 
-  /// Throws a usage error if its distribution forbids installing there (PEP 668).
+  /// Whether this process was started by the test of a change to it, which holds its lock.
+  bool is_under_test() const;
+  /// The variable that tells a test's processes so.
+  static constexpr const char* under_test = "_PROVISION_TESTING";
+
+  /// Throws a usage error if its distribution forbids installing there (PEP 668), and pip's
+  /// settings do not overrule that.
   void require_unmanaged() const;
 
   /// Makes the folder of a new venv and locks it. False if another process has meanwhile made
@@ -40,6 +44,7 @@ class Destination {
   void abandon();
 
  private:
+  void lock();
   void lock_and_recover();
 
   Session& session_;

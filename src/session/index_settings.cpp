@@ -1,64 +1,14 @@
 #include "session/index_settings.h"
 
+#include "session/tool_settings.h"
+#include "spec/index_address.h"
+#include "spec/key_guess.h"
 #include "spec/torch.h"
 #include "util/config.h"
 #include "util/environ.h"
-#include "util/ini.h"
-#include "util/text_file.h"
-#include "util/toml.h"
 
 namespace provision {
 namespace {
-
-/// A file in a folder that is closed to this user, such as another's home, is not this user's
-/// setting. One that is there and cannot be read is an error, since it may name a private index.
-std::string read_settings(const fs::path& path) {
-  if (!is_allowed(path, Use::see) || is_folder(path)) return "";
-  return decode_text(read_file(path), path.string());
-}
-
-std::string index_in_uv_file(const fs::path& path) {
-  const Toml settings = parse_toml(read_settings(path), path.string());
-  for (const Toml& index : settings["index"].items) {
-    if (index["default"].is_true()) return index["url"].text;
-  }
-  return settings["index-url"] ? settings["index-url"].text : settings["pip"]["index-url"].text;
-}
-
-std::string value_in_pip_file(const fs::path& path, std::string_view key) {
-  std::string value;
-  for (const IniEntry& entry : parse_ini(read_settings(path))) {
-    const bool applies = entry.section == "install" || (entry.section == "global" && value.empty());
-    if (applies && replace_all(entry.key, "_", "-") == key) value = trim(entry.value);
-  }
-  return value;
-}
-
-/// The most important first.
-std::vector<fs::path> uv_files() {
-  if (!variable("UV_NO_CONFIG").empty()) return {};
-  return {variable("UV_CONFIG_FILE"), xdg_folder("XDG_CONFIG_HOME", ".config") / "uv/uv.toml",
-          "/etc/uv/uv.toml"};
-}
-
-std::vector<fs::path> pip_files() {
-  if (variable("PIP_CONFIG_FILE") == "/dev/null") return {};
-  return {variable("PIP_CONFIG_FILE"), xdg_folder("XDG_CONFIG_HOME", ".config") / "pip/pip.conf",
-          home_folder() / ".pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf"};
-}
-
-/// The mirror of PyPI that uv's or pip's variables and files name, or else the built-in address.
-std::string configured_pypi_url() {
-  std::string url = first_variable({"UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"});
-  if (has(before(url, "://"), "=")) url = after(url, "=");
-  for (const fs::path& path : uv_files()) {
-    if (url.empty()) url = index_in_uv_file(path);
-  }
-  for (const fs::path& path : pip_files()) {
-    if (url.empty()) url = value_in_pip_file(path, "index-url");
-  }
-  return url.empty() ? default_index_url : url;
-}
 
 std::string index_variable(const std::string& index, const char* part) {
   return variable(index_variable_name(index, part));
@@ -70,15 +20,40 @@ Url index_address(const std::string& text) {
                                                               : Url::of(text);
 }
 
-Url index_url(const std::string& name, const std::string& address) {
-  Url url = index_address(address.empty() ? configured_pypi_url() : address);
-  const std::string user = index_variable(name, "USERNAME");
-  const std::string password = index_variable(name, "PASSWORD");
+Url with_login(Url url, const std::string& user, const std::string& password) {
   if (!user.empty() || !password.empty())
     url.userinfo =
         fmt::format("{}:{}", user.empty() ? before(url.userinfo, ":") : percent_encode(user),
                     percent_encode(password));
   return url;
+}
+
+Url index_url(const std::string& name, std::string address) {
+  if (address.empty()) address = configured_main_index();
+  return with_login(index_address(address.empty() ? default_index_url : address),
+                    index_variable(name, "USERNAME"), index_variable(name, "PASSWORD"));
+}
+
+/// Nothing for what neither pip nor uv could ask, and for an index whose builds go by the row.
+std::optional<Url> address_to_ask(const ConfiguredIndex& index) {
+  if (!looks_like_url(index.address) && !is_folder(expand_home(index.address))) return std::nullopt;
+  // A login that pip would take from a variable is not sent where a project's file says.
+  const std::string address = has(index.address, "${") ? redact_urls(index.address) : index.address;
+  const auto url = looks_like_url(address) ? Url::parse(address) : Url::of_url_or_path(address);
+  if (!url || is_pypi(*url) || !(url->is_http() || url->is_file())) return std::nullopt;
+  const bool is_official = url->host == Url::of(pytorch_index_url).host;
+  if (is_official || (is_on_pytorch_index(*url) && !guess_key(url->path).key.backend.empty()))
+    return std::nullopt;
+  if (index.name.empty()) return url;
+  const std::string start = "UV_INDEX_" + upper(replace_all(normalize_name(index.name), "-", "_"));
+  return with_login(*url, variable(start + "_USERNAME"), variable(start + "_PASSWORD"));
+}
+
+std::string free_name_for(const ConfiguredIndex& index, const std::vector<OtherIndex>& others) {
+  std::string name =
+      is_valid_name(index.name) ? normalize_name(index.name) : name_for_address(index.address);
+  while (IndexRef{name}.is_built_in() || find_named(others, name) != nullptr) name += "-extra";
+  return name;
 }
 
 }  // namespace
@@ -113,34 +88,34 @@ std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Mani
   return urls;
 }
 
-void warn_of_extra_indexes(const Manifest& manifest, Reporter& reporter) {
-  // By the place that names them.
-  std::map<std::string, std::string> extras;
-  for (const char* name : {"PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INDEX"})
-    extras[name] = variable(name);
-  for (const fs::path& path : pip_files()) {
-    try {
-      extras[path] = value_in_pip_file(path, "extra-index-url");
-    } catch (const Error& error) {
-      reporter.warn(fmt::format("{}; any extra-index-url in it is ignored", error.what()));
-    }
+std::vector<OtherIndex> other_indexes(const Project& project, const Indexes& indexes) {
+  const Manifest& manifest = project.manifest;
+  std::vector<OtherIndex> others;
+  for (const IndexSpec& index : manifest.indexes) {
+    if (IndexRef{index.name}.is_built_in()) continue;
+    others.push_back(
+        {index.name, indexes.url_of({index.name}), manifest.name, true, index.is_extra});
   }
+  std::vector<ConfiguredIndex> configured = configured_extra_indexes(project.location.folder);
+  for (const auto& [place, address] : project.named_indexes) configured.push_back({address, place});
 
-  const auto plain = [](const std::string& address) {
-    const auto url = Url::parse(address);
-    return url ? (*url / "").shown() : address;
-  };
-  Strings declared;
-  for (const IndexSpec& index : manifest.indexes) declared.push_back(plain(index.url));
-  for (const auto& [place, addresses] : extras) {
-    for (const std::string& address : words(addresses)) {
-      if (includes(declared, plain(address))) continue;
-      reporter.warn(fmt::format(
-          "the extra-index-url {} of {} is ignored, so a name that it has too comes from the "
-          "default index; to use it, add [index.NAME] with its `url` and `packages` to {}",
-          redact_urls(plain(address)), place, manifest.name));
-    }
+  for (const ConfiguredIndex& index : configured) {
+    const auto url = address_to_ask(index);
+    if (!url || is_same_index(url->str(), indexes.url_of(IndexRef::pypi()).str())) continue;
+    const auto is_this = [&](const OtherIndex& other) {
+      const IndexSpec* declared = find_named(manifest.indexes, other.name);
+      return is_same_index(url->str(), other.url.str()) ||
+             (declared != nullptr && is_same_index(url->str(), declared->url));
+    };
+    auto known = std::ranges::find_if(others, is_this);
+    if (known == others.end())
+      known = others.insert(known, {free_name_for(index, others), *url, index.place, false, false});
+    if (known->url.userinfo.empty() && known->url.origin() == url->origin())
+      known->url.userinfo = url->userinfo;
+    known->is_extra = known->is_extra || !index.only_for;
+    append(known->names, index.only_for.value_or(Strings{}));
   }
+  return others;
 }
 
 std::vector<Url> mirrors_of(const Settings& settings, const Project& project) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "project/project.h"
+#include "resolve/namesakes.h"
 #include "session/session.h"
 
 namespace provision {
@@ -12,7 +13,8 @@ std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Mani
 /// The bundles to fetch from first: the project's own folder if it is one, then each `--mirror`.
 std::vector<Url> mirrors_of(const Settings& settings, const Project& project);
 
-/// Warns of each further index in pip's or uv's settings that the manifest does not declare.
-void warn_of_extra_indexes(const Manifest& manifest, Reporter& reporter);
+/// Every index but PyPI and PyTorch's that the manifest, its requirements files, or the settings of
+/// pip and uv name.
+std::vector<OtherIndex> other_indexes(const Project& project, const Indexes& indexes);
 
 }  // namespace provision

@@ -91,8 +91,10 @@ PythonVersion python_in_use(Session& session, const Destination& destination) {
 
 Environment environment_in_use(Session& session, const Destination& destination) {
   if (!destination.environment() && session.settings.env.empty()) {
-    if (const auto python = session.pythons.find(requested_python(session)))
-      return Environment::of_interpreter(*python);
+    const auto python = session.settings.python.empty()
+                            ? system_python(session)
+                            : session.pythons.find(requested_python(session));
+    if (python) return Environment::of_interpreter(*python);
   }
   return destination.require(Code::usage);
 }

@@ -2,11 +2,11 @@
 
 #include "resolve/alternatives.h"
 #include "resolve/obstacles.h"
+#include "resolve/record_digests.h"
 #include "resolve/rows.h"
 #include "resolve/selection.h"
 #include "resolve/torch_choice.h"
 #include "session/candidates.h"
-#include "session/index_settings.h"
 #include "session/probe.h"
 
 namespace provision {
@@ -176,13 +176,7 @@ LockedRow ProjectLocker::carry_out(const LockRequest& request, const Candidate& 
   try {
     LockedRow locked = lock_row(request, project_.manifest, services_);
     locked.digest = candidate.digest;
-    const auto is_from_pypi = [](const LockedPackage& package) {
-      return !package.pinned() && package.origin.index() == IndexRef::pypi();
-    };
-    if (!has_read_settings_ && std::ranges::any_of(locked.packages, is_from_pypi)) {
-      has_read_settings_ = true;
-      warn_of_extra_indexes(project_.manifest, session_.reporter);
-    }
+    add_record_digests(locked, request.precedents, services_.index_client);
     services_.lock_builds(locked, request.precedents, request.options);
     return locked;
   } catch (const Error& error) {
@@ -196,14 +190,7 @@ LockedRow ProjectLocker::lock_one(const Candidate& candidate, const Precedents& 
                                   const LockOptions& options) const {
   const LockRequest request = request_for(candidate, precedents, options);
   session_.reporter.info(fmt::format("Locking {}", candidate.row.name));
-  try {
-    return carry_out(request, candidate);
-  } catch (const Error& error) {
-    // It may be why a package was not found.
-    if (error.code() == Code::incompatible)
-      warn_of_extra_indexes(project_.manifest, session_.reporter);
-    throw;
-  }
+  return carry_out(request, candidate);
 }
 
 LockedRow ProjectLocker::lock_within(const Limits& limits, const Candidate& candidate,

@@ -74,7 +74,6 @@ class ProjectLocker {
   Limits limits_;
   /// It has failed once, and alternatives are now locked without it.
   mutable bool pytorch_index_is_down_ = false;
-  mutable bool has_read_settings_ = false;
   /// Read when the first row is locked.
   mutable std::optional<ForeignLock> foreign_;
 };

@@ -1,8 +1,19 @@
 #include "session/python_choice.h"
 
+#include "host/host.h"
 #include "util/environ.h"
 
 namespace provision {
+namespace {
+
+bool has_torch(const std::optional<Python>& python) {
+  if (!python) return false;
+  std::vector<fs::path> sites = python->sites;
+  std::erase_if(sites, [](const fs::path& site) { return !is_allowed(site, Use::read); });
+  return find_torch(sites).has_value();
+}
+
+}  // namespace
 
 std::optional<Python> named_python(Session& session) {
   const std::string& named = session.settings.python;
@@ -19,6 +30,22 @@ std::optional<Python> named_python(Session& session) {
 PythonVersion requested_python(Session& session) {
   if (const auto version = PythonVersion::parse(session.settings.python)) return *version;
   return named_python(session).value_or(Python{}).version;
+}
+
+fs::path program_in_use(Session& session) {
+  fs::path usual = find_program("python3");
+  fs::path plain = find_program("python");
+  if (usual.empty()) return plain;
+  if (plain.empty() || is_same_file(usual, plain)) return usual;
+  const bool only_plain_has_torch =
+      has_torch(session.pythons.describe(plain)) && !has_torch(session.pythons.describe(usual));
+  return only_plain_has_torch ? plain : usual;
+}
+
+std::optional<Python> system_python(Session& session) {
+  const fs::path program = program_in_use(session);
+  auto python = program.empty() ? std::nullopt : session.pythons.describe(program);
+  return python ? python : session.pythons.find({});
 }
 
 PythonVersion fallback_python() {

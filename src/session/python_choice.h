@@ -14,4 +14,10 @@ PythonVersion requested_python(Session& session);
 /// What rows use where nothing names a Python and the host has none.
 PythonVersion fallback_python();
 
+/// What starts the Python that people on this machine use: `python3`, or `python` if that is
+/// another one and alone has torch, as on RunPod's images. Empty if neither is on PATH.
+fs::path program_in_use(Session& session);
+/// That Python, or any other where it is not on PATH.
+std::optional<Python> system_python(Session& session);
+
 }  // namespace provision

@@ -22,11 +22,12 @@ struct Settings {
   NetworkOptions network;
   std::string env;
   bool system = false;
+  bool active = false;
   std::string python_mirror;
   std::string python_downloads_json;
   bool no_python_downloads = false;
   bool no_build = false;
-  Archives archives = Archives::unless_short_of_room;
+  Archives archives = Archives::automatic;
 };
 
 /// The services of one run. Layers below this one take only those that they use.

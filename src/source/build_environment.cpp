@@ -61,8 +61,8 @@ BuildEnvironment::BuildEnvironment(BuildServices services, Recipe recipe, const 
   recipe_.narrow();
   const Row& row = recipe_.row;
   if (row.host_torch) {
-    image_ = find_image(session, Destination(session, services_.project.location.folder,
-                                             Destination::Access::look));
+    image_ = find_image(
+        session, Destination(session, services_.project.location, Destination::Access::look));
     if (!image_)
       throw Error(Code::incompatible,
                   fmt::format("{} builds against the host's torch, and no Python here has one",
@@ -93,10 +93,11 @@ void BuildEnvironment::lock() {
 void BuildEnvironment::install() {
   if (!is_file(environment_.prefix / "pyvenv.cfg")) create_venv(environment_);
   // Opened again, since an earlier round may have made it inherit the image's packages.
-  SyncPlan plan(services_.sync, Environment::venv(environment_.prefix, environment_.python),
-                locked_, {.image = image_});
+  Destination destination(services_.session, environment_);
+  SyncPlan plan(services_.sync, destination.require(Code::failure), locked_, {.image = image_});
   Precompiler precompiler(services_.session, plan);
-  commit(services_.session, plan, {.arrivals = fetch(services_.sync, plan, precompiler)});
+  commit(services_.session, destination, plan,
+         {.arrivals = fetch(services_.sync, plan, precompiler)});
 }
 
 Command BuildEnvironment::hook(const SourceTree& tree, const std::string& name,

@@ -66,6 +66,7 @@ Row row_to_build_for(const LockedRow& locked) {
 LockServices SourcePackages::lock_services() {
   return {
       .index_client = index_client_,
+      .namesakes = namesakes_,
       .store = session_.store,
       .cache = session_.cache,
       .uv = uv_,

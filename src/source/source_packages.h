@@ -8,8 +8,13 @@ namespace provision {
 /// and from there on is installed like any other.
 class SourcePackages {
  public:
-  SourcePackages(Session& session, const Project& project, IndexClient& index_client, Uv& uv)
-      : session_(session), project_(project), index_client_(index_client), uv_(uv) {}
+  SourcePackages(Session& session, const Project& project, IndexClient& index_client,
+                 Namesakes& namesakes, Uv& uv)
+      : session_(session),
+        project_(project),
+        index_client_(index_client),
+        namesakes_(namesakes),
+        uv_(uv) {}
 
   /// The services of the layers below, with their calls for source packages leading here.
   LockServices lock_services();
@@ -53,6 +58,7 @@ class SourcePackages {
   Session& session_;
   const Project& project_;
   IndexClient& index_client_;
+  Namesakes& namesakes_;
   Uv& uv_;
   /// Of the sources that have been read, so that each row does not fetch them again.
   std::map<std::string, BuildNeeds> build_needs_;

@@ -1,6 +1,7 @@
 #include "source/wheel_builder.h"
 
 #include "hosting/upload_target.h"
+#include "net/secrets.h"
 #include "project/manifest_editor.h"
 #include "resolve/direct_packages.h"
 #include "source/nvcc.h"
@@ -107,7 +108,7 @@ class Builder {
 
   fs::path fetch_source() {
     const fs::path local = project_.location.local_path(spec_.source);
-    record_["source"] = {{"given", redact_urls(spec_.source)}};
+    record_["source"] = {{"given", spec_.source}};
     if (!looks_like_url(spec_.source) && is_folder(local))
       return copy_project(local, scratch_.path() / "source");
     LockedPackage package;
@@ -135,14 +136,15 @@ class Builder {
           fmt::format("the source of [build.{}], `{}`, is no requirement, URL or existing path",
                       spec_.name, spec_.source),
           "correct `source`");
-    const std::string index = project_.manifest.index_of(requirement->name);
     for (const Release& release : services_.lock.index_client.releases(
-             index.empty() ? IndexRef::pypi() : IndexRef{index}, requirement->name,
+             project_.manifest.index_for(requirement->name), requirement->name,
              {.target = {row_.key.python}, .only_sdists = true})) {
       const bool usual = !release.version.is_prerelease() && !release.file.yanked;
       if (requirement->specifier.allows(release.version) &&
-          (usual || requirement->specifier.exact()))
+          (usual || requirement->specifier.exact())) {
+        services_.lock.namesakes.refuse({Namesakes::Wanted::of(release)});
         return services_.lock.index_client.lock_entry(release);
+      }
     }
     throw Error(Code::incompatible,
                 fmt::format("the index has no source archive for {}", requirement->str()),
@@ -155,7 +157,7 @@ class Builder {
       return parse_arch_list(stated->second);
     if (session_.settings.gpus.empty() && !row_.key.gpu.cubin.empty()) return row_.key.gpu;
     GpuCode code;
-    const Destination destination(session_, project_.location.folder, Destination::Access::look);
+    const Destination destination(session_, project_.location, Destination::Access::look);
     for (const GpuModel& gpu : probe_host(session_, destination).gpu.gpus)
       code.merge({{Arch{gpu.capability}}});
     // "--gpu sm90a" names a target as well as a GPU.
@@ -228,13 +230,8 @@ class Builder {
     // Before the wheelhouse changes, in case the manifest cannot take the pin.
     ManifestEditor(read_file(location.path()), location.name).put_pins({pin});
     Variables flags = variables_;
-    // The record is published with the wheel.
-    std::erase_if(flags, [](const auto& entry) {
-      return entry.first == "CUDA_HOME" || entry.first == "LIBRARY_PATH" ||
-             std::ranges::any_of(
-                 Strings{"TOKEN", "SECRET", "PASS", "KEY"},
-                 [&](const std::string& mark) { return has(upper(entry.first), mark); });
-    });
+    // These two only say where things are on this machine.
+    for (const char* name : {"CUDA_HOME", "LIBRARY_PATH"}) flags.erase(name);
     record_.update({{"format", 1},
                     {"package", pin.name},
                     {"key", pin.key.str()},
@@ -252,8 +249,9 @@ class Builder {
       record_["packages"][package.name] = package.version;
     const fs::path target = location.folder / pin.origin.path();
     copy_into_place(wheel, target);
-    write_atomically(record_of(target), dump_json(record_) + "\n");
-    write_atomically(target.parent_path() / "build.log", read_file(log), Durable::no);
+    write_atomically(record_of(target), record_to_share(record_));
+    write_atomically(target.parent_path() / "build.log",
+                     without_secrets(read_file(log), variables_), Durable::no);
 
     return target.parent_path() / "build.log";
   }

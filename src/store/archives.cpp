@@ -6,19 +6,25 @@
 
 namespace provision {
 
+bool ArchiveKeeper::keeps(uint64_t size) const {
+  // The larger ones would add half to the disk that a stack takes.
+  constexpr uint64_t largest_kept = 10'000'000;
+  return keeps_ && (policy_ == Archives::keep || size <= largest_kept);
+}
+
 uint64_t ArchiveKeeper::prepare_for(uint64_t bytes) {
   // The archives, their files at up to three times that, and some left for the user's own work.
   constexpr uint64_t expansion = 4;
   constexpr uint64_t reserve = 5'000'000'000;
   const bool is_short = free_space(cache_.root()) < expansion * bytes + reserve;
-  if (is_short && policy_ == Archives::unless_short_of_room && keeps_.exchange(false))
+  if (is_short && policy_ == Archives::automatic && keeps_.exchange(false))
     reporter_.debug("The disk is short of room, so archives are not kept");
-  if (keeps_) return bytes;
+  if (policy_ == Archives::keep) return bytes;
   return is_short ? 0 : bytes / 4;
 }
 
 bool ArchiveKeeper::would_make_room(const Error& error) const {
-  return error.is_disk_full() && policy_ == Archives::unless_short_of_room && !has_made_room_;
+  return error.is_disk_full() && policy_ == Archives::automatic && !has_made_room_;
 }
 
 void ArchiveKeeper::with_room(const std::function<void()>& work) {
@@ -28,7 +34,7 @@ void ArchiveKeeper::with_room(const std::function<void()>& work) {
     work();
     return;
   } catch (const Error& error) {
-    if (!is_first_try || !error.is_disk_full() || policy_ != Archives::unless_short_of_room) throw;
+    if (!is_first_try || !error.is_disk_full() || policy_ != Archives::automatic) throw;
     if (!make_room()) throw;
   }
   work();

@@ -9,7 +9,12 @@
 
 namespace provision {
 
-enum class Archives { keep, drop, unless_short_of_room };
+enum class Archives {
+  keep,
+  drop,
+  /// Keeps the small ones, unless the disk is short of room.
+  automatic
+};
 
 /// Decides that for one run. Thread-safe.
 class ArchiveKeeper {
@@ -17,7 +22,7 @@ class ArchiveKeeper {
   ArchiveKeeper(Cache& cache, Archives policy, Reporter& reporter)
       : cache_(cache), policy_(policy), reporter_(reporter), keeps_(policy != Archives::drop) {}
 
-  bool keeps() const { return keeps_; }
+  bool keeps(uint64_t size) const;
   /// Looks at the free space before archives of this size are fetched. Returns how many bytes of
   /// them may be on the disk beyond what their files will take in the end.
   uint64_t prepare_for(uint64_t bytes);

@@ -30,10 +30,11 @@ ModuleCache::Contents ModuleCache::contents() const {
     if (!number || module == modules_.end() || module->number != number) continue;
     const auto stamp = stamp_of(name, folder);
     const std::string path = fmt::format("{}/{}", folder_.native(), name);
-    if (stamp && stamp->mtime_ns == module->stamp.mtime_ns &&
-        stamp->permissions == module->stamp.permissions &&
-        update_crc32(0, read_file(path)) == to_number(after(name, "-"))) {
-      found.sound.push_back({&*module, path, *stamp});
+    const bool has_its_time = stamp && stamp->mtime_ns == module->stamp.mtime_ns;
+    const auto bytes = has_its_time ? read_if_allowed(path) : std::nullopt;
+    if (bytes && update_crc32(0, *bytes) == to_number(after(name, "-"))) {
+      found.sound.push_back({&*module, path, *stamp, update_crc64(0, *bytes)});
+      found.sound.back().stamp.executable = false;
     } else {
       found.spoiled.push_back(&*module);
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 // A cached wheel's bytecode for one interpreter. It is made from the cache's own files, and only
-// ever linked out of the cache.
+// ever taken out of the cache.
 //
 //   ENTRY/bytecode/PYTHON/N-CRC     the module that is file N of the wheel's table
 //   ENTRY/bytecode/PYTHON/for-ID    everything that the set of wheels ID needs has been compiled
@@ -25,6 +25,8 @@ class ModuleCache {
     const Module* module = nullptr;
     std::string path;
     Stamp stamp;
+    /// The CRC-64, for a receipt.
+    uint64_t checksum = 0;
   };
 
   /// `python` names the interpreter's bytecode, as in "cp312-cp312-3.12.4".

@@ -1,5 +1,7 @@
 #include "store/store.h"
 
+#include <unistd.h>
+
 #include <numeric>
 
 #include "hosting/links.h"
@@ -84,6 +86,24 @@ void move_over(const fs::path& from, const fs::path& to) {
   rename_path(from, to);
 }
 
+/// For a file whose mode or owner was changed through a hard link. The cache's owner gives it a
+/// copy of its own, which later environments can share again; others copy from it as it is.
+/// Nothing if it has been closed to this user.
+std::optional<Stamp> with_rights_restored(const fs::path& path, const Rights& rights) {
+  if (!is_allowed(path, Use::read)) return std::nullopt;
+  if (rights.owner == geteuid() && is_allowed(path.parent_path(), Use::write)) {
+    const TempDir staging(path.parent_path());
+    const fs::path copy = staging.path() / "copy";
+    copy_as_new(path, copy);
+    const File file = File::open_read(copy);
+    file.set_owner(rights.owner, rights.group);
+    file.set_mode(rights.mode);
+    file.flush();
+    rename_path(copy, path);
+  }
+  return stamp_of(path);
+}
+
 std::optional<CachedWheel> read_entry(const fs::path& folder, const std::string& sha256) {
   const std::string text = read_if_present(folder / "table").value_or("");
   auto table = FileTable::parse(text);
@@ -139,17 +159,18 @@ std::optional<CachedWheel> Store::find(const std::string& sha256, Comparison com
   auto wheel = read_entry(cache_.entry(sha256), sha256);
   if (!wheel) return std::nullopt;
   const File tree = File::open_read(wheel->tree);
-  // The table is made as the files are, and is never linked, so it shows their first permissions.
-  const uint16_t permissions =
-      stamp_of(cache_.entry(sha256) / "table").value_or(Stamp{}).permissions;
+  // The table is made as the files are, and is never linked, so it shows their first rights.
+  const Rights rights = stamp_of(cache_.entry(sha256) / "table").value_or(Stamp{}).rights;
   std::atomic<bool> whole{true};
   parallel_for_many(wheel->contents.files.size(), cpus_, [&](size_t i) {
     FileEntry& file = wheel->contents.files[i];
-    const auto stamp = stamp_of(file.path, tree);
-    if (!stamp || stamp->size != file.stamp.size || stamp->executable != file.stamp.executable ||
-        stamp->permissions != permissions) {
+    auto stamp = stamp_of(file.path, tree);
+    if (stamp && stamp->rights != rights.of_file(file.stamp.executable))
+      stamp = with_rights_restored(wheel->tree / file.path, rights.of_file(file.stamp.executable));
+    if (!stamp || stamp->size != file.stamp.size) {
       whole = false;
     } else if (whole) {
+      stamp->executable = file.stamp.executable;
       const bool is_strict = comparison == Comparison::hashes;
       const Contents contents = is_strict || !stamp->matches(file.stamp)
                                     ? compare_contents(file, wheel->tree / file.path)
@@ -241,8 +262,8 @@ std::vector<CachedWheel> Store::obtain_all(const std::vector<FetchRequest>& want
   return results;
 }
 
-bool Store::keeps_archive(const FetchRequest& wanted, Form form) const {
-  return form == Form::archive || wanted.is_only_copy || archives_.keeps();
+bool Store::keeps_archive(const FetchRequest& wanted, uint64_t size, Form form) const {
+  return form == Form::archive || wanted.is_only_copy || archives_.keeps(size);
 }
 
 Store::Archive Store::archive(const FetchRequest& wanted) {
@@ -289,7 +310,8 @@ std::string Store::acquire(const FetchRequest& wanted, const std::string& id, Fo
       const bool has_fallback = i + 1 < urls.size() || !asked_for_more;
       std::string sha256 = acquire_from(urls[i], wanted, work, form, has_fallback);
       warn_of(failures, http_.reporter());
-      publish(work, id, sha256, form, keeps_archive(wanted, form));
+      const uint64_t size = File::open_read(work / "archive").size();
+      publish(work, id, sha256, form, keeps_archive(wanted, size, form));
       return sha256;
     } catch (const Error& error) {
       const bool bytes_are_wrong =
@@ -339,7 +361,7 @@ std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, cons
   }
   Download::Job job{download_request(http_, url), archive, wanted.name, wanted.size, has_fallback};
   job.is_urgent = wanted.is_urgent;
-  job.is_kept = keeps_archive(wanted, form);
+  job.is_kept = keeps_archive(wanted, wanted.size, form);
   if (has_fallback && http_.servers().is_silent(job.request.url))
     throw Error(Code::network, fmt::format("{} does not answer", url.origin()),
                 "check the address");

@@ -90,7 +90,7 @@ class Store {
   CachedWheel obtain(const FetchRequest& wanted, Comparison comparison);
   std::vector<CachedWheel> obtain_all(const std::vector<FetchRequest>& wanted,
                                       Comparison comparison, const OnReady& on_ready);
-  bool keeps_archive(const FetchRequest& wanted, Form form) const;
+  bool keeps_archive(const FetchRequest& wanted, uint64_t size, Form form) const;
   /// Fetches, and perhaps unpacks, into the cache. The caller holds the lock on `id`.
   std::string acquire(const FetchRequest& wanted, const std::string& id, Form form);
   std::string acquire_from(const Url& url, const FetchRequest& wanted, const fs::path& work,

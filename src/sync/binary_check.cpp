@@ -183,10 +183,13 @@ Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
 }
 
 CheckHost check_host_of(const Environment& environment, const Host& host) {
-  const auto if_on = [](const char* name) { return variable(name) == "1" ? name : ""; };
+  const auto if_on = [&](const char* name) {
+    return environment.variable(name) == "1" ? name : "";
+  };
   const std::string preloads =
-      variable("LD_PRELOAD") + " " + read_if_allowed("/etc/ld.so.preload").value_or("");
-  return {.loader = {.paths = SearchPaths::of_this_machine(host.platform),
+      environment.variable("LD_PRELOAD") + " " + read_if_allowed("/etc/ld.so.preload").value_or("");
+  return {.loader = {.paths = SearchPaths::of_this_machine(host.platform,
+                                                           environment.variable("LD_LIBRARY_PATH")),
                      .machine = host.platform,
                      .preloads = words(preloads, " :\t\n")},
           .python = environment.python.executable,
@@ -194,7 +197,8 @@ CheckHost check_host_of(const Environment& environment, const Host& host) {
           .prefix = environment.prefix,
           .glibc = host.glibc,
           .gpu = host.gpu,
-          .allows_executable_stack = has(variable("GLIBC_TUNABLES"), "glibc.rtld.execstack=2"),
+          .allows_executable_stack =
+              has(environment.variable("GLIBC_TUNABLES"), "glibc.rtld.execstack=2"),
           .forbids_cubin = if_on("CUDA_FORCE_PTX_JIT"),
           .forbids_ptx = if_on("CUDA_DISABLE_PTX_JIT")};
 }

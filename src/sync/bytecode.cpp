@@ -1,6 +1,7 @@
 #include "sync/bytecode.h"
 
-#include "install/inventory.h"
+#include "embedded/read_bytecode.py.h"
+#include "util/error.h"
 #include "util/parallel.h"
 #include "util/process.h"
 
@@ -24,6 +25,39 @@ void compile_installed(const Environment& environment, unsigned threads) {
     run({.arguments = {environment.python.executable, "-I", "-S", "-W", "ignore", "-m",
                        "compileall", "-qq", "-i", list}});
   });
+}
+
+std::vector<SpoiledBytecode> unreadable_bytecode(const Environment& environment,
+                                                 const std::vector<const Distribution*>& packages) {
+  std::vector<SpoiledBytecode> all;
+  for (const Distribution* package : packages) {
+    for (const FileEntry& file : package->receipt->files) {
+      if (!file.path.ends_with(".py")) continue;
+      const std::string path = package->locate(bytecode_of(file.path, environment.python.version));
+      if (is_allowed(path, Use::read)) all.push_back({package->name, path});
+    }
+  }
+  // Well below the system's limit on a program's arguments.
+  constexpr size_t batch = 500;
+  std::vector<SpoiledBytecode> unreadable;
+  for (size_t next = 0; next < all.size();) {
+    const size_t end = std::min(next + batch, all.size());
+    Strings arguments{environment.python.executable, "-I", "-S", "-c", embedded::read_bytecode_py};
+    for (size_t i = next; i < end; ++i) arguments.push_back(all[i].path);
+    const Outcome outcome = run({.arguments = arguments, .timeout = std::chrono::minutes(5)});
+    if (outcome.ok()) {
+      next = end;
+    } else if (outcome.out.empty()) {
+      throw Error(Code::failure,
+                  fmt::format("cannot read the bytecode in {}: {}", environment.prefix.string(),
+                              last_lines(outcome.err, 1)),
+                  "`provision doctor` examines its Python");
+    } else {
+      next += outcome.out.size();
+      unreadable.push_back(all.at(next - 1));
+    }
+  }
+  return unreadable;
 }
 
 }  // namespace provision

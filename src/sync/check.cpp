@@ -8,7 +8,7 @@ namespace provision {
 namespace {
 
 /// Raise it whenever the check may give another verdict on the same binaries.
-constexpr int check_version = 5;
+constexpr int check_version = 6;
 
 /// Changes with whatever the verdict depends on.
 std::string check_digest(const SyncPlan& plan, const Host& host, const Surroundings& surroundings) {
@@ -96,7 +96,7 @@ Checked check_afresh(const SyncServices& services, SyncPlan& plan, const Host& h
   if (const auto refusal = plan.options.check.refusal(findings, plan.row)) throw Error(*refusal);
   session.reporter.debug("Checked");
   warn_of(findings, session.reporter);
-  arrivals->bytecode = precompiler.finish(arrivals->layouts);
+  precompiler.finish(arrivals->layouts);
   return {std::move(*arrivals), digest, findings_json(findings)};
 }
 

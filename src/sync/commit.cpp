@@ -1,7 +1,9 @@
 #include "sync/commit.h"
 
 #include "install/activation.h"
+#include "install/edits.h"
 #include "install/transaction.h"
+#include "util/interrupt.h"
 
 namespace provision {
 namespace {
@@ -16,45 +18,17 @@ void change_inheritance(const SyncPlan& plan, Changes& changes) {
   }
 }
 
-/// A script that is not what provision last wrote is the user's, or another tool's.
-void rewrite_activation(const SyncPlan& plan, Changes& changes, Reporter& reporter) {
-  const fs::path& prefix = plan.environment.prefix;
-  const fs::path before =
-      plan.moved ? fs::path(plan.old_state.python).parent_path().parent_path() : prefix;
-  const auto old_scripts = activation_scripts(before, plan.old_state.variables);
-  const auto plain_scripts = activation_scripts(before);
-  for (const auto& [path, text] : activation_scripts(prefix, plan.variables())) {
-    const std::string present = read_if_present(path).value_or("");
-    if (present == text) continue;
-    const fs::path old_path = before / "bin" / path.filename();
-    if (!present.empty() && present != old_scripts.at(old_path) &&
-        present != plain_scripts.at(old_path)) {
-      changes.additions.push_back(displaced_copy(plan.environment, path));
-      reporter.warn(fmt::format("{} is written anew, {}; the old one is kept as {}", path.string(),
-                                plan.moved ? "since the environment has moved" : "to set [env]",
-                                changes.additions.back().target));
-    }
-    changes.additions.push_back(text_file(path, text));
-  }
-}
-
-void update_activation(const SyncPlan& plan, Changes& changes, Reporter& reporter) {
-  const Variables variables = plan.variables();
-  const bool has_variables = !variables.empty() || !plan.old_state.variables.empty();
-  if (plan.environment.kind == Environment::Kind::venv && (plan.moved || has_variables))
-    rewrite_activation(plan, changes, reporter);
-  if (plan.environment.kind != Environment::Kind::conda || !has_variables) return;
-  for (const auto& [path, text] : conda_hooks(plan.environment.prefix, variables)) {
-    const auto present = read_if_present(path);
-    if (text.empty() && present) changes.removals.push_back(path);
-    if (!text.empty() && present != text) changes.additions.push_back(text_file(path, text));
-  }
-}
-
-/// A package that was adopted stays so when it is mended.
-bool stays_adopted(const Plan::Item& item) {
-  if (item.present == nullptr || !item.present->receipt) return false;
-  return item.present->receipt->adopted && item.present->receipt->identity == item.identity;
+/// Mending a package, or repairing an environment, does not change who installed it.
+bool counts_as_adopted(const SyncPlan& plan, const Plan::Item& item) {
+  if (includes(plan.inventory.of_conda, item.package->name)) return true;
+  const auto& receipt = item.present == nullptr ? std::nullopt : item.present->receipt;
+  if (!plan.options.partial)
+    return receipt && receipt->adopted && receipt->identity == item.identity;
+  // The receipt outlasts a package whose metadata is lost.
+  const auto receipts = Receipt::headers_in(plan.environment);
+  const auto last = receipts.find(item.package->name);
+  const bool is_anothers = item.present != nullptr && item.present->is_anothers();
+  return is_anothers || last == receipts.end() || last->second.adopted;
 }
 
 /// Every package's files, then their receipts.
@@ -68,13 +42,17 @@ void add_packages(const SyncPlan& plan, std::vector<Layout>& layouts, unsigned t
   parallel_for(layouts.size(), threads, [&](size_t i) {
     Layout& layout = layouts[i];
     layout.add_record();
+    for (const Layout::Compiled& compiled : layout.bytecode)
+      layout.entries.push_back(compiled.entry);
     const Receipt receipt{layout.name, layout.dist_info, arriving[i]->identity,
-                          plan.options.partial || stays_adopted(*arriving[i]),
-                          std::move(layout.entries)};
+                          counts_as_adopted(plan, *arriving[i]), std::move(layout.entries)};
     receipts[i] = text_file(Receipt::path(plan.environment, layout.name), receipt.str());
   });
-  for (Layout& layout : layouts)
+  for (Layout& layout : layouts) {
+    for (Layout::Compiled& compiled : layout.bytecode)
+      changes.additions.push_back(std::move(compiled.file));
     std::ranges::move(layout.files, std::back_inserter(changes.additions));
+  }
   std::ranges::move(receipts, std::back_inserter(changes.additions));
 }
 
@@ -92,60 +70,109 @@ void add_bookkeeping(const SyncPlan& plan, const Checked& checked, Changes& chan
                     plan.options.check.skipped,
                     plan.environment.executable,
                     plan.options.groups,
-                    plan.variables()};
+                    plan.environment.variables,
+                    plan.options.owner.value_or(plan.old_state.manifest)};
   if (!plan.options.partial && state.str() != plan.old_state.str())
     changes.additions.push_back(text_file(State::path(plan.environment), state.str()));
 }
 
-}  // namespace
+/// What goes, and the copies that are kept of what is lost with it.
+void add_removals(Session& session, const SyncPlan& plan, const Arrivals& arrivals,
+                  Changes& changes) {
+  if (arrivals.ownership) {
+    changes.removals = arrivals.ownership->removals();
+    Strings warnings = arrivals.ownership->keep_displaced(arrivals.layouts, changes);
+    append(warnings, keep_edits(plan.environment, plan.inventory, plan.leaving(),
+                                plan.options.comparison, session.threads, changes));
+    for (const std::string& warning : warnings) session.reporter.warn(warning);
+  }
+  for (const std::string& name : plan.inventory.orphaned_receipts)
+    changes.removals.push_back(Receipt::path(plan.environment, name));
+  for (const SpoiledBytecode& spoiled : plan.spoiled_bytecode) {
+    session.reporter.warn(fmt::format("{} is damaged; removing it", spoiled.path));
+    changes.removals.push_back(spoiled.path);
+  }
+}
 
-void commit(Session& session, const SyncPlan& plan, Checked checked) {
+Changes changes_of(Session& session, const SyncPlan& plan, Checked checked) {
   const Environment& environment = plan.environment;
-  Reporter& reporter = session.reporter;
-  Arrivals& arrivals = checked.arrivals;
-  reporter.set_phase("Installing");
   Changes changes{.packages = plan.packages.arriving()};
   for (const Distribution* distribution : plan.packages.surplus)
     changes.packages.push_back(distribution->name);
-  if (arrivals.ownership) {
-    changes.removals = arrivals.ownership->removals();
-    for (const std::string& warning : arrivals.ownership->keep_displaced(arrivals.layouts, changes))
-      reporter.warn(warning);
-  }
-  for (const std::string& name : plan.inventory.orphaned_receipts)
-    changes.removals.push_back(Receipt::path(environment, name));
+  add_removals(session, plan, checked.arrivals, changes);
 
   if (!plan.options.partial) change_inheritance(plan, changes);
-  const std::vector<NewFile> lost = lost_venv_files(environment);
-  for (const NewFile& file : lost)
-    reporter.warn(fmt::format("{} is missing; mending it", file.target));
-  append(changes.additions, lost);
-  update_activation(plan, changes, reporter);
-  // Before the packages' files, so that bytecode which a wheel ships has the last word.
-  std::ranges::move(arrivals.bytecode, std::back_inserter(changes.additions));
-  add_packages(plan, arrivals.layouts, session.threads, changes);
+  for (const NewFile& file : lost_venv_files(environment)) {
+    session.reporter.warn(fmt::format("{} is missing; mending it", file.target));
+    changes.additions.push_back(file);
+  }
+  const Activation before{
+      plan.moved ? fs::path(plan.old_state.python).parent_path().parent_path() : environment.prefix,
+      plan.old_state.variables};
+  for (const std::string& warning : change_activation(environment, before, changes))
+    session.reporter.warn(warning);
+  add_packages(plan, checked.arrivals.layouts, session.threads, changes);
   add_bookkeeping(plan, checked, changes);
+  return changes;
+}
 
-  if (changes.additions.empty() && changes.removals.empty()) return;
-  // A read-only environment can do without mere bookkeeping.
-  const bool only_bookkeeping = !plan.packages.changes_packages() && lost.empty();
-  if (only_bookkeeping && !is_allowed(nearest_existing(environment.state()), Use::write)) return;
+/// Whether the environment's Python works as planned even if nothing is written.
+bool can_do_without(const SyncPlan& plan) {
+  return !plan.packages.changes_packages() && plan.spoiled_bytecode.empty() &&
+         is_file(plan.environment.executable);
+}
+
+void commit_to_existing(Session& session, const SyncPlan& plan, Checked checked,
+                        const std::function<void()>& approve) {
+  const Environment& environment = plan.environment;
+  session.reporter.set_phase("Installing");
+  const bool is_read_only = !is_allowed(nearest_existing(environment.state()), Use::write);
+  Changes changes;
+  if (!is_read_only || !can_do_without(plan))
+    changes = changes_of(session, plan, std::move(checked));
+  if (changes.additions.empty() && changes.removals.empty()) {
+    if (approve) approve();
+    return;
+  }
   const CommitOptions options{
       .history = plan.advances ? CommitOptions::History::replace : CommitOptions::History::keep,
       .link_mode = plan.options.link_mode,
-      .threads = session.threads};
-  commit(environment, changes, options, reporter);
+      .threads = session.threads,
+      .approve = approve};
+  commit(environment, changes, options, session.reporter);
 }
 
-std::optional<RollbackPlan> undo_last_commit(Session& session, const Environment& environment,
-                                             const Inventory& inventory) {
-  const auto previous = PreviousTransaction::of(environment);
-  if (!previous) return std::nullopt;
-  RollbackPlan plan = RollbackPlan::of(environment, inventory, *previous);
-  commit(environment, plan.changes,
-         {CommitOptions::History::drop, LinkMode::hardlink, session.threads}, session.reporter);
-  for (const std::string& warning : plan.warnings) session.reporter.warn(warning);
-  return plan;
+/// Removes a venv that could not be filled. The first failure stays the one to report.
+void give_up(Destination& destination, const Environment& venv, bool claimed, Reporter& reporter) {
+  try {
+    if (claimed) remove_venv(venv);
+    destination.abandon();
+  } catch (const Error& error) {
+    reporter.warn(error.what());
+  }
+}
+
+}  // namespace
+
+bool commit(Session& session, Destination& destination, const SyncPlan& plan, Checked checked,
+            const std::function<void()>& approve) {
+  if (destination.environment()) {
+    commit_to_existing(session, plan, std::move(checked), approve);
+    return true;
+  }
+  const CriticalSection critical;
+  bool claimed = false;
+  try {
+    claimed = destination.claim();
+    if (!claimed) return false;
+    remove_venv(plan.environment);
+    create_venv(plan.environment);
+    commit_to_existing(session, plan, std::move(checked), approve);
+    return true;
+  } catch (...) {
+    give_up(destination, plan.environment, claimed, session.reporter);
+    throw;
+  }
 }
 
 }  // namespace provision

@@ -1,16 +1,15 @@
 #pragma once
 
-#include "install/rollback_plan.h"
+#include "session/destination.h"
 #include "sync/check.h"
 
 namespace provision {
 
-/// Makes the change, as one transaction. The caller holds the environment's lock.
-void commit(Session& session, const SyncPlan& plan, Checked checked);
-
-/// Undoes the last commit that changed packages; nothing if there is none. The result points into
-/// `inventory`, which is the environment's as it is now.
-std::optional<RollbackPlan> undo_last_commit(Session& session, const Environment& environment,
-                                             const Inventory& inventory);
+/// Makes the change as one transaction, and first the venv if there is none. `destination` has
+/// write access, and had it when the plan was made. `approve` sees the environment as it will be,
+/// and by throwing leaves it as it was. False, with nothing done, if another process has made the
+/// venv meanwhile.
+bool commit(Session& session, Destination& destination, const SyncPlan& plan, Checked checked,
+            const std::function<void()>& approve = {});
 
 }  // namespace provision

@@ -12,8 +12,6 @@ struct Arrivals {
   std::vector<Layout> layouts;
   /// Nothing if no package changes.
   std::optional<Ownership> ownership;
-  /// No receipt or RECORD lists these, as none lists what Python itself compiles.
-  std::vector<NewFile> bytecode;
 };
 
 /// Downloads and builds what is to be installed. A package that shares a path with one of those is

@@ -170,9 +170,10 @@ Trials try_packages(Session& session, const Environment& environment, const Host
 Trials try_row(Session& session, const Environment& environment, const Host& host,
                const LockedRow& row, const Strings& required, const Strings& skipped) {
   // The environment may just have been made to see the image's packages.
-  const Environment current = environment.kind == Environment::Kind::venv
-                                  ? Environment::venv(environment.prefix, environment.python)
-                                  : environment;
+  const Environment current =
+      environment.kind == Environment::Kind::venv
+          ? Environment::venv(environment.prefix, environment.python).with(environment.variables)
+          : environment;
   std::vector<Distribution> installed = Inventory::of(current).distributions;
   append(installed, list_distributions(current.inherited));
   if (const auto torch = find_torch(current.visible_sites()))
@@ -202,19 +203,19 @@ Trials try_row(Session& session, const Environment& environment, const Host& hos
   return try_packages(session, current, where, check, request);
 }
 
-std::optional<Error> run_test_command(const std::string& command, const Environment& environment,
-                                      const fs::path& folder, Reporter& reporter) {
+void run_test_command(const std::string& command, const Environment& environment,
+                      const fs::path& folder, Reporter& reporter) {
   reporter.info(fmt::format("Running {}", command));
   const Outcome outcome =
       run({.arguments = {"/bin/sh", "-c", command},
-           .variables = environment.activated(all_variables()),
+           .variables = environment.activated(),
            .folder = folder,
            .on_output = [&](std::string_view chunk) { reporter.debug(trim(chunk)); }});
-  if (outcome.ok()) return std::nullopt;
-  return Error(Code::incompatible,
-               fmt::format("the test `{}` failed (exit status {})\n\n{}", command, outcome.status,
-                           indent(last_lines(outcome.out + outcome.err, 30))),
-               "mend what it reports, or change `test` in [check]; --verbose shows all its output");
+  if (outcome.ok()) return;
+  throw Error(Code::incompatible,
+              fmt::format("the test `{}` failed (exit status {})\n\n{}", command, outcome.status,
+                          indent(last_lines(outcome.out + outcome.err, 30))),
+              "mend what it reports, or change `test` in [check]; --verbose shows all its output");
 }
 
 }  // namespace provision

@@ -36,8 +36,8 @@ Trials try_packages(Session& session, const Environment& environment, const Host
 Trials try_row(Session& session, const Environment& environment, const Host& host,
                const LockedRow& row, const Strings& required, const Strings& skipped);
 
-/// Runs a shell command in `folder`, with the environment active. Returns the error if it fails.
-std::optional<Error> run_test_command(const std::string& command, const Environment& environment,
-                                      const fs::path& folder, Reporter& reporter);
+/// Runs a shell command in `folder`, with the environment active, and throws if it fails.
+void run_test_command(const std::string& command, const Environment& environment,
+                      const fs::path& folder, Reporter& reporter);
 
 }  // namespace provision

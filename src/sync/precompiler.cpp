@@ -181,9 +181,8 @@ void Precompiler::look_ahead() {
   if (is_walked_) look_at_changed();
 }
 
-std::vector<NewFile> Precompiler::finish(const std::vector<Layout>& layouts) {
-  std::vector<NewFile> links;
-  if (offered_.empty()) return links;
+void Precompiler::finish(std::vector<Layout>& layouts) {
+  if (offered_.empty()) return;
   session_.reporter.set_phase("Compiling");
   const auto compile_the_rest = [&] {
     start_batch();
@@ -202,13 +201,14 @@ std::vector<NewFile> Precompiler::finish(const std::vector<Layout>& layouts) {
     compile_the_rest();
     look_at_changed();
   }
-  links = links_for(layouts);
-  session_.reporter.debug(fmt::format("Compiled {}", counted(links.size(), "module")));
-  return links;
+  add_bytecode(layouts);
+  size_t count = 0;
+  for (const Layout& layout : layouts) count += layout.bytecode.size();
+  session_.reporter.debug(fmt::format("Compiled {}", counted(count, "module")));
 }
 
 /// A layout names the winner's file where two packages share a path, and so gets its bytecode.
-std::vector<NewFile> Precompiler::links_for(const std::vector<Layout>& layouts) const {
+void Precompiler::add_bytecode(std::vector<Layout>& layouts) const {
   std::unordered_map<std::string, const ModuleCache::Compiled*> by_source;
   for (const Offered& offered : offered_) {
     for (const ModuleCache::Compiled& compiled : offered.contents.value().sound) {
@@ -216,16 +216,18 @@ std::vector<NewFile> Precompiler::links_for(const std::vector<Layout>& layouts) 
           &compiled;
     }
   }
-  const std::string tag = replace_all(plan_.environment.python.version.number().str(), ".", "");
+  const PythonVersion& python = plan_.environment.python.version;
   std::unordered_map<std::string, bool> folders;
-  std::vector<NewFile> links;
+  std::unordered_set<std::string> shipped;
   for (const Layout& layout : layouts) {
     for (const NewFile& file : layout.files) {
       if (file.target.ends_with("/__pycache__")) folders[file.target] = false;
+      if (is_bytecode(file.target)) shipped.insert(file.target);
     }
   }
-  for (const Layout& layout : layouts) {
-    for (const NewFile& file : layout.files) {
+  for (Layout& layout : layouts) {
+    for (size_t i = 0; i < layout.files.size(); ++i) {
+      const NewFile& file = layout.files[i];
       const auto found =
           file.source.ends_with(".py") ? by_source.find(file.source) : by_source.end();
       if (found == by_source.end()) continue;
@@ -234,14 +236,18 @@ std::vector<NewFile> Precompiler::links_for(const std::vector<Layout>& layouts) 
           folders.try_emplace(file.target.substr(0, slash) + "/__pycache__");
       if (fresh) folder->second = takes_bytecode(folder->first);
       if (!folder->second) continue;
-      const std::string stem = file.target.substr(slash, file.target.size() - slash - 3);
-      links.push_back({.target = fmt::format("{}{}.cpython-{}.pyc", folder->first, stem, tag),
-                       .source = found->second->path,
-                       .stamp = found->second->stamp,
-                       .method = NewFile::Method::install});
+      const ModuleCache::Compiled& compiled = *found->second;
+      const std::string target = bytecode_of(file.target, python);
+      if (shipped.contains(target)) continue;
+      layout.bytecode.push_back({{.target = target,
+                                  .source = compiled.path,
+                                  .stamp = compiled.stamp,
+                                  .method = NewFile::Method::install},
+                                 {.path = bytecode_of(layout.entries[i].path, python),
+                                  .stamp = compiled.stamp,
+                                  .checksum = compiled.checksum}});
     }
   }
-  return links;
 }
 
 }  // namespace provision

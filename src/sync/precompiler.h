@@ -20,8 +20,8 @@ class Precompiler {
   /// Tests the cached bytecode of what has been offered, if nothing is being added to it. `finish`
   /// then has that much less to do.
   void look_ahead();
-  /// Waits for the compilers, and says where the bytecode of the files in `layouts` goes.
-  std::vector<NewFile> finish(const std::vector<Layout>& layouts);
+  /// Waits for the compilers, and adds to each layout the bytecode of its files.
+  void finish(std::vector<Layout>& layouts);
 
  private:
   struct Offered {
@@ -38,7 +38,7 @@ class Precompiler {
   void start_batch();
   void mark_as_walked() const;
   void look_at_changed();
-  std::vector<NewFile> links_for(const std::vector<Layout>& layouts) const;
+  void add_bytecode(std::vector<Layout>& layouts) const;
   void give_up(const std::string& reason);
   void unless_disk_is_full(const std::function<void()>& step);
 

@@ -12,7 +12,7 @@ using Folder = Surroundings::Folder;
 
 std::vector<Folder> folders_before(const Environment& environment) {
   std::vector<Folder> folders;
-  for (const std::string& entry : words(variable("PYTHONPATH"), ":")) {
+  for (const std::string& entry : words(environment.variable("PYTHONPATH"), ":")) {
     if (!is_allowed(entry, Use::read) || !is_folder(entry)) continue;
     const auto is_entry = [&](const fs::path& site) {
       return is_allowed(site, Use::see) && is_same_file(site, entry);
@@ -22,9 +22,10 @@ std::vector<Folder> folders_before(const Environment& environment) {
     folders.push_back({absolute_path(entry), "PYTHONPATH"});
   }
   // A venv that sees the user's site-packages sees it after its own.
-  if (environment.kind == Environment::Kind::venv || !variable("PYTHONNOUSERSITE").empty())
+  if (environment.kind == Environment::Kind::venv ||
+      !environment.variable("PYTHONNOUSERSITE").empty())
     return folders;
-  const std::string stated = variable("PYTHONUSERBASE");
+  const std::string stated = environment.variable("PYTHONUSERBASE");
   const fs::path base = stated.empty() ? home_folder() / ".local" : fs::path(stated);
   const fs::path site =
       base / "lib" / ("python" + environment.python.version.str()) / "site-packages";
@@ -42,9 +43,9 @@ std::set<std::string> modules_in(const fs::path& folder) {
   return modules;
 }
 
-bool finds_compiler() {
+bool finds_compiler(const Environment& environment) {
   // As Triton looks for one.
-  const Strings stated = words(variable("CC"));
+  const Strings stated = words(environment.variable("CC"));
   const Strings names = stated.empty() ? Strings{"gcc", "clang"} : Strings{stated[0]};
   return std::ranges::any_of(names,
                              [](const std::string& name) { return !find_program(name).empty(); });
@@ -55,7 +56,7 @@ bool finds_compiler() {
 Surroundings Surroundings::of(const Environment& environment) {
   const Python& python = environment.python;
   Surroundings surroundings{.earlier_folders = folders_before(environment),
-                            .has_compiler = finds_compiler()};
+                            .has_compiler = finds_compiler(environment)};
   const std::string home = before(variable("PYTHONHOME"), ":");
   if (!home.empty() && !(is_allowed(home, Use::see) && is_same_file(home, python.prefix)))
     surroundings.wrong_home = home;
@@ -63,6 +64,9 @@ Surroundings Surroundings::of(const Environment& environment) {
   const auto include = python.paths.find("include");
   surroundings.has_python_headers =
       include == python.paths.end() || is_allowed(include->second / "Python.h", Use::read);
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "CUDA_FORCE_PTX_JIT",
+                           "CUDA_DISABLE_PTX_JIT"})
+    surroundings.variables[name] = environment.variable(name);
   return surroundings;
 }
 
@@ -72,10 +76,8 @@ std::string Surroundings::digest() const {
     text += folder.path.string();
     for (const std::string& module : modules_in(folder.path)) text += " " + module;
   }
-  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "CUDA_FORCE_PTX_JIT",
-                           "CUDA_DISABLE_PTX_JIT"})
-    text += variable(name) + "\n";
-  for (const std::string& folder : words(variable("LD_LIBRARY_PATH"), ":;"))
+  for (const auto& [name, value] : variables) text += value + "\n";
+  for (const std::string& folder : words(variables.at("LD_LIBRARY_PATH"), ":;"))
     text += is_allowed(folder, Use::see) ? change_mark(folder) : "closed";
   return text + change_mark("/etc/ld.so.cache") + change_mark("/etc/ld.so.preload");
 }

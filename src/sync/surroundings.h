@@ -22,10 +22,12 @@ struct Surroundings {
   std::string wrong_home;
   bool has_compiler = false;
   bool has_python_headers = false;
+  /// Those that the loader or the driver reads.
+  Variables variables;
 
   static Surroundings of(const Environment& environment);
 
-  /// Changes when any of this does, or a variable that the loader or the driver reads.
+  /// Changes when any of this does, or a folder that the loader searches.
   std::string digest() const;
   Findings findings(const std::vector<CheckedPackage>& packages, const GpuHost& gpu) const;
 };

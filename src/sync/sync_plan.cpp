@@ -53,12 +53,16 @@ bool has_member(const Zip& zip, uint64_t size, const std::string& sha256) {
   });
 }
 
+bool is_in_doubt(const Damage& damage) {
+  return damage.kind == Damage::Kind::in_doubt;
+}
+
 /// Takes out of the item's damage the files that are the wheel's own, and that only its RECORD is
 /// wrong about. Returns whether their entries in the receipt have been corrected.
 bool settle_doubts(const SyncServices& services, const SyncPlan& plan, Plan::Item& item) {
   // That comparison takes size and time on trust, and the checksum says more than they do.
   if (plan.options.comparison == Comparison::stamps) {
-    std::erase_if(item.damage, [](const Damage& damage) { return damage.in_doubt; });
+    std::erase_if(item.damage, is_in_doubt);
     return false;
   }
   const LockedPackage& package = *item.package;
@@ -76,7 +80,7 @@ bool settle_doubts(const SyncServices& services, const SyncPlan& plan, Plan::Ite
   const Zip zip(archive);
   FileEntries& files = item.present->receipt->files;
   return std::erase_if(item.damage, [&](const Damage& damage) {
-           if (!damage.in_doubt) return false;
+           if (!is_in_doubt(damage)) return false;
            const fs::path path = item.present->locate(damage.path);
            const std::string sha256 = sha256_of_file(path);
            const Stamp stamp = stamp_of(File::open_read(path));
@@ -88,35 +92,36 @@ bool settle_doubts(const SyncServices& services, const SyncPlan& plan, Plan::Ite
 }
 
 /// Decides on a package whose files have been looked at.
-void judge(const SyncServices& services, SyncPlan& plan, Plan::Item& item, bool restamped) {
-  if (std::ranges::any_of(item.damage, &Damage::in_doubt) && settle_doubts(services, plan, item))
+void judge(const SyncServices& services, SyncPlan& plan, Plan::Item& item, FileInspection found) {
+  Receipt& receipt = *item.present->receipt;
+  bool restamped = found.restamped.has_value();
+  if (restamped) receipt.files = std::move(*found.restamped);
+  item.damage = std::move(found.damage);
+  append(plan.spoiled_bytecode, found.spoiled);
+  if (std::ranges::any_of(item.damage, is_in_doubt) && settle_doubts(services, plan, item))
     restamped = true;
   if (plan.moved) append(item.damage, stale_scripts(plan, *item.present));
   if (!item.damage.empty()) {
     item.action = Action::mend;
   } else if (restamped) {
-    plan.restamped.push_back(&*item.present->receipt);
+    plan.restamped.push_back(&receipt);
   }
 }
 
 /// Looks at the files of each package whose receipt is right.
 void examine(const SyncServices& services, SyncPlan& plan) {
-  struct Kept {
-    Plan::Item* item = nullptr;
-    bool restamped = false;
-  };
-  std::vector<Kept> kept;
+  std::vector<Plan::Item*> kept;
   for (Plan::Item& item : plan.packages.items) {
-    if (item.action == Action::keep) kept.push_back({&item});
+    if (item.action == Action::keep) kept.push_back(&item);
   }
   const unsigned threads = services.session.threads;
+  std::vector<FileInspection> found(kept.size());
   // Most packages are too small to share among threads, so two go side by side.
   parallel_for(kept.size(), std::min(threads, 2U), [&](size_t i) {
-    Plan::Item& item = *kept[i].item;
-    item.damage = find_damage(*item.present, *item.present->receipt, plan.options.comparison,
-                              threads, kept[i].restamped);
+    const Distribution& present = *kept[i]->present;
+    found[i] = inspect_files(present, *present.receipt, plan.options.comparison, threads);
   });
-  for (const Kept& each : kept) judge(services, plan, *each.item, each.restamped);
+  for (size_t i = 0; i < kept.size(); ++i) judge(services, plan, *kept[i], std::move(found[i]));
 }
 
 /// Whether what is there came from another tool, and so may be the very wheel that is locked.
@@ -125,28 +130,43 @@ bool may_be_adopted(const Plan::Item& item) {
   if (!item.present->receipt) return item.action == Action::install;
   // A changed RECORD means that another tool has installed over it.
   const auto is_changed_record = [](const Damage& damage) {
-    return !damage.missing && damage.path.ends_with(".dist-info/RECORD");
+    return damage.kind == Damage::Kind::changed && damage.path.ends_with(".dist-info/RECORD");
   };
   return std::ranges::any_of(item.damage, is_changed_record) && item.present->is_anothers();
 }
 
-void try_to_adopt(const SyncServices& services, const Environment& environment, Plan::Item& item) {
-  Distribution& present = *item.present;
+/// The files of the locked wheel, as far as the lock's hashes vouch for them. The wheel itself is
+/// fetched only where nothing else can show them.
+std::optional<FileEntries> proven_files(const SyncServices& services, const SyncPlan& plan,
+                                        const Plan::Item& item) {
   const LockedPackage& package = *item.package;
-  const unsigned threads = services.session.threads;
-  if (lenient_version(present.version).without_local() !=
-      lenient_version(package.version).without_local())
-    return;
-
-  std::optional<Receipt> receipt;
-  const std::string stated = direct_url_hash(present);
-  if (stated == package.sha256) receipt = adopt_as_recorded(present, threads);
-  // No hash vouches for a RECORD read by Range, so it cannot outweigh the installer's own word.
-  const bool contradicted = !stated.empty() && stated != package.sha256;
-  if (!receipt && (!contradicted || services.session.store.holds(package.sha256))) {
-    if (const auto record = services.index_client.record(package))
-      receipt = adopt(present, *record, environment, threads);
+  Store& store = services.session.store;
+  if (auto wheel = store.find(package.sha256)) return std::move(wheel->contents.files);
+  FileEntries own = item.present->recorded_files();
+  std::erase_if(own, [](const FileEntry& file) { return file.path.starts_with("../"); });
+  if (digest_of_record(own) == package.record) return own;
+  if (plan.options.only_predicts) return services.index_client.served_record(package);
+  if (!package.record.empty()) {
+    auto served = services.index_client.served_record(package);
+    if (served && digest_of_record(*served) == package.record) return served;
   }
+  try {
+    return store.wheel(services.index_client.request_for(package)).contents.files;
+  } catch (const Error& error) {
+    if (error.code() != Code::network) throw;
+    services.session.reporter.debug(error.what());
+    return std::nullopt;
+  }
+}
+
+void try_to_adopt(const SyncServices& services, const SyncPlan& plan, Plan::Item& item) {
+  Distribution& present = *item.present;
+  if (lenient_version(present.version).without_local() !=
+      lenient_version(item.package->version).without_local())
+    return;
+  const auto files = proven_files(services, plan, item);
+  auto receipt =
+      files ? adopt(present, *files, plan.environment, services.session.threads) : std::nullopt;
   if (!receipt) return;
 
   receipt->identity = item.identity;
@@ -157,13 +177,13 @@ void try_to_adopt(const SyncServices& services, const Environment& environment, 
 
 }  // namespace
 
-SyncPlan::SyncPlan(const SyncServices& services, Environment target, const LockedRow& locked,
+SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, const LockedRow& locked,
                    InstallOptions chosen)
-    : environment(std::move(target)),
+    : old_state(State::of(target)),
+      environment(target.with(chosen.variables.value_or(old_state.variables))),
       row(locked),
       options(std::move(chosen)),
       inventory(Inventory::of(environment)),
-      old_state(State::of(environment)),
       moved(has_moved(environment, old_state)) {
   Session& session = services.session;
   if (inherits_torch()) inherited = list_distributions(options.image->sites);
@@ -185,7 +205,7 @@ SyncPlan::SyncPlan(const SyncServices& services, Environment target, const Locke
   }
   // Each may wait for the network.
   parallel_for(foreign.size(), session.resources.threads(8),
-               [&](size_t i) { try_to_adopt(services, environment, *foreign[i]); });
+               [&](size_t i) { try_to_adopt(services, *this, *foreign[i]); });
 
   advances = !packages.surplus.empty() || !packages.names(Action::install).empty();
   session.reporter.debug("Planned");

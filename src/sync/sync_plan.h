@@ -3,6 +3,7 @@
 // Bringing one environment to one locked row takes four steps, and each needs the result of the one
 // before: SyncPlan, `fetch`, `check`, `commit`. Only the last writes to the environment.
 
+#include "install/damage.h"
 #include "install/plan.h"
 #include "resolve/index_client.h"
 #include "session/probe.h"
@@ -29,6 +30,10 @@ struct InstallOptions {
   Bytecode bytecode = Bytecode::none;
   /// What activating the environment is to set. If absent, what it sets already.
   std::optional<Variables> variables;
+  /// The manifest that the environment is to belong to. If absent, the one that it does already.
+  std::optional<std::string> owner;
+  /// The plan will not be carried out, so no wheel is fetched to make it.
+  bool only_predicts = false;
 };
 
 /// What bringing an environment to a row needs from outside.
@@ -47,7 +52,7 @@ struct SyncServices {
 struct SyncPlan {
   /// Compares receipts and files, and finds what can be adopted. The environment need not exist
   /// yet, and `locked` must outlive this object.
-  SyncPlan(const SyncServices& services, Environment target, const LockedRow& locked,
+  SyncPlan(const SyncServices& services, const Environment& target, const LockedRow& locked,
            InstallOptions chosen);
   SyncPlan(const SyncPlan&) = delete;
   SyncPlan& operator=(const SyncPlan&) = delete;
@@ -56,15 +61,15 @@ struct SyncPlan {
   std::vector<const Distribution*> leaving() const;
   /// Whether torch is the image's, and is seen from outside the environment.
   bool inherits_torch() const;
-  Variables variables() const { return options.variables.value_or(old_state.variables); }
 
+  const State old_state;
+  /// With the variables that it is to have.
   const Environment environment;
   const LockedRow& row;
   const InstallOptions options;
   Inventory inventory;
   /// The image's packages that the environment sees from outside.
   std::vector<Distribution> inherited;
-  State old_state;
   Plan packages;
   /// Whether it does more than mend, so that `rollback` should undo it.
   bool advances = false;
@@ -72,6 +77,8 @@ struct SyncPlan {
   bool moved = false;
   /// Receipts to write again, though their packages stay.
   std::vector<const Receipt*> restamped;
+  /// Files of packages that stay, which only have to go, since Python makes them again.
+  std::vector<SpoiledBytecode> spoiled_bytecode;
 };
 
 }  // namespace provision

@@ -21,7 +21,9 @@ constexpr int64_t second_ns = 1'000'000'000;
 Stamp to_stamp(const struct stat& status) {
   return {static_cast<uint64_t>(status.st_size),
           status.st_mtim.tv_sec * second_ns + status.st_mtim.tv_nsec,
-          (status.st_mode & S_IXUSR) != 0, static_cast<uint16_t>(status.st_mode & 0666U)};
+          (status.st_mode & S_IXUSR) != 0,
+          {status.st_mode & 07777U, status.st_uid, status.st_gid},
+          status.st_nlink > 1};
 }
 
 }  // namespace
@@ -185,6 +187,11 @@ bool MappedFile::holds(std::string_view text) const {
 void expect_scattered_reads(std::string_view mapped) {
   const size_t into_page = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
   madvise(const_cast<char*>(mapped.data()) - into_page, mapped.size() + into_page, MADV_RANDOM);
+}
+
+Rights Rights::of_file(bool executable) const {
+  const mode_t run_where_readable = (mode & 0444U) >> 2U;
+  return {executable ? mode | run_where_readable : mode, owner, group};
 }
 
 bool Stamp::matches(const Stamp& recorded) const {

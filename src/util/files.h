@@ -95,13 +95,24 @@ class MappedFile {
 /// A hint that little of this part of a mapped file will be read, so reading ahead is a waste.
 void expect_scattered_reads(std::string_view mapped);
 
+struct Rights {
+  mode_t mode = 0;
+  uid_t owner = 0;
+  gid_t group = 0;
+
+  /// Those of a file that is made in the same way as the one that has these.
+  Rights of_file(bool executable) const;
+  bool operator==(const Rights&) const = default;
+};
+
 /// What is compared to notice, without reading it, that a file has changed.
 struct Stamp {
   uint64_t size = 0;
   int64_t mtime_ns = 0;
   bool executable = false;
-  /// The read and write bits. They are not recorded, and `matches` ignores them.
-  uint16_t permissions = 0;
+  /// These two are not recorded, and `matches` ignores them.
+  Rights rights;
+  bool is_linked = false;
 
   /// Image layers keep whole seconds only, which is not a change.
   bool matches(const Stamp& recorded) const;

@@ -55,10 +55,18 @@ void Reporter::info(std::string_view message) {
   print(spdlog::level::info, "", "", message);
 }
 
+void Reporter::note(const std::string& message) {
+  {
+    const std::lock_guard guard(mutex_);
+    if (!said_.insert(message).second) return;
+  }
+  info("Note: " + message);
+}
+
 void Reporter::warn(const std::string& message) {
   {
     const std::lock_guard guard(mutex_);
-    if (!warned_.insert(message).second) return;
+    if (!said_.insert(message).second) return;
     warnings_.push_back(message);
   }
   print(spdlog::level::warn, "warning: ", "33", message);

@@ -35,7 +35,8 @@ class Reporter {
 
   void debug(std::string_view message);
   void info(std::string_view message);
-  /// A message that was already given is not repeated.
+  /// These two do not repeat a message that was already given.
+  void note(const std::string& message);
   void warn(const std::string& message);
   void error(std::string_view message, std::string_view hint);
   std::vector<std::string> warnings();
@@ -83,7 +84,7 @@ class Reporter {
   std::shared_ptr<spdlog::logger> logger_;
   std::mutex mutex_;
   std::vector<std::string> warnings_;
-  std::set<std::string> warned_;
+  std::set<std::string> said_;
   ProgressMeter meter_;
   unsigned activities_ = 0;
   bool is_bar_drawn_ = false;

@@ -18,14 +18,14 @@ namespace provision {
 namespace {
 
 void copy_bytes(const File& from, const File& to) {
-  uint64_t left = from.size();
+  const uint64_t total = from.size();
+  uint64_t left = total;
   while (left > 0) {
     const ssize_t copied = copy_file_range(from.fd(), nullptr, to.fd(), nullptr, left, 0);
     if (copied <= 0) break;
     left -= copied;
   }
   // The kernel refuses between some filesystems. Plain writes work, or report the real cause.
-  const uint64_t total = from.size();
   for (uint64_t offset = total - left; offset < total; offset += 1U << 20U) {
     to.write_at(offset, from.read(offset, std::min<uint64_t>(1U << 20U, total - offset)));
   }
@@ -48,25 +48,9 @@ File open_at(const Linker::Place& place, int flags, mode_t mode = 0) {
                      std::move(name));
 }
 
-/// Makes `to` a clone or a copy. False, with nothing left behind, if cloning is not possible.
-bool duplicate(const Linker::Place& from, const Linker::Place& to, bool clone) {
-  const File source = open_at(from, O_RDONLY);
-  const mode_t mode = source.status().st_mode & 0777U;
-  File target = open_at(to, O_WRONLY | O_CREAT | O_EXCL, mode);
-  if (!clone) {
-    copy_bytes(source, target);
-  } else if (!try_clone(source, target)) {
-    remove_tree(to.str());
-    return false;
-  }
-  target.set_mode(mode);
-  target.set_time(stamp_of(source).mtime_ns);
-  target.close();
-  return true;
-}
-
-bool try_hardlink(const Linker::Place& from, const Linker::Place& to) {
-  return linkat(from.folder.fd(), from.name, to.folder.fd(), to.name, 0) == 0;
+/// People and their tools edit text, and a binary has a zero byte near its start.
+bool is_large_binary(const File& file, uint64_t size) {
+  return size >= smallest_shared_file && file.read(0, 4096).find('\0') != std::string::npos;
 }
 
 /// NFS locks only what is open for writing, and another user may have made the file.
@@ -83,20 +67,43 @@ void warn_of_no_locks(const fs::path& path, Reporter& reporter) {
 
 }  // namespace
 
+bool Linker::try_link(const Place& from, const Place& to) {
+  if (!links_) return false;
+  if (linkat(from.folder.fd(), from.name, to.folder.fd(), to.name, 0) == 0) return true;
+  const int number = errno;
+  if (number == ENOSPC || number == EEXIST) throw system_failure("link", to.str(), number);
+  // These two concern one file: it has too many links, or was being replaced just then.
+  if (number != EMLINK && number != ENOENT) links_ = false;
+  return false;
+}
+
 void Linker::link(const Place& from, const Place& to) {
-  if (mode_ == LinkMode::clone) {
-    if (duplicate(from, to, true)) return;
-    mode_ = LinkMode::hardlink;
-  }
-  if (mode_ == LinkMode::hardlink) {
-    if (try_hardlink(from, to)) return;
-    const int number = errno;
-    if (number == ENOSPC || number == EEXIST) throw system_failure("link", to.str(), number);
-    // These two concern one file: it has too many links, or was being replaced just then.
-    if (number != EMLINK && number != ENOENT) mode_ = LinkMode::copy;
-  }
   // A copy works where a link does not, or reports the real cause.
-  duplicate(from, to, false);
+  if (!try_link(from, to)) copy_path(from.str(), to.str());
+}
+
+void Linker::install(const Place& from, const Place& to, const Stamp& stamp,
+                     const Rights& new_rights) {
+  const bool may_link = stamp.rights == new_rights.of_file(stamp.executable);
+  if (mode_ == LinkMode::hardlink && may_link && try_link(from, to)) return;
+  const File source = open_at(from, O_RDONLY);
+  const auto create = [&] {
+    return open_at(to, O_WRONLY | O_CREAT | O_EXCL, stamp.executable ? 0777U : 0666U);
+  };
+  const auto finish = [&](File& target) {
+    target.set_time(stamp.mtime_ns);
+    target.close();
+  };
+  if (clones_) {
+    File target = create();
+    if (try_clone(source, target)) return finish(target);
+    clones_ = false;
+    remove_tree(to.str());
+  }
+  if (may_link && is_large_binary(source, stamp.size) && try_link(from, to)) return;
+  File target = create();
+  copy_bytes(source, target);
+  finish(target);
 }
 
 void copy_path(const fs::path& from, const fs::path& to) {

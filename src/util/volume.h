@@ -9,29 +9,45 @@
 
 namespace provision {
 
-/// In order of preference: each falls back to the next.
-enum class LinkMode { clone, hardlink, copy };
+enum class LinkMode {
+  /// Clones where the filesystem can. Elsewhere it links large binaries, and copies the rest.
+  clone,
+  /// Links every file.
+  hardlink,
+  copy
+};
 
-/// Gives files a second path by the cheapest method that works, and remembers what failed.
-/// Equal device numbers do not prove that a link will work, so it tries. Thread-safe.
+/// Below this size a copy costs little, and is safe from whatever happens to its other copies.
+inline constexpr uint64_t smallest_shared_file = 1U << 20U;
+
+/// Gives files a second path by the cheapest method that the mode allows and that works, and
+/// remembers what failed. Equal device numbers do not prove that a link will work, so it tries.
+/// Thread-safe.
 class Linker {
  public:
-  explicit Linker(LinkMode first = LinkMode::clone) : first_(first), mode_(first) {}
+  explicit Linker(LinkMode mode)
+      : mode_(mode), clones_(mode == LinkMode::clone), links_(mode != LinkMode::copy) {}
 
-  /// A file's name in an open folder.
+  /// A file's name in an open folder, whose own name ends in a slash.
   struct Place {
     const File& folder;
     const char* name;
 
     std::string str() const { return folder.name() + name; }
   };
-  /// `to` must not exist. Mode and time are kept. The folders' names must end in a slash.
+  /// `to` must not exist. Mode and time are kept.
   void link(const Place& from, const Place& to);
-  bool fell_back_to_copy() const { return mode_ == LinkMode::copy && first_ != LinkMode::copy; }
+  /// `to` gets the time of `from`, and the rights of a new file, which are `new_rights`. It is a
+  /// hard link only if `from` has those already.
+  void install(const Place& from, const Place& to, const Stamp& stamp, const Rights& new_rights);
+  bool could_not_link() const { return !links_ && mode_ != LinkMode::copy; }
 
  private:
-  LinkMode first_;
-  std::atomic<LinkMode> mode_;
+  bool try_link(const Place& from, const Place& to);
+
+  LinkMode mode_;
+  std::atomic<bool> clones_;
+  std::atomic<bool> links_;
 };
 
 /// Copies a file or a link, with its mode and time, to a path that does not exist.

@@ -44,6 +44,7 @@ Contents compare_contents(const FileEntry& entry, const fs::path& path) {
     if (entry.checksum) checksum = update_crc64(checksum, chunk);
   });
   if (entry.checksum && entry.checksum != checksum) return Contents::different;
+  if (entry.checksum && entry.sha256.empty()) return Contents::same;
   if (hash.finish() == entry.sha256) return Contents::same;
   return entry.checksum ? Contents::in_doubt : Contents::different;
 }
@@ -51,6 +52,10 @@ Contents compare_contents(const FileEntry& entry, const fs::path& path) {
 bool is_installers_file(std::string_view name) {
   return name == "RECORD" || name == "INSTALLER" || name == "REQUESTED" ||
          name == "direct_url.json";
+}
+
+bool is_bytecode(std::string_view path) {
+  return path.ends_with(".pyc") && has(path, "__pycache__/");
 }
 
 FileEntries parse_record(std::string_view text) {
@@ -74,6 +79,20 @@ std::string format_record(const FileEntries& files) {
                                               file.stamp.size);
   }
   return text;
+}
+
+std::string digest_of_record(const FileEntries& files) {
+  Strings entries;
+  for (const FileEntry& file : files) {
+    const bool is_installers =
+        before(file.path, "/").ends_with(".dist-info") && is_installers_file(after(file.path, "/"));
+    if (is_installers || is_bytecode(file.path) || file.path.starts_with("../") ||
+        file.path.ends_with('/'))
+      continue;
+    entries.push_back(fmt::format("{} {}\n", file.path, file.sha256));
+  }
+  sort_unique(entries);
+  return sha256_of(join(entries, ""));
 }
 
 std::optional<FileTable> FileTable::parse(std::string_view text) {

@@ -16,7 +16,7 @@ struct FileEntry {
   Stamp stamp;
   /// In an environment: another package's different file of this name is the one on disk.
   bool shadowed = false;
-  /// Set if `sha256` is only what the wheel's RECORD claims: the CRC-64 of the bytes themselves.
+  /// The CRC-64 of the bytes, where `sha256` is empty or only what the wheel's RECORD claims.
   std::optional<uint64_t> checksum;
 };
 
@@ -42,9 +42,15 @@ enum class Comparison {
 /// Whether a dist-info file of this name is the installer's to write, whatever the wheel holds.
 bool is_installers_file(std::string_view name);
 
+/// Python rewrites these at will.
+bool is_bytecode(std::string_view path);
+
 /// A dist-info RECORD. Only the stamps' sizes are set.
 FileEntries parse_record(std::string_view text);
 std::string format_record(const FileEntries& files);
+/// The SHA256 of a RECORD's sorted "PATH SHA256" lines, without the files that installers write. A
+/// wheel with nothing outside site-packages has the same one once it is installed.
+std::string digest_of_record(const FileEntries& files);
 
 /// provision's own list of files, used in the cache and in an environment's state:
 ///

@@ -41,7 +41,7 @@ Applied Applied::of(const SyncPlan& plan) {
     applied.changes.push_back({gone->name, gone->version, "", !direct_url_hash(*gone).empty()});
   }
   sort_for_reading(applied.changes);
-  applied.changes_variables = plan.variables() != plan.old_state.variables;
+  applied.changes_variables = plan.environment.variables != plan.old_state.variables;
   return applied;
 }
 

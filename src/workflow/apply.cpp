@@ -154,16 +154,18 @@ class Attempt {
     std::optional<Reporter::Activity> activity;
     if (plan.packages.changes_packages()) activity.emplace(session_.reporter);
     Checked checked = fetch_and_check(services, plan, selector_.host, reviewer);
-    // The lock goes first, since a full disk could refuse it after the commit.
-    std::unique_ptr<FileUpdate> saved;
-    if (lock_changes)
-      saved = save_rows(workspace_.project, queue_.to_save_with(whole), selector_.candidates,
-                        session_.reporter);
     Applied applied = Applied::of(plan);
     applied.findings = checked.findings;
-    if (!commit_or_create(plan, std::move(checked))) return std::nullopt;
-    activity.reset();
-    if (options_.test) applied.tried = test_or_undo(plan);
+    // The lock is a part of the change: neither counts unless the test passes and both are written.
+    std::unique_ptr<FileUpdate> saved;
+    const auto approve = [&] {
+      activity.reset();
+      if (options_.test) applied.tried = test(plan);
+      if (lock_changes)
+        saved = save_rows(workspace_.project, queue_.to_save_with(whole), selector_.candidates,
+                          session_.reporter);
+    };
+    if (!commit(session_, destination_, plan, std::move(checked), approve)) return std::nullopt;
     if (saved) saved->keep();
     saved.reset();
     if (install_.bytecode == Bytecode::all) compile_installed(environment, session_.threads);
@@ -173,9 +175,10 @@ class Attempt {
 
   Applied preview(const SyncPlan& plan, const std::function<void(const Findings&)>& reviewer) {
     const Environment& planned = plan.environment;
-    const Environment environment = destination_.environment() || plan.options.image
-                                        ? planned
-                                        : likely_venv(session_, destination_, plan.row.key.python);
+    const Environment environment =
+        destination_.environment() || plan.options.image
+            ? planned
+            : likely_venv(session_, destination_, plan.row.key.python).with(planned.variables);
     Preview preview(session_, plan.row, plan.options.check, &environment);
     const Findings findings = preview.here(environment, selector_.host);
     reviewer(findings);
@@ -187,34 +190,25 @@ class Attempt {
     return applied;
   }
 
-  Strings test_or_undo(const SyncPlan& plan) {
+  /// Returns what was tried. Throws TestFailure unless all of it works.
+  Strings test(const SyncPlan& plan) {
     const Project& project = workspace_.project;
     const std::string& command = project.manifest.check.test;
-    Trials trials;
-    std::optional<Error> failure;
+    Environment environment = plan.environment;
+    environment.variables[Destination::under_test] = environment.prefix;
     try {
       session_.reporter.info("Trying the packages");
-      trials = try_row(session_, plan.environment, selector_.host, plan.row,
-                       plan.options.check.required, plan.options.check.skipped);
-      failure = trials.failure();
-      if (!failure && !command.empty())
-        failure =
-            run_test_command(command, plan.environment, project.location.folder, session_.reporter);
-    } catch (const Error& error) {
-      failure = error;
-    }
-    if (!failure) {
-      if (!command.empty()) trials.tried.push_back(command);
+      Trials trials = try_row(session_, environment, selector_.host, plan.row,
+                              plan.options.check.required, plan.options.check.skipped);
+      if (const auto failure = trials.failure()) throw Error(*failure);
+      if (command.empty()) return trials.tried;
+      run_test_command(command, environment, project.location.folder, session_.reporter);
+      trials.tried.push_back(command);
       return trials.tried;
+    } catch (const Error& error) {
+      if (plan.packages.changes_packages()) session_.reporter.info("Rolling back");
+      throw TestFailure(error);
     }
-
-    const CriticalSection critical;
-    if (plan.advances) {
-      undo_last_commit(session_, plan.environment, Inventory::of(plan.environment));
-      session_.reporter.info("Rolled back");
-    }
-    if (!destination_.environment()) give_up(plan.environment, true);
-    throw TestFailure(*failure);
   }
 
   Environment environment_for(const PythonVersion& version, const std::optional<BaseImage>& image) {
@@ -266,42 +260,10 @@ class Attempt {
         !torch_agrees(image->torch.key, row.key) ||
         !agree(image->torch.key.backend, row.key.backend))
       return;
-    session_.reporter.info(
-        fmt::format("Note: {} already has torch {}. To reuse it, pass --system, or set torch = "
+    session_.reporter.note(
+        fmt::format("{} already has torch {}. To reuse it, pass --system, or set torch = "
                     "\"host\" in the row",
                     image->python.executable.string(), image->torch.version));
-  }
-
-  /// False if another process has created the venv meanwhile.
-  bool commit_or_create(const SyncPlan& plan, Checked checked) {
-    const Environment& environment = plan.environment;
-    if (destination_.environment()) {
-      commit(session_, plan, std::move(checked));
-      return true;
-    }
-    const CriticalSection critical;
-    bool claimed = false;
-    try {
-      claimed = destination_.claim();
-      if (!claimed) return false;
-      remove_venv(environment);
-      create_venv(environment);
-      commit(session_, plan, std::move(checked));
-      return true;
-    } catch (...) {
-      give_up(environment, claimed);
-      throw;
-    }
-  }
-
-  /// Removes a venv that could not be filled. The first failure stays the one to report.
-  void give_up(const Environment& environment, bool claimed) {
-    try {
-      if (claimed) remove_venv(environment);
-      destination_.abandon();
-    } catch (const Error& error) {
-      session_.reporter.warn(error.what());
-    }
   }
 
   Workspace& workspace_;
@@ -369,7 +331,7 @@ std::optional<Applied> apply_first_that_works(Workspace& workspace, Destination&
     try {
       return Attempt(workspace, destination, selector, queue, options).run();
     } catch (const TestFailure&) {
-      // Another row's commit would replace what `rollback` restores.
+      // The user's test would take as long again for each other row, and may have side effects.
       throw;
     } catch (const Error& error) {
       queue.skip(name);
@@ -427,6 +389,8 @@ Applied apply_in(Workspace& workspace, ApplyOptions options, fs::path& prefix) {
     }
     sort_unique(options.install.groups);
   }
+  options.install.only_predicts = options.dry_run;
+  options.install.owner = owner_mark(workspace.project.location, prefix);
   const CheckPolicy asked = options.install.check;
   // A second round is for a venv that another process has made, with a Python of its choice.
   while (true) {

@@ -1,5 +1,7 @@
 #include "workflow/bundle.h"
 
+#include "net/secrets.h"
+#include "project/toml_edits.h"
 #include "session/lock_file.h"
 #include "util/hash.h"
 #include "util/text_file.h"
@@ -9,17 +11,32 @@ namespace {
 
 using Kind = LockedPackage::Kind;
 
-/// A bundle is served to many, so its manifest takes no password or token along.
-std::string without_secrets(const Project& project) {
-  std::string text = decode_text(project.manifest_bytes, project.manifest.name);
-  for (size_t at = 0; (at = text.find("://", at)) != std::string::npos; ++at) {
-    const size_t query = text.find_first_of("?#\" \t\r\n", at);
-    if (query == std::string::npos || text[query] != '?') continue;
-    const size_t length = text.find_first_of("#\"' \t\r\n", query) - query;
-    const Url url{.query = replace_all(text.substr(query, length), "\\u0026", "&")};
-    if (url.stored() != url.str()) text.erase(query, length);
+void erase_secrets(const Toml& variables, TomlEdits& edits, Reporter& reporter) {
+  std::vector<const Toml*> secret;
+  for (const Toml& item : variables.items) {
+    // An address is of use without its login.
+    if (!is_secret(item.name, without_logins(item.text))) continue;
+    secret.push_back(&item);
+    reporter.warn(fmt::format("{} looks like a secret, so the bundle does not set it", item.name));
   }
-  return redact_urls(text);
+  if (variables.is_inline) {
+    if (!secret.empty()) edits.erase_items(secret);
+    return;
+  }
+  for (const Toml* item : secret) edits.erase_field(*item);
+}
+
+/// A bundle is served to many, so its manifest takes no password or token along.
+std::string manifest_to_share(const Project& project, Reporter& reporter) {
+  TextFile file(project.manifest_bytes, project.manifest.name);
+  const Toml root = parse_toml(file.text(), project.manifest.name);
+  TomlEdits edits(file.text());
+  erase_secrets(root["env"], edits, reporter);
+  for (const char* tables : {"row", "build"}) {
+    for (const Toml& table : root[tables].items) erase_secrets(table["env"], edits, reporter);
+  }
+  file.apply(edits.splices());
+  return without_logins(file.text());
 }
 
 /// What goes into a bundle.
@@ -141,7 +158,7 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
   if (fresh.misfits.size() >= rows.size() && !rows.empty()) session.reporter.warn(fresh.misfits[0]);
   const Project& project = workspace.project;
   require_own_folder(project, folder);
-  const std::string manifest = without_secrets(project);
+  const std::string manifest = manifest_to_share(project, session.reporter);
   Contents contents{.index = {sha256_of(manifest)}};
   for (const LockedRow& row : rows) add_row(workspace, row, contents);
 

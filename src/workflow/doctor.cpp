@@ -23,16 +23,47 @@ std::string victim_of(const CachedWheel& wheel, const std::vector<const Distribu
   return "";
 }
 
-/// Takes a new package out of the repair if another stands in for it, as opencv-python-headless
-/// does for opencv-python. Only its wheel shows that. Returns whether there was one.
-bool drop_a_rival(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals) {
+/// Whether a wheel has the name and version of what is installed, and other code. Two builds of one
+/// package have nearly all their Python files in common.
+bool is_namesake(const CachedWheel& wheel, const Distribution& installed) {
+  if (wheel.metadata().version != installed.version || installed.name == "torch" ||
+      follows_torch(installed.name))
+    return false;
+  std::set<std::string> offered;
+  for (const FileEntry& file : wheel.contents.files) offered.insert(file.sha256);
+  size_t modules = 0;
+  size_t in_common = 0;
+  for (const FileEntry& file : installed.recorded_files()) {
+    if (!file.path.ends_with(".py") || file.sha256.empty() || file.stamp.size == 0) continue;
+    ++modules;
+    in_common += offered.count(file.sha256);
+  }
+  return in_common * 2 < modules;
+}
+
+/// Why a package must be left out of a repair, which only its wheel shows; empty if it need not.
+std::string objection_to(const LockedPackage& package, const CachedWheel& wheel,
+                         const SyncPlan& plan) {
+  if (const Distribution* installed = find_named(plan.inventory.distributions, package.name)) {
+    if (package.origin.index() != IndexRef::pypi() || !is_namesake(wheel, *installed)) return "";
+    return fmt::format(
+        "PyPI's {} {} is another package than the one that is installed; name its "
+        "index in a manifest, and give that as --manifest",
+        package.name, package.version);
+  }
+  // Another may stand in for it, as opencv-python-headless does for opencv-python.
+  const std::string victim = victim_of(wheel, plan.staying());
+  if (victim.empty()) return "";
+  return fmt::format("{} is left out, since it would overwrite files of {}", package.name, victim);
+}
+
+/// Takes one package out of the repair, if there is an objection to any. Returns whether there was.
+bool drop_one(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals) {
   std::vector<LockedPackage>& packages = repair.row.packages;
   for (auto package = packages.begin(); package != packages.end(); ++package) {
-    if (find_named(plan.inventory.distributions, package->name) != nullptr) continue;
-    const std::string victim = victim_of(arrivals.wheels.at(package->name), plan.staying());
-    if (victim.empty()) continue;
-    repair.unsolved.push_back(
-        fmt::format("{} is left out, since it would overwrite files of {}", package->name, victim));
+    const std::string objection = objection_to(*package, arrivals.wheels.at(package->name), plan);
+    if (objection.empty()) continue;
+    repair.unsolved.push_back(objection);
     repair.steps.erase(repair.steps.begin() + (package - packages.begin()));
     packages.erase(package);
     return true;
@@ -40,31 +71,40 @@ bool drop_a_rival(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals
   return false;
 }
 
-/// With whole addresses. A manifest that cannot be read does not stop a repair.
-std::vector<SourceSpec> sources_in(const Location& manifest, Session& session) {
-  std::vector<SourceSpec> specs;
+/// The manifest that was named, else the one that was applied to the environment, else the nearest.
+Location manifest_for(const Environment& environment, const FixOptions& options) {
+  if (options.manifest) return *options.manifest;
+  const std::string mark = State::of(environment).manifest;
+  if (looks_like_url(mark)) return Location::of(mark);
+  const fs::path applied =
+      absolute_path(environment.prefix / (mark.empty() ? "../wheels.toml" : mark));
+  return is_allowed(applied, Use::see) ? Location::of(applied) : options.nearest_manifest;
+}
+
+/// A project that requires nothing, and takes packages from where the manifest's come from.
+Project project_of_repair(Session& session, const Examination& examination,
+                          const Location& location) {
+  Project project{.location = location,
+                  .manifest = {.name = location.name, .glibc = examination.host.glibc}};
   try {
-    for (const Source& source : declared_sources(Project::load_or_empty(manifest, session.http),
-                                                 session.http.credentials()))
-      specs.push_back(source);
+    const Project own = Project::load_or_empty(location, session.http);
+    project.manifest.indexes = own.manifest.indexes;
+    for (const Source& source : declared_sources(own, session.http.credentials()))
+      project.manifest.sources.push_back(source);
   } catch (const Error& error) {
-    session.reporter.warn(
-        fmt::format("the sources of {} are left out: {}", manifest.name, error.headline()));
+    throw error.within("a repair needs the manifest's indexes");
   }
-  return specs;
+  return project;
 }
 
 }  // namespace
 
-Fixed fix(Session& session, const Examination& examination, const FixOptions& options) {
+Fixed fix(Session& session, Destination& destination, const Examination& examination,
+          const FixOptions& options) {
   const Environment& environment = examination.environment;
   if (environment.python.executable.empty()) return {};
-  const Project no_project{
-      .location = {Url::of_path(environment.prefix.string()), "the repair", current_folder()},
-      .manifest = {.name = "the repair",
-                   .glibc = examination.host.glibc,
-                   .sources = sources_in(options.manifest, session)}};
-  Workspace workspace(session, no_project);
+  Workspace workspace(session,
+                      project_of_repair(session, examination, manifest_for(environment, options)));
   const LockServices locking = workspace.sources.lock_services();
   FinderOptions finding = options.finder;
   // The repair is solved as a whole, with what is installed.
@@ -74,7 +114,6 @@ Fixed fix(Session& session, const Examination& examination, const FixOptions& op
   const LockedRow& row = fixed.repair.row;
   if (row.packages.empty()) return fixed;
 
-  const Destination destination(session, environment);
   if (!options.break_system_packages) destination.require_unmanaged();
   require_writable(environment.purelib);
   if (!options.agrees(fixed.repair)) return fixed;
@@ -88,8 +127,8 @@ Fixed fix(Session& session, const Examination& examination, const FixOptions& op
   while (!fixed.done && !row.packages.empty()) {
     SyncPlan plan(services, environment, row, install);
     Checked checked = fetch_and_check(services, plan, examination.host);
-    if (drop_a_rival(fixed.repair, plan, checked.arrivals)) continue;
-    commit(session, plan, std::move(checked));
+    if (drop_one(fixed.repair, plan, checked.arrivals)) continue;
+    commit(session, destination, plan, std::move(checked));
     fixed.done = true;
   }
   return fixed;

@@ -11,7 +11,7 @@ namespace {
 
 /// As with pip, the newest version wins, wherever it is. A wheel beats a build from source.
 bool is_best_in_sources(const Requirement& requirement, Finder& finder, const Key& key,
-                        IndexClient& index) {
+                        const IndexRef& home, IndexClient& index) {
   std::optional<Version> best;
   for (const Prebuilt* build : finder.listings().builds_of(requirement.name)) {
     if (requirement.specifier.allows(build->full_version))
@@ -23,8 +23,7 @@ bool is_best_in_sources(const Requirement& requirement, Finder& finder, const Ke
            release.version > *best && requirement.specifier.allows(release.version);
   };
   const ReleaseFilter filter{.target = {key.python, key.platform, usual_glibc}};
-  return std::ranges::none_of(index.releases(IndexRef::pypi(), requirement.name, filter),
-                              is_better);
+  return std::ranges::none_of(index.releases(home, requirement.name, filter), is_better);
 }
 
 /// Returns the names that were pinned.
@@ -41,7 +40,8 @@ Strings pin_from_sources(Session& session, Draft& draft, const Requirements& req
     const bool is_open = requirement.url.empty() && name != "torch" && !follows_torch(name) &&
                          find_named(project.manifest.pins, name) == nullptr;
     if (is_open && finder.is_in_own_sources(name, situations) &&
-        is_best_in_sources(requirement, finder, situations.at(0).key, workspace.index_client))
+        is_best_in_sources(requirement, finder, situations.at(0).key,
+                           project.manifest.index_for(name), workspace.index_client))
       add_unique(names, name);
   }
   if (!names.empty()) pin_names({finder, project, here, session.reporter}, names, {}, {}, draft);

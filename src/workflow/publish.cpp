@@ -31,7 +31,9 @@ Upload prepare(Workspace& workspace, const Pin& pin) {
                        "pin it again with `provision add`");
   }
   upload.version = WheelName::parse(pin.file_name()).value_or(WheelName{}).version;
-  upload.record = read_if_present(record_of(upload.file)).value_or("");
+  // It may have been edited, or written under a narrower rule for secrets.
+  const Json record = parse_json(read_if_present(record_of(upload.file)).value_or(""));
+  if (record.is_object()) upload.record = record_to_share(record);
   upload.needs_full_key =
       std::ranges::any_of(workspace.project.manifest.pins, [&](const Pin& other) {
         return other.name == pin.name && other.sha256 != pin.sha256 &&

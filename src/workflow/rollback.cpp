@@ -3,18 +3,18 @@
 #include "host/host.h"
 #include "install/adoption.h"
 #include "install/plan.h"
-#include "sync/commit.h"
+#include "install/rollback_plan.h"
 
 namespace provision {
 namespace {
 
 /// Displaced files keep their hard links, so an edit in another environment can reach them.
 void warn_of_damage(Session& session, const Environment& environment, const Strings& names) {
-  for (Distribution& distribution : Inventory::of(environment).distributions) {
+  for (const Distribution& distribution : Inventory::of(environment).distributions) {
     if (!distribution.receipt || !includes(names, distribution.name)) continue;
-    bool restamped = false;
-    const std::vector<Damage> damage = find_damage(distribution, *distribution.receipt,
-                                                   Comparison::stamps, session.threads, restamped);
+    const std::vector<Damage> damage =
+        inspect_files(distribution, *distribution.receipt, Comparison::stamps, session.threads)
+            .damage;
     if (damage.empty()) continue;
     session.reporter.warn(fmt::format(
         "{} is back with {} missing or changed, such as {}; applying the old lock mends it",
@@ -57,13 +57,17 @@ RolledBack rollback(Session& session, const Environment& environment) {
   for (const Distribution& distribution : inventory.distributions) {
     if (!direct_url_hash(distribution).empty()) pins.push_back(distribution.name);
   }
-  const auto plan = undo_last_commit(session, environment, inventory);
-  if (!plan)
+  const auto previous = PreviousTransaction::of(environment);
+  if (!previous)
     throw Error(Code::failure,
                 fmt::format("there is nothing to roll back in {}", environment.prefix.string()),
                 "only the last apply that changed packages can be undone, and only once");
+  const RollbackPlan plan = RollbackPlan::of(environment, inventory, *previous);
+  commit(environment, plan.changes,
+         {CommitOptions::History::drop, LinkMode::hardlink, session.threads}, session.reporter);
+  for (const std::string& warning : plan.warnings) session.reporter.warn(warning);
   try {
-    return review(session, environment, *plan, inventory.distributions, pins);
+    return review(session, environment, plan, inventory.distributions, pins);
   } catch (const Error& error) {
     throw error.within("the rollback is done, but its result could not be examined");
   }

@@ -67,26 +67,25 @@ Variables check_against_manifest(Session& session, const Location& location,
 
 }  // namespace
 
-Variables variables_to_run_with(Session& session, const Location& location) {
-  const Environment environment =
-      Destination(session, location.folder, Destination::Access::read).require(Code::usage);
-  Variables own;
+Environment environment_to_run_in(Session& session, const Location& location) {
+  const Destination destination(session, location, Destination::Access::read,
+                                preference_at(location));
+  Environment environment = destination.require(Code::usage);
   // A user to whom the state is closed can still run programs there.
-  if (!is_allowed(environment.state(), Use::see) || is_allowed(environment.state(), Use::run)) {
-    try {
-      const State state = State::of(environment);
-      own = state.variables;
-      if (!location.is_remote() && path_exists(location.path()))
-        own = check_against_manifest(session, location, environment, state);
-    } catch (const Error& error) {
-      session.reporter.warn(fmt::format(
-          "the environment is used as it is, since it cannot be compared with the manifest: {}",
-          error.what()));
-    }
+  if (is_allowed(environment.state(), Use::see) && !is_allowed(environment.state(), Use::run))
+    return environment;
+  try {
+    const State state = State::of(environment);
+    environment.variables = state.variables;
+    // The lock is written only after the test.
+    if (!location.is_remote() && path_exists(location.path()) && !destination.is_under_test())
+      environment.variables = check_against_manifest(session, location, environment, state);
+  } catch (const Error& error) {
+    session.reporter.warn(fmt::format(
+        "the environment is used as it is, since it cannot be compared with the manifest: {}",
+        error.what()));
   }
-  Variables variables = environment.activated(all_variables());
-  for (const auto& [name, value] : own) variables[name] = value;
-  return variables;
+  return environment;
 }
 
 }  // namespace provision

@@ -4,8 +4,8 @@
 
 namespace provision {
 
-/// All the variables that a command gets inside the project's environment. Warns if that is behind
+/// The project's environment, with the variables that a command gets there. Warns if it is behind
 /// the manifest. Uses no network.
-Variables variables_to_run_with(Session& session, const Location& location);
+Environment environment_to_run_in(Session& session, const Location& location);
 
 }  // namespace provision

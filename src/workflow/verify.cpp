@@ -1,5 +1,6 @@
 #include "workflow/verify.h"
 
+#include "sync/bytecode.h"
 #include "sync/commit.h"
 #include "sync/launch.h"
 
@@ -19,15 +20,25 @@ Candidate row_in_use(const RowSelector& selector, const Workspace& workspace,
 std::vector<Damage> damage_by_record(const Distribution& distribution, unsigned threads) {
   Receipt receipt{.files = distribution.recorded_files()};
   std::erase_if(receipt.files, [](const FileEntry& file) { return file.sha256.empty(); });
-  bool restamped = false;
-  return find_damage(distribution, receipt, Comparison::hashes, threads, restamped);
+  return inspect_files(distribution, receipt, Comparison::hashes, threads).damage;
 }
 
 void add_damage(const std::string& package, const std::vector<Damage>& damage,
                 std::vector<Difference>& differences) {
   for (const Damage& file : damage)
-    differences.push_back(
-        {package, file.path, file.missing ? Difference::Kind::missing : Difference::Kind::changed});
+    differences.push_back({package, file.path,
+                           file.kind == Damage::Kind::missing ? Difference::Kind::missing
+                                                              : Difference::Kind::changed});
+}
+
+void add_unreadable_bytecode(SyncPlan& plan) {
+  std::vector<const Distribution*> staying;
+  for (const Plan::Item& item : plan.packages.items) {
+    if (item.action == Plan::Action::keep || item.action == Plan::Action::adopt)
+      staying.push_back(item.present);
+  }
+  for (const SpoiledBytecode& file : unreadable_bytecode(plan.environment, staying))
+    add_unique(plan.spoiled_bytecode, file);
 }
 
 std::vector<Difference> differences_in(const SyncPlan& plan, unsigned threads) {
@@ -47,6 +58,10 @@ std::vector<Difference> differences_in(const SyncPlan& plan, unsigned threads) {
   }
   for (const Distribution* distribution : plan.packages.surplus)
     differences.push_back({distribution->name, "", Difference::Kind::not_in_lock});
+  for (const SpoiledBytecode& file : plan.spoiled_bytecode) {
+    const fs::path path = fs::path(file.path).lexically_relative(plan.environment.purelib);
+    differences.push_back({file.package, path, Difference::Kind::changed});
+  }
   for (const NewFile& file : lost_venv_files(plan.environment))
     differences.push_back({"venv", file.target, Difference::Kind::missing});
   if (plan.row.host_torch && !find_torch(plan.environment.visible_sites()))
@@ -76,7 +91,7 @@ const char* Difference::describe() const {
 
 Verified verify(Workspace& workspace, const VerifyOptions& options) {
   Session& session = workspace.session;
-  const Destination destination = workspace.destination(Destination::Access::write);
+  Destination destination = workspace.destination(Destination::Access::write);
   const Environment& environment = destination.require(Code::stale);
   const RowSelector selector = workspace.selector(destination, RowSource::lock);
   const Candidate candidate = row_in_use(selector, workspace, environment, options.row);
@@ -93,6 +108,7 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   if (row.host_torch) install.image = find_image(session, destination);
   const SyncServices services = workspace.sources.sync_services();
   SyncPlan plan(services, environment, row, install);
+  add_unreadable_bytecode(plan);
   Verified verified{row.name, row.packages.size(), differences_in(plan, session.threads)};
   if (!verified.differences.empty() && !options.repair) return verified;
 
@@ -101,14 +117,14 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   Checked checked = fetch_and_check(services, plan, selector.host);
   verified.findings = checked.findings;
   if (!verified.differences.empty()) {
-    commit(session, plan, std::move(checked));
+    commit(session, destination, plan, std::move(checked));
     verified.repaired = true;
   }
 
-  require_startup(environment);
+  require_startup(plan.environment);
   if (!options.import) return verified;
   const Trials trials =
-      try_row(session, environment, selector.host, row, asked.required, asked.skipped);
+      try_row(session, plan.environment, selector.host, row, asked.required, asked.skipped);
   if (const auto failure = trials.failure()) throw Error(*failure);
   verified.tried = trials.tried;
   return verified;

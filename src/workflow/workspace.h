@@ -16,7 +16,7 @@ struct Workspace {
 
   ProjectLocker locker() { return {session, project, sources.lock_services()}; }
   Destination destination(Destination::Access access) {
-    return {session, project.location.folder, access};
+    return {session, project.location, access};
   }
   std::vector<Candidate> candidates() { return all_candidates(session, project, project.manifest); }
   RowSelector selector(const Destination& destination, RowSource source) {
@@ -27,6 +27,7 @@ struct Workspace {
   Project project;
   Indexes indexes;
   IndexClient index_client;
+  Namesakes namesakes;
   Uv uv;
   SourcePackages sources;
 };

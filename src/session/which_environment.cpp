@@ -1,0 +1,78 @@
+#include "session/which_environment.h"
+
+#include "install/inventory.h"
+#include "util/environ.h"
+
+namespace provision {
+namespace {
+
+bool is_conda_base(const fs::path& prefix) {
+  const auto names_it = [&](const char* name) {
+    return !variable(name).empty() && absolute_path(variable(name)) == prefix;
+  };
+  return is_allowed(prefix / "condabin", Use::see) || names_it("MAMBA_ROOT_PREFIX") ||
+         (names_it("CONDA_PREFIX") && variable("CONDA_DEFAULT_ENV") == "base");
+}
+
+bool is_at_or_above(const fs::path& folder, const fs::path& inner) {
+  return (real_path(inner) / "").native().starts_with((real_path(folder) / "").native());
+}
+
+/// The file of another project that an environment belongs to; empty if there is none.
+std::string other_owner(const fs::path& prefix, const Location& manifest) {
+  const std::string mark = State::manifest_of(prefix);
+  if (looks_like_url(mark)) return mark == owner_mark(manifest, prefix) ? "" : mark;
+
+  const auto is_others = [&](const fs::path& file) {
+    return is_allowed(file, Use::see) && !is_same_file(file.parent_path(), manifest.folder);
+  };
+  if (!mark.empty()) {
+    const fs::path applied = absolute_path(prefix / mark);
+    if (is_allowed(applied, Use::see)) return is_others(applied) ? applied.string() : "";
+  }
+  const fs::path beside = prefix.parent_path();
+  if (is_others(beside / "wheels.toml")) return beside / "wheels.toml";
+  // A manifest in a folder of a Python project is for that project's venv.
+  if (is_others(beside / "pyproject.toml") && !is_at_or_above(beside, manifest.folder))
+    return beside / "pyproject.toml";
+  return "";
+}
+
+/// Empty if the active environment may be used.
+std::string reason_to_pass_over(const fs::path& active, const Location& manifest) {
+  const fs::path own = manifest.folder / ".venv";
+  if (path_exists(own) && !is_file(own)) return "this project has a .venv";
+  if (is_conda_base(active)) return "it is conda's base";
+  const std::string owner = other_owner(active, manifest);
+  return owner.empty() ? "" : fmt::format("it belongs to {}", owner);
+}
+
+}  // namespace
+
+Prefer preference_at(const Location& manifest) {
+  return manifest.is_remote() || path_exists(manifest.path()) ? Prefer::projects_own
+                                                              : Prefer::active;
+}
+
+ChosenPrefix choose_prefix(const Settings& settings, const Location& manifest, Prefer prefer) {
+  if (!settings.env.empty()) return {absolute_path(expand_home(settings.env))};
+  const fs::path own = absolute_path(manifest.folder / ".venv");
+  const std::string stated = first_variable({"VIRTUAL_ENV", "CONDA_PREFIX"});
+  if (stated.empty()) return {own};
+  const fs::path active = absolute_path(stated);
+  if (settings.active || prefer == Prefer::active) return {active};
+  if (active == own || (is_allowed(active, Use::see) && is_same_file(active, own))) return {active};
+
+  const std::string reason = reason_to_pass_over(active, manifest);
+  if (reason.empty()) return {active};
+  return {own, fmt::format("the active environment {} is passed over, since {}; --active takes it",
+                           active.string(), reason)};
+}
+
+std::string owner_mark(const Location& manifest, const fs::path& prefix) {
+  if (manifest.is_remote()) return manifest.url.stored();
+  if (prefix.parent_path() == manifest.folder) return ".." / manifest.path().filename();
+  return manifest.path();
+}
+
+}  // namespace provision
