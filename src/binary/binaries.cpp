@@ -5,6 +5,7 @@
 #include "spec/libraries.h"
 #include "spec/version.h"
 #include "util/error.h"
+#include "util/mapped_file.h"
 
 namespace provision {
 namespace {
@@ -23,23 +24,34 @@ std::string Library::variant_group() const {
   return without_build_words(path, is_module());
 }
 
+bool Library::is_named_for(const GpuHost& host) const {
+  const int gpu = gpu_in_path(path);
+  return gpu != 0 && std::ranges::count(host.gpus, gpu, &GpuModel::capability) > 0;
+}
+
+std::string Library::variant_group(const GpuHost& host) const {
+  return is_named_for(host) ? fmt::format("{} {}", variant_group(), gpu_in_path(path))
+                            : variant_group();
+}
+
 Binaries Binaries::read(const fs::path& root, const FileEntries& files) {
   Binaries binaries;
   for (const FileEntry& file : files) {
     const bool library = named_like_library(file.path);
     if (!library && (!file.stamp.executable || has(after_last(file.path, '/'), "."))) continue;
     if (!is_file(root / file.path)) continue;
-    const MappedFile mapped(root / file.path);
-    try {
-      if (auto elf = Elf::parse(mapped.bytes())) {
-        binaries.libraries.push_back({file.path, std::move(*elf)});
-      } else if (library && has(file.path, ".cpython-") && file.path.ends_with(".so")) {
-        binaries.libraries.push_back(
-            {file.path, {}, "it is named like an extension module, but is no ELF library"});
+    with_mapped_file(root / file.path, [&](std::string_view bytes) {
+      try {
+        if (auto elf = Elf::parse(bytes)) {
+          binaries.libraries.push_back({file.path, std::move(*elf)});
+        } else if (library && has(file.path, ".cpython-") && file.path.ends_with(".so")) {
+          binaries.libraries.push_back(
+              {file.path, {}, "it is named like an extension module, but is no ELF library"});
+        }
+      } catch (const Error& error) {
+        binaries.libraries.push_back({file.path, {}, error.what()});
       }
-    } catch (const Error& error) {
-      binaries.libraries.push_back({file.path, {}, error.what()});
-    }
+    });
   }
   return binaries;
 }

@@ -16,9 +16,14 @@ struct Library {
 
   /// Whether it is made for Python's `import`.
   bool is_module() const;
-  /// Equal for builds of one library of which a package loads only one, such as `k_sm80.so`
+  /// Equal for builds of one library of which a package may need only one, such as `k_sm80.so`
   /// and `k_sm90.so`.
   std::string variant_group() const;
+  /// Whether its path names one of these GPUs. Its package is then taken to use it there, and not
+  /// its builds for other GPUs.
+  bool is_named_for(const GpuHost& host) const;
+  /// The group of the builds that can stand in for it on this host.
+  std::string variant_group(const GpuHost& host) const;
 };
 
 /// What the binaries of one package need and hold. Depends on nothing but their bytes.

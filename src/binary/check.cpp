@@ -4,6 +4,7 @@
 #include "binary/verdict.h"
 #include "spec/libraries.h"
 #include "util/error.h"
+#include "util/mapped_file.h"
 
 namespace provision {
 namespace {
@@ -44,6 +45,12 @@ Findings import_torch(const CheckedPackage& torch, LoadTrial& trial) {
   return findings;
 }
 
+bool file_holds(const fs::path& path, std::string_view text) {
+  bool found = false;
+  with_mapped_file(path, [&](std::string_view bytes) { found = has(bytes, text); });
+  return found;
+}
+
 }  // namespace
 
 Findings check_binaries(const std::vector<CheckedPackage>& packages, const CheckHost& host) {
@@ -55,7 +62,7 @@ Findings check_binaries(const std::vector<CheckedPackage>& packages, const Check
   if (torch != nullptr && !torch->judged) findings.clear();
   for (const CheckedPackage& package : packages) {
     if (!package.judged) continue;
-    if (&package != torch) append(findings, judge_libraries(package, trial));
+    if (&package != torch) append(findings, judge_libraries(package, trial, host.gpu));
     append(findings, check_gpu_code(package, host));
   }
   for (Finding& finding : findings)
@@ -72,7 +79,7 @@ void check_fingerprint(const CheckedPackage& package, const Fingerprint& fingerp
   if (matches.size() != 1) {
     why = fmt::format("exactly one file must end in `{}`, and {} do", fingerprint.file,
                       matches.empty() ? "none" : join_some(matches, 3));
-  } else if (!MappedFile(package.root / matches[0]).holds(fingerprint.text)) {
+  } else if (!file_holds(package.root / matches[0], fingerprint.text)) {
     why = fmt::format("{} does not hold `{}`", matches[0], fingerprint.text);
   } else {
     return;

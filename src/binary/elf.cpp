@@ -9,6 +9,7 @@
 #include "spec/version.h"
 #include "util/encoding.h"
 #include "util/files.h"
+#include "util/mapped_file.h"
 
 namespace provision {
 namespace {

@@ -116,9 +116,17 @@ struct UndefinedSymbols {
   std::string supplier;
 };
 
+/// It calls the driver, and neither it nor anything that it loads links to libcuda.
+struct DriverNotLinked {
+  Strings symbols;
+  std::string by;
+};
+
 struct NoKernels {
   GpuCode code;
   int gpu = 0;
+  /// The file that is named for this GPU; empty if it is about the whole package.
+  std::string in;
 };
 
 /// There is only PTX for the GPU, and the driver is too old to compile it.
@@ -226,11 +234,11 @@ using Cause = std::variant<
     cause::DamagedFile, cause::WrongMachine, cause::WrongPython, cause::ExecutableStack,
     cause::OldNumpyAbi, cause::MissingLibrary, cause::LibraryOutOfReach, cause::MissingDriver,
     cause::ToolkitOnly, cause::Shadowed, cause::OldGlibc, cause::MissingVersion,
-    cause::MissingSymbols, cause::UndefinedSymbols, cause::NoKernels, cause::PtxTooNew,
-    cause::CompressedKernels, cause::KernelsForbidden, cause::FewKernels, cause::TorchNotRead,
-    cause::Hidden, cause::WrongHome, cause::NoCompiler, cause::UnmetRequirement,
-    cause::MissingFiles, cause::TwoVersions, cause::Overwritten, cause::MixedCuda, cause::CpuTorch,
-    cause::OldDriver, cause::Failure>;
+    cause::MissingSymbols, cause::UndefinedSymbols, cause::DriverNotLinked, cause::NoKernels,
+    cause::PtxTooNew, cause::CompressedKernels, cause::KernelsForbidden, cause::FewKernels,
+    cause::TorchNotRead, cause::Hidden, cause::WrongHome, cause::NoCompiler,
+    cause::UnmetRequirement, cause::MissingFiles, cause::TwoVersions, cause::Overwritten,
+    cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::Failure>;
 
 /// Something that the check found about one package.
 struct Finding {

@@ -205,11 +205,23 @@ Words words_for(const cause::MissingSymbols& cause, const Finding& finding) {
           finding.package, cause.torch_version)};
 }
 
+Words words_for(const cause::DriverNotLinked& cause, const Finding& finding) {
+  return {"missing-symbol",
+          needs_symbols(cause.symbols, cause.by) + ", and is not linked to libcuda, which has that",
+          fmt::format("take another build with `provision add --prebuilt {0}`, or make one with "
+                      "`provision build {0}`",
+                      finding.package),
+          fmt::format("install another build of {0}; `provision find {0}` lists prebuilt ones",
+                      finding.package)};
+}
+
 Words words_for(const cause::NoKernels& cause, const Finding& finding) {
   return {
       "no-kernels",
-      fmt::format("has kernels for {} only, and none runs on sm_{}", cause.code.describe(),
-                  cause.gpu),
+      cause.in.empty() ? fmt::format("has kernels for {} only, and none runs on sm_{}",
+                                     cause.code.describe(), cause.gpu)
+                       : fmt::format("has {} for sm_{}, but that holds kernels for {} only",
+                                     cause.in, cause.gpu, cause.code.describe()),
       fmt::format("pin a build for this GPU with `provision add --prebuilt {0}`, or make one with "
                   "`provision build {0}`",
                   finding.package),

@@ -72,6 +72,28 @@ bool is_add_on(const Library& library, const std::map<std::string, Coverage>& al
   });
 }
 
+/// For each library that is named for a GPU, and of which no such build runs there.
+Findings named_libraries_without_kernels(const CheckedPackage& package, const GpuHost& host) {
+  std::map<std::string, std::optional<Finding>> by_group;
+  for (const Library& library : package.binaries.libraries) {
+    const Fatbin& fatbin = library.elf.fatbin;
+    if (!library.is_named_for(host)) continue;
+    const GpuHost named{{{.capability = gpu_in_path(library.path)}}, host.driver, host.cuda};
+    auto why = fatbin.partly_unread ? std::nullopt
+                                    : gpu_misfit(fatbin.all_targets(), fatbin.ptx_cuda, named);
+    if (auto* none = why ? std::get_if<cause::NoKernels>(&*why) : nullptr)
+      none->in = library.file_name();
+    const auto [group, is_first] = by_group.try_emplace(library.variant_group(host));
+    if (!why) group->second.reset();
+    if (why && is_first) group->second = Finding{package.name, library.path, *why};
+  }
+  Findings findings;
+  for (const auto& [group, finding] : by_group) {
+    if (finding) findings.push_back(*finding);
+  }
+  return findings;
+}
+
 Findings libraries_with_few_kernels(const CheckedPackage& package, const GpuHost& host) {
   Findings findings;
   for (const GpuModel& gpu : host.gpus) {
@@ -122,16 +144,19 @@ Findings check_gpu_code(const CheckedPackage& package, const CheckHost& host) {
   const Binaries& binaries = package.binaries;
   const Finding::Excuse excuse = excuse_for(package);
   const bool excused = excuse != Finding::Excuse::none;
+  Findings findings = named_libraries_without_kernels(package, host.gpu);
   if (const auto why = why_nothing_runs(
-          binaries, excused ? binaries.all_targets() : binaries.limiting_targets(), host)) {
-    Finding finding{package.name, "", *why, Severity::broken, excuse};
+          binaries, excused ? binaries.all_targets() : binaries.limiting_targets(), host))
+    findings = {{package.name, "", *why}};
+  for (Finding& finding : findings) {
+    finding.excuse = excuse;
     // Those that torch uses are torch's to choose among.
     if (excused)
       finding.severity = is_cuda_package(package.name) ? Severity::note : Severity::doubtful;
-    return {finding};
   }
+  if (!findings.empty()) return findings;
 
-  Findings findings = libraries_with_few_kernels(package, host.gpu);
+  findings = libraries_with_few_kernels(package, host.gpu);
   // torch's other libraries always have kernels for only a few GPUs.
   if (package.name == "torch")
     std::erase_if(findings,

@@ -121,6 +121,7 @@ LoadTrial::Result LoadTrial::load_into(Loader::Process& process, const CheckedPa
     attempt.fail(rejected(object));
     if (object.package.empty()) continue;
     attempt.fail(missing_torch_symbols(attempt, object));
+    attempt.fail(missing_driver_symbols(attempt, object));
     attempt.fail(missing_other_symbols(attempt, object));
   }
   return std::move(attempt.result);
@@ -286,6 +287,34 @@ std::optional<LoadFailure> LoadTrial::missing_torch_symbols(const Attempt& attem
     if (own_abi && own_abi != torch_abi) missing.torch_cxx11abi = torch_abi;
   }
   return LoadFailure{Gravity::build, missing};
+}
+
+/// The driver is absent wherever an image is built, so this goes by what is linked, and not by what
+/// is found.
+std::optional<LoadFailure> LoadTrial::missing_driver_symbols(const Attempt& attempt,
+                                                             const Loader::Object& object) {
+  Strings missing = object.elf->other_imports;
+  std::erase_if(missing, std::not_fn(is_driver_symbol));
+  if (missing.empty() || code_of(attempt.package.name).mentions("RTLD_GLOBAL")) return std::nullopt;
+  // Symbols are looked up in what the library links to, and in what was loaded for all to use.
+  std::vector<const Elf*> scope{attempt.loaded[0].elf, object.elf};
+  for (const auto& [name, loaded] : attempt.process) {
+    if (bare_.contains(name) || is_torch_preload(name)) add_unique(scope, loaded.elf);
+  }
+  for (size_t i = 0; i < scope.size(); ++i) {
+    for (const std::string& name : scope[i]->needed) {
+      const auto found = attempt.process.find(name);
+      const bool is_unknown =
+          found == attempt.process.end() && !is_cuda_library(name) && !is_system_library(name);
+      if (is_unknown || is_driver_library(name)) return std::nullopt;
+      if (found != attempt.process.end()) add_unique(scope, found->second.elf);
+    }
+    std::erase_if(missing,
+                  [&](const std::string& name) { return scope[i]->defines(symbol_hash(name)); });
+  }
+  if (missing.empty()) return std::nullopt;
+  std::ranges::sort(missing);
+  return LoadFailure{Gravity::file, cause::DriverNotLinked{missing, file_of(object)}};
 }
 
 std::optional<LoadFailure> LoadTrial::missing_other_symbols(const Attempt& attempt,

@@ -72,6 +72,8 @@ class LoadTrial {
   std::optional<LoadFailure> missing_version(const Loader::Link& link) const;
   std::optional<LoadFailure> missing_torch_symbols(const Attempt& attempt,
                                                    const Loader::Object& object) const;
+  std::optional<LoadFailure> missing_driver_symbols(const Attempt& attempt,
+                                                    const Loader::Object& object);
   std::optional<LoadFailure> missing_other_symbols(const Attempt& attempt,
                                                    const Loader::Object& object);
   std::optional<Cause> note_on(const CheckedPackage& package, const Loader::Link& link) const;

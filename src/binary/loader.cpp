@@ -5,6 +5,7 @@
 #include "binary/symbols.h"
 #include "spec/libraries.h"
 #include "util/error.h"
+#include "util/mapped_file.h"
 
 namespace provision {
 namespace {
@@ -43,12 +44,13 @@ Loader::Object Loader::open(const std::string& raw_path) {
   const auto [entry, fresh] = host_files_.try_emplace(path);
   std::optional<Elf>& elf = entry->second;
   if (fresh && is_loadable(raw_path)) {
-    const MappedFile file(raw_path);
-    try {
-      elf = Elf::parse(file.bytes(), Elf::Depth::symbols);
-    } catch (const Error&) {
-      return {};  // It is malformed, so the loader cannot use it either.
-    }
+    with_mapped_file(raw_path, [&](std::string_view bytes) {
+      try {
+        elf = Elf::parse(bytes, Elf::Depth::symbols);
+      } catch (const Error&) {
+        elf.reset();  // It is malformed, so the loader cannot use it either.
+      }
+    });
   }
   return elf && elf->machine == options_.machine ? Object{path, &*elf} : Object{};
 }

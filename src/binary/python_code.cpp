@@ -209,11 +209,15 @@ Block block_at(const Statements& statements, size_t header, const Block& previou
   return block;
 }
 
+/// Following a name takes the square of its length, and none that is real comes near this.
+constexpr size_t longest_module = 256;
+
 /// The first word of each item in "a as b, (c, d)".
 Strings imported_names(std::string_view list) {
   Strings names;
   for (const std::string& item : words(list, ",()")) {
-    if (const Strings parts = words(item); !parts.empty()) names.push_back(parts[0]);
+    const Strings parts = words(item);
+    if (!parts.empty() && parts[0].size() <= longest_module) names.push_back(parts[0]);
   }
   return names;
 }
@@ -226,8 +230,9 @@ void note_statement(const Statement& statement, When when, const Strings& loader
   if (keyword == "import") {
     for (const std::string& name : imported_names(rest)) code.imports.push_back({name, {}, when});
   } else if (keyword == "from") {
-    code.imports.push_back(
-        {trim(before(rest, " import")), imported_names(after(rest, " import")), when});
+    const std::string module = trim(before(rest, " import"));
+    if (module.size() <= longest_module)
+      code.imports.push_back({module, imported_names(after(rest, " import")), when});
   } else if (loads_a_library(statement) || std::ranges::any_of(loaders, is_called)) {
     code.loads.push_back({statement.literals, when});
   }

@@ -44,8 +44,9 @@ bool is_beyond_help(const Finding& finding) {
 
 class Judge {
  public:
-  Judge(const CheckedPackage& package, LoadTrial& trial)
+  Judge(const CheckedPackage& package, LoadTrial& trial, const GpuHost& gpu)
       : package_(package),
+        gpu_(gpu),
         code_(trial.code_of(package.name)),
         has_torch_(trial.torch() != nullptr) {
     for (const Library* library : entry_points(package.binaries)) {
@@ -54,7 +55,7 @@ class Judge {
       if (tried.may_load() && library->is_module()) a_module_loads_ = true;
       if (tried.result.failure) continue;
       if (library->is_module() && !library->elf.links_torch()) works_without_torch_ = true;
-      working_groups_.insert(library->variant_group());
+      working_groups_.insert({library->variant_group(), library->variant_group(gpu)});
       for (const std::string& name : tried.result.found)
         working_families_.insert(library_family(name));
     }
@@ -108,15 +109,15 @@ class Judge {
     const cause::MissingLibrary* missing = tried.missing_library();
     const bool by_version = missing != nullptr && missing->supplier == Supplier::system &&
                             working_families_.contains(library_family(missing->need.library));
-    return by_version || working_groups_.contains(tried.library->variant_group());
+    return by_version || working_groups_.contains(tried.library->variant_group(gpu_));
   }
 
   /// Of the builds of one library, which all fail, the one that comes nearest to loading.
   const Tried& mildest_variant(const Tried& tried) const {
-    const std::string group = tried.library->variant_group();
+    const std::string group = tried.library->variant_group(gpu_);
     const Tried* mildest = nullptr;
     for (const Tried& other : all_) {
-      if (!other.result.failure || other.library->variant_group() != group) continue;
+      if (!other.result.failure || other.library->variant_group(gpu_) != group) continue;
       if (mildest == nullptr || other.result.failure->gravity < mildest->result.failure->gravity)
         mildest = &other;
     }
@@ -137,6 +138,10 @@ class Judge {
     const bool for_the_user =
         usage == Usage::unknown && library.is_module() && !code_.loads_by_hand(true);
     const bool used = usage == Usage::named || usage == Usage::by_pattern || for_the_user;
+    // Whatever the others do, there is no fallback from the one that is meant for this GPU.
+    if (library.is_named_for(gpu_) && package_.is_for_gpu() &&
+        (library.is_module() || used || usage == Usage::with_fallback))
+      return true;
     // Operators that are built for another torch or CUDA are lost, even if the import goes on.
     const bool other_build =
         tried.result.failure->gravity == LoadFailure::Gravity::build && library.elf.links_torch();
@@ -194,6 +199,7 @@ class Judge {
   }
 
   const CheckedPackage& package_;
+  const GpuHost& gpu_;
   PackageCode& code_;
   bool has_torch_;
   std::vector<Tried> all_;
@@ -206,8 +212,8 @@ class Judge {
 
 }  // namespace
 
-Findings judge_libraries(const CheckedPackage& package, LoadTrial& trial) {
-  return Judge(package, trial).findings();
+Findings judge_libraries(const CheckedPackage& package, LoadTrial& trial, const GpuHost& gpu) {
+  return Judge(package, trial, gpu).findings();
 }
 
 std::vector<const Library*> used_libraries(const CheckedPackage& package, const CheckHost& host) {

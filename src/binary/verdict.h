@@ -7,7 +7,7 @@
 
 namespace provision {
 
-Findings judge_libraries(const CheckedPackage& package, LoadTrial& trial);
+Findings judge_libraries(const CheckedPackage& package, LoadTrial& trial, const GpuHost& gpu);
 
 /// The extension modules that this Python can import, and the libraries of torch operators that the
 /// package's code loads.

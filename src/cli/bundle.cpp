@@ -11,9 +11,9 @@ Result run_bundle(const Arguments& arguments, Session& session) {
   const Location location = manifest_among(items, arguments, session.reporter);
   if (items.size() != 1)
     throw Error(Code::usage, "`bundle` needs one folder", "for example: provision bundle ./bundle");
-  const Bundled bundled =
-      bundle(session, location,
-             {expand_home(items[0]), arguments.list("row"), stale_rows_from(arguments)});
+  const Bundled bundled = bundle(
+      session, location,
+      {local_path_from(items[0], "a bundle"), arguments.list("row"), stale_rows_from(arguments)});
   for (const std::string& name : bundled.left_out) {
     session.reporter.warn(
         fmt::format("{} is editable, so the bundle has its dependencies and not the project "

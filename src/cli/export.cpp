@@ -13,7 +13,7 @@ Result run_export(const Arguments& arguments, Session& session) {
                                                     {"pixi", ExportFormat::pixi}};
   Workspace workspace(session, manifest_from(arguments, session.reporter));
   const ExportFormat format = formats.at(arguments.text("format"));
-  const fs::path output = expand_home(arguments.text("output"));
+  const fs::path output = local_path_from(arguments.text("output"), "the output");
   const std::string file = output.filename();
   if (format == ExportFormat::pylock && !file.empty() &&
       (!glob_matches("pylock.*toml", file) || split(file, '.').size() > 3)) {

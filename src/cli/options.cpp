@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "net/secrets.h"
 #include "spec/key_scanner.h"
 
 namespace provision {
@@ -86,6 +87,15 @@ std::optional<bool> truth_of(const std::string& text) {
   return std::nullopt;
 }
 
+fs::path local_path_from(const std::string& text, std::string_view what) {
+  if (!looks_like_url(text)) return expand_home(text);
+  if (text.starts_with("file:")) return Url::of(text).local_path();
+  throw Error(
+      Code::usage,
+      fmt::format("{} must be on this machine, and {} is an address", what, without_secrets(text)),
+      "give a path, and copy the result from there");
+}
+
 Options operator+(Options first, const Options& second) {
   append(first, second);
   return first;
@@ -145,8 +155,9 @@ Settings settings_from(const Arguments& arguments) {
           .gpus = arguments.list("gpu"),
           .driver = arguments.text("driver"),
           .host_file = arguments.text("host"),
-          .cache_dir = arguments.flag("cache-dir") ? expand_home(arguments.text("cache-dir"))
-                                                   : Cache::default_root(),
+          .cache_dir = arguments.flag("cache-dir")
+                           ? local_path_from(arguments.text("cache-dir"), "the cache")
+                           : Cache::default_root(),
           .index_url = arguments.text("index-url"),
           .indexes = arguments.list("index"),
           .mirrors = arguments.list("mirror"),
@@ -157,7 +168,7 @@ Settings settings_from(const Arguments& arguments) {
                       arguments.number("connections-per-file", usual.connections_per_file, 1, 64),
                       arguments.number("retries", usual.retries, 0, 100),
                       arguments.number("timeout", usual.timeout, 1, 86400)},
-          .env = arguments.text("env"),
+          .env = local_path_from(arguments.text("env"), "the environment"),
           .system = arguments.flag("system"),
           .active = arguments.flag("active"),
           .python_mirror = arguments.text("python-mirror"),

@@ -25,6 +25,9 @@ Options operator+(Options first, const Options& second);
 const Options& global_options();
 /// Those of them that the command has no option of its own for, as `cache` has `--archives`.
 Options common_options_of(const CommandSpec& command);
+/// For a place that is written to. `what` names it in the error that a URL gets.
+fs::path local_path_from(const std::string& text, std::string_view what);
+
 Settings settings_from(const Arguments& arguments);
 
 Option manifest_argument();

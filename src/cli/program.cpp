@@ -42,6 +42,10 @@ Result catching(const Work& work) {
   }
 }
 
+int exit_status(const Error& error) {
+  return interrupt_signal() != 0 ? 128 + interrupt_signal() : static_cast<int>(error.code());
+}
+
 /// The one place where results and errors become output.
 int report(Result result, Reporter& reporter, bool json, bool quiet) {
   std::string text = quiet && result.is_summary ? "" : printable(result.text);
@@ -49,9 +53,8 @@ int report(Result result, Reporter& reporter, bool json, bool quiet) {
     text = wrap(text, width);
   if (json) {
     if (const auto& error = result.failure)
-      result.json["error"] = {{"code", static_cast<int>(error->code())},
-                              {"message", error->what()},
-                              {"hint", error->hint()}};
+      result.json["error"] = {
+          {"code", exit_status(*error)}, {"message", error->what()}, {"hint", error->hint()}};
     if (result.failure && !result.failure->details().empty()) {
       // What the command itself has said stands.
       Json details = parse_json(result.failure->details());
@@ -66,8 +69,7 @@ int report(Result result, Reporter& reporter, bool json, bool quiet) {
     result.failure = system_failure("write to", "standard output", errno);
   if (!result.failure) return 0;
   reporter.error(result.failure->what(), result.failure->hint());
-  return interrupt_signal() != 0 ? 128 + interrupt_signal()
-                                 : static_cast<int>(result.failure->code());
+  return exit_status(*result.failure);
 }
 
 }  // namespace

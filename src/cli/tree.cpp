@@ -28,7 +28,7 @@ Result run_tree(const Arguments& arguments, Session& session) {
     return view.require(name, workspace.project).needs;
   };
   const std::string text =
-      TreeDrawing{label_of, needs_of, arguments.number("depth", 100, 0, 100)}.draw(roots);
+      TreeDrawing{label_of, needs_of, arguments.number("depth", UINT_MAX, 0, UINT_MAX)}.draw(roots);
   return {.json = {{"row", view.row.name}, {"roots", roots}, {"packages", packages}},
           .text = text,
           .is_verbatim = true};

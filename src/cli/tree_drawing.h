@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <functional>
 
 #include "util/text.h"
@@ -10,7 +11,7 @@ namespace provision {
 struct TreeDrawing {
   std::function<std::string(const std::string&)> label_of;
   std::function<Strings(const std::string&)> children_of;
-  unsigned most_levels = 100;
+  unsigned most_levels = UINT_MAX;
 
   /// A node's children are drawn once, and its later places are marked (*).
   std::string draw(const Strings& roots) const;

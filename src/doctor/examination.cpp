@@ -70,7 +70,7 @@ Host find_host(Session& session, Examination& examination) {
             .fixed_python = python.version,
             .pythons = {python.version}};
   try {
-    probe_hardware(session, host);
+    probe_hardware(session, host, examination.python_works ? python.executable : "");
   } catch (const Error& error) {
     if (error.code() != Code::failure) throw;
     examination.findings.push_back(finding_of("driver", Of::driver, error));

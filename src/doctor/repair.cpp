@@ -48,7 +48,7 @@ class RepairPlanner {
       std::string why = obstacle_to(*remedy);
       if (why.empty() && is_for_sources(*remedy)) {
         why = take_from_sources(*remedy);
-      } else if (finding.is<cause::NoKernels>()) {
+      } else if (finding.is<cause::NoKernels, cause::DriverNotLinked>()) {
         // Which other version on an index has kernels for this GPU, nothing shows.
         continue;
       }
@@ -179,7 +179,8 @@ class RepairPlanner {
     if (finding.is<cause::WrongMachine, cause::WrongPython>()) return same_again(finding.package);
     const bool other_build = missing != nullptr && (missing->supplier == Supplier::torch ||
                                                     missing->supplier == Supplier::cuda);
-    if (other_build || finding.is<cause::MissingSymbols, cause::NoKernels>())
+    if (other_build ||
+        finding.is<cause::MissingSymbols, cause::DriverNotLinked, cause::NoKernels>())
       return another_build(finding.package);
     return std::nullopt;
   }

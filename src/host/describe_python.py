@@ -20,6 +20,7 @@ def glibc() -> str:
 facts = {
     "implementation": sys.implementation.name,
     "version": ".".join(str(part) for part in sys.version_info[:3]),
+    "prerelease": sys.version_info.releaselevel != "final",
     "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
     "machine": os.uname().machine,
     "glibc": glibc(),

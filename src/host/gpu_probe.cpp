@@ -14,7 +14,14 @@
 namespace provision {
 namespace {
 
-constexpr std::chrono::seconds patience(30);
+/// Without persistence mode, each start of the driver's tools sets up every GPU anew.
+constexpr std::chrono::seconds patience(180);
+
+Error silent_driver(std::string_view part) {
+  return {Code::failure, fmt::format("{} did not answer in {} seconds", part, patience.count()),
+          "with many GPUs, turn persistence mode on with `nvidia-smi -pm 1`; else restart the "
+          "machine, or describe the host with --gpu MODEL and --driver"};
+}
 
 Error broken_driver(const std::string& why) {
   return {Code::failure, fmt::format("an NVIDIA driver is installed but does not work: {}", why),
@@ -47,7 +54,7 @@ std::optional<GpuHost> ask_libcuda(const std::function<fs::path()>& python) {
   if (executable.empty()) return std::nullopt;
   const Outcome outcome = run(
       {.arguments = {executable, "-I", "-S", "-c", embedded::ask_driver_py}, .timeout = patience});
-  if (outcome.timed_out) throw broken_driver("libcuda did not answer");
+  if (outcome.timed_out) throw silent_driver("libcuda");
   const Json answer = parse_json(outcome.out);
   const uint64_t status = number_of(answer, "status");
   if (answer.is_null() || status == stub_library) return std::nullopt;
@@ -62,7 +69,8 @@ std::optional<GpuHost> ask_libcuda(const std::function<fs::path()>& python) {
 
 class NvidiaSmi {
  public:
-  explicit NvidiaSmi(fs::path program) : program_(std::move(program)) {}
+  NvidiaSmi(fs::path program, Reporter& reporter)
+      : program_(std::move(program)), reporter_(reporter) {}
 
   Outcome ask(Strings arguments) const {
     arguments.insert(arguments.begin(), program_);
@@ -98,11 +106,11 @@ class NvidiaSmi {
   }
 
  private:
-  static std::vector<ListedGpu> read_list(const Outcome& outcome, bool has_capability,
-                                          std::string& driver) {
-    if (outcome.timed_out) throw broken_driver("nvidia-smi did not answer");
+  std::vector<ListedGpu> read_list(const Outcome& outcome, bool has_capability,
+                                   std::string& driver) const {
+    if (outcome.timed_out) throw silent_driver("nvidia-smi");
     std::vector<ListedGpu> gpus;
-    for (const std::string& line : lines(outcome.ok() ? outcome.out : "")) {
+    for (const std::string& line : lines(outcome.out)) {
       Strings cells = split(line, ',');
       for (std::string& cell : cells) cell = trim(cell);
       if (cells.size() < (has_capability ? 5 : 4) || !all_digits(cells[0])) continue;
@@ -114,10 +122,15 @@ class NvidiaSmi {
     if (gpus.empty() && !has(outcome.out + outcome.err, "No devices were found"))
       throw broken_driver(
           fmt::format("nvidia-smi says: {}", before(trim(outcome.out + outcome.err), "\n")));
+    // Some statuses are only warnings, such as 14 for a corrupt infoROM. libcuda has the last word.
+    if (!gpus.empty() && !outcome.ok())
+      reporter_.warn(fmt::format(
+          "nvidia-smi lists the GPUs, and ends with status {}; run it to see why", outcome.status));
     return gpus;
   }
 
   fs::path program_;
+  Reporter& reporter_;
 };
 
 /// nvidia-smi answers even where the libcuda in use cannot start. Starting it takes up to seconds,
@@ -209,7 +222,8 @@ GpuHost probe_gpus(const std::function<fs::path()>& python, const Cache& cache,
   fs::path program = find_program("nvidia-smi");
   if (program.empty()) program = find_program("/usr/lib/wsl/lib/nvidia-smi");
   if (!program.empty()) {
-    if (auto host = ask_nvidia_smi(NvidiaSmi(program), python, cache, reporter)) return *host;
+    if (auto host = ask_nvidia_smi(NvidiaSmi(program, reporter), python, cache, reporter))
+      return *host;
   }
   if (auto host = ask_libcuda(python)) {
     host->driver = driver_in_proc(read_if_allowed("/proc/driver/nvidia/version").value_or(""));

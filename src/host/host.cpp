@@ -8,6 +8,7 @@
 #include "spec/tags.h"
 #include "spec/torch.h"
 #include "util/error.h"
+#include "util/mapped_file.h"
 
 namespace provision {
 namespace {
@@ -33,12 +34,13 @@ Backend backend_in(const std::string& version_py) {
 
 std::optional<bool> abi_of(const fs::path& libc10) {
   if (!is_file(libc10)) return std::nullopt;
-  const MappedFile file(libc10);
   constexpr std::string_view constructor = "_ZN3c105ErrorC2ENS_14SourceLocationE";
-  const size_t at = file.bytes().find(constructor);
-  if (at != std::string_view::npos)
-    return file.bytes().substr(at + constructor.size()).starts_with("NSt7__cxx11");
-  return Binaries::read(libc10.parent_path(), {{"libc10.so"}}).cxx11abi();
+  std::optional<bool> abi;
+  with_mapped_file(libc10, [&](std::string_view bytes) {
+    if (const size_t at = bytes.find(constructor); at != std::string_view::npos)
+      abi = bytes.substr(at + constructor.size()).starts_with("NSt7__cxx11");
+  });
+  return abi ? abi : Binaries::read(libc10.parent_path(), {{"libc10.so"}}).cxx11abi();
 }
 
 Json torch_json(const std::optional<InstalledTorch>& torch) {

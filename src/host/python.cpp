@@ -17,6 +17,7 @@ std::optional<Python> from_facts(const Json& facts) {
   Python python{text_of(facts, "executable"), text_of(facts, "version")};
   python.version =
       PythonVersion::of(python.full_version + (flag_of(facts, "free_threaded") ? "t" : ""));
+  python.is_prerelease = flag_of(facts, "prerelease");
   python.machine = text_of(facts, "machine");
   python.glibc = text_of(facts, "glibc");
   python.prefix = text_of(facts, "prefix");

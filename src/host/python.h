@@ -21,6 +21,7 @@ struct Python {
   /// sysconfig's: purelib, platlib, scripts, data, include, stdlib.
   std::map<std::string, fs::path> paths;
   std::vector<fs::path> sites;
+  bool is_prerelease = false;
 
   /// "cp312-cp312".
   std::string tag() const;

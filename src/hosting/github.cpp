@@ -42,7 +42,7 @@ Response GitHub::send(const std::string& method, const std::string& path, const 
 Json GitHub::call(const std::string& method, const std::string& path, const Json& body) const {
   const Response response = send(method, path, body);
   if (!response.ok()) throw response.failure(api_url(path), http_.credentials());
-  return parse_json(response.body);
+  return parse_json(response.body, response.url.shown());
 }
 
 Json GitHub::find_release() const {
@@ -51,7 +51,7 @@ Json GitHub::find_release() const {
   const Response response = http_.send({url});
   if (response.status == 404) return nullptr;
   if (!response.ok()) throw response.failure(url, http_.credentials());
-  return parse_json(response.body);
+  return parse_json(response.body, response.url.shown());
 }
 
 std::vector<Json> GitHub::assets_of(const Json& release) const {

@@ -65,7 +65,7 @@ std::optional<ListingPage> read_releases(Http& http, Request request) {
     throw NoSuchRepository(response.failure(request.url, http.credentials()));
   if (!response.ok()) throw response.failure(request.url, http.credentials());
 
-  Json releases = parse_json(response.body);
+  Json releases = parse_json(response.body, response.url.shown());
   if (member(releases, "tag_name").is_string()) releases = Json::array({std::move(releases)});
   if (!releases.is_array()) {
     throw Error(Code::network, fmt::format("{} did not answer with releases", request.url.shown()),

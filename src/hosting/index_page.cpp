@@ -56,7 +56,7 @@ std::map<std::string, std::string> read_attributes(Cursor& cursor) {
 }
 
 IndexFiles parse_html(std::string_view body, const Url& page) {
-  IndexFiles files;
+  PageFiles files(page);
   Url base = page;
   for (Cursor cursor{body}; has(cursor.rest, "<");) {
     cursor.rest.remove_prefix(cursor.rest.find('<') + 1);
@@ -77,13 +77,13 @@ IndexFiles parse_html(std::string_view body, const Url& page) {
     }
     file->requires_python = attributes["data-requires-python"];
     file->upload_time = attributes["data-upload-time"];
-    files.push_back(std::move(*file));
+    files.add(std::move(*file));
   }
-  return files;
+  return files.take();
 }
 
 IndexFiles parse_json_page(const Json& document, const Url& page) {
-  IndexFiles files;
+  PageFiles files(page);
   for (const Json& entry : member(document, "files")) {
     auto file = linked_file(page, text_of(entry, "url"), page);
     if (!file) continue;
@@ -103,12 +103,25 @@ IndexFiles parse_json_page(const Json& document, const Url& page) {
       if (file->metadata_sha256.empty())
         file->metadata_sha256 = normalize_sha256(text_of(member(entry, name), "sha256"));
     }
-    files.push_back(std::move(*file));
+    files.add(std::move(*file));
   }
-  return files;
+  return files.take();
 }
 
 }  // namespace
+
+void PageFiles::add(IndexFile file) {
+  constexpr size_t most_files = 300'000;
+  // Each link may be short, and stand for a long address.
+  constexpr size_t most_bytes = 200'000'000;
+  bytes_ += file.url.path.size() + file.url.query.size() + file.url.host.size() + file.name.size();
+  files_.push_back(std::move(file));
+  if (files_.size() <= most_files && bytes_ <= most_bytes) return;
+  throw Error(Code::network,
+              fmt::format("{} is past the limit of {} files, or {} of addresses", page_.shown(),
+                          most_files, human_bytes(most_bytes)),
+              "check the address");
+}
 
 std::optional<IndexFile> linked_file(const Url& base, const std::string& link, const Url& page) {
   if (link.empty() || (looks_like_url(link) && !Url::parse(link))) return std::nullopt;
@@ -119,7 +132,7 @@ std::optional<IndexFile> linked_file(const Url& base, const std::string& link, c
 
 IndexFiles parse_index_page(std::string_view body, const Url& page) {
   if (!trim(body.substr(0, 64)).starts_with('{')) return parse_html(body, page);
-  const Json document = parse_json(body);
+  const Json document = parse_json(body, page.shown());
   if (!member(document, "files").is_array()) {
     throw Error(Code::network, fmt::format("{} is not a page of a simple index", page.shown()),
                 "check the index's address; it usually ends in /simple");

@@ -23,6 +23,19 @@ struct IndexFile {
 
 using IndexFiles = std::vector<IndexFile>;
 
+/// Collects the files of one page, and throws once they are too many to be meant.
+class PageFiles {
+ public:
+  explicit PageFiles(const Url& page) : page_(page) {}
+  void add(IndexFile file);
+  IndexFiles take() { return std::move(files_); }
+
+ private:
+  const Url& page_;
+  IndexFiles files_;
+  size_t bytes_ = 0;
+};
+
 /// The file that a link on `page` leads to, from `base`. A page on the network may not send
 /// provision to a local file.
 std::optional<IndexFile> linked_file(const Url& base, const std::string& link, const Url& page);

@@ -27,8 +27,7 @@ std::optional<IndexFile> wheel_described_by(const Json& object, const Url& page)
 }  // namespace
 
 IndexFiles wheels_named_in(const Json& document, const Url& page) {
-  IndexFiles files;
-  // A stack and not recursion, since the depth is the server's to choose.
+  PageFiles files(page);
   std::vector<const Json*> pending{&document};
   while (!pending.empty()) {
     const Json& value = *pending.back();
@@ -37,14 +36,14 @@ IndexFiles wheels_named_in(const Json& document, const Url& page) {
     auto file = value.is_string() ? wheel_at(value.get<std::string>(), page)
                                   : wheel_described_by(value, page);
     if (file) {
-      files.push_back(std::move(*file));
+      files.add(std::move(*file));
     } else if (value.is_structured()) {
       for (auto item = value.rbegin(); item != value.rend(); ++item) {
         if (item->is_structured() || value.is_array()) pending.push_back(&*item);
       }
     }
   }
-  return files;
+  return files.take();
 }
 
 }  // namespace provision

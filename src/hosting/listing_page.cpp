@@ -25,7 +25,7 @@ IndexFiles files_on(const Response& response) {
   const std::string start = trim(std::string_view(response.body).substr(0, 256));
   IndexFiles files;
   if (start.starts_with('{') || start.starts_with('[')) {
-    const Json document = parse_json(response.body);
+    const Json document = parse_json(response.body, response.url.shown());
     if (member(document, "files").is_array() && member(document, "meta").is_object())
       return parse_index_page(response.body, response.url);
     if (document.is_structured() && document.empty()) return {};
@@ -81,7 +81,7 @@ std::vector<Json> all_pages(Http& http, Request first) {
   request.compressed = true;
   for (int page = 0; page < most_pages; ++page) {
     const Response response = http.require(request);
-    const Json list = parse_json(response.body);
+    const Json list = parse_json(response.body, response.url.shown());
     if (!list.is_array())
       throw Error(Code::network, fmt::format("{} did not answer with a list", request.url.shown()),
                   "check HF_ENDPOINT and GITHUB_API_URL");

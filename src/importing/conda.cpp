@@ -1,6 +1,5 @@
-#include <yaml-cpp/yaml.h>
-
 #include "importing/readers.h"
+#include "project/yaml.h"
 
 namespace provision {
 namespace {
@@ -86,19 +85,13 @@ void read_environment(const YAML::Node& root, Collector& collector) {
 }  // namespace
 
 void read_conda(const std::string& text, Collector& collector) {
-  try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
-    read_environment(documents.empty() ? YAML::Node() : documents[0], collector);
-    for (size_t i = 1; i < documents.size(); ++i) {
-      if (!documents[i].IsNull())
-        collector.skip(collector.line_of(line_number(documents[i])), "this document",
-                       "only the first is read");
-    }
-  } catch (const YAML::Exception& error) {
-    throw Error(Code::usage,
-                fmt::format("{}: this is not valid YAML: {}",
-                            collector.line_of(std::max(error.mark.line, 0) + 1), error.msg),
-                conda_hint);
+  constexpr uint64_t most_values = 100'000;
+  const std::vector<YAML::Node> documents = parse_yaml(text, collector.path(), most_values);
+  read_environment(documents.empty() ? YAML::Node() : documents[0], collector);
+  for (size_t i = 1; i < documents.size(); ++i) {
+    if (!documents[i].IsNull())
+      collector.skip(collector.line_of(line_number(documents[i])), "this document",
+                     "only the first is read");
   }
 }
 

@@ -61,12 +61,14 @@ class PyprojectReader {
  private:
   /// `origin` is the extra or group that the list belongs to, which sources can be limited to.
   void read_list(const Toml& list, Section& section, const std::string& origin) {
-    if (includes(open_lists_, &list)) return;
+    if (open_lists_.empty()) included_.clear();
+    if (includes(open_lists_, &list) || !included_.emplace(&list, marker_).second) return;
     if (list && !list.is(Toml::Kind::array)) {
       collector_.skip(collector_.line_of(list), list.name, "it must be a list of requirements");
       return;
     }
     open_lists_.push_back(&list);
+    require_within_limits(list);
     for (const Toml& item : list.items) {
       if (const Toml& group = item["include-group"]) {
         include(root_["dependency-groups"], group.text, item, section);
@@ -75,6 +77,21 @@ class PyprojectReader {
       }
     }
     open_lists_.pop_back();
+  }
+
+  void require_within_limits(const Toml& list) {
+    constexpr size_t most_levels = 100;
+    constexpr size_t most_items = 200'000;
+    constexpr size_t bytes_of_an_item = 256;
+    for (const Toml& item : list.items)
+      items_read_ += 1 + (item.text.size() + marker_.size()) / bytes_of_an_item;
+    if (open_lists_.size() <= most_levels && items_read_ <= most_items) return;
+    throw Error(
+        Code::usage,
+        fmt::format("{}: extras and groups that include each other are past the limit of {} "
+                    "levels, or {} requirements in all",
+                    collector_.line_of(list), most_levels, most_items),
+        "have them include fewer others");
   }
 
   void include(const Toml& lists, const std::string& name, const Toml& item, Section& section) {
@@ -348,6 +365,9 @@ class PyprojectReader {
   /// The lists that are being read, which may name each other, and the marker under which.
   std::vector<const Toml*> open_lists_;
   std::string marker_;
+  /// Those that the outermost has included, each of which counts once.
+  std::set<std::pair<const Toml*, std::string>> included_;
+  size_t items_read_ = 0;
 };
 
 }  // namespace

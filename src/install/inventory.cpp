@@ -2,6 +2,7 @@
 
 #include "util/error.h"
 #include "util/json.h"
+#include "util/mapped_file.h"
 #include "util/parallel.h"
 
 namespace provision {
@@ -53,8 +54,11 @@ Strings installed_by_conda(const Environment& environment,
 
 std::map<std::string, Receipt> Receipt::headers_in(const Environment& environment) {
   std::map<std::string, Receipt> receipts;
-  for (const std::string& name : list_folder(environment.state() / "packages"))
-    receipts[name] = parse_header(MappedFile(path(environment, name)).bytes(), name, environment);
+  for (const std::string& name : list_folder(environment.state() / "packages")) {
+    with_mapped_file(path(environment, name), [&](std::string_view text) {
+      receipts[name] = parse_header(text, name, environment);
+    });
+  }
   return receipts;
 }
 

@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t write_size = 1U << 20U;
 constexpr uint64_t most_surplus = 16U << 20U;
+constexpr uint64_t most_of_unknown_size = 900'000'000;
 constexpr int connection_niceness = 15;
 constexpr std::chrono::milliseconds poll_interval(50);
 
@@ -120,6 +121,7 @@ class Download::Fetch {
   void learn_size(uint64_t total) {
     Download& download = download_;
     if (download.size_known_) return;
+    require_near_expected(total);
     if (total != download.pieces_.total() || total == 0) {
       require_space(download.job_.path, total, download.job_.label);
       download.pieces_.reset(total);
@@ -153,13 +155,24 @@ class Download::Fetch {
     at_ += buffer_.size();
     buffer_.clear();
     last_write_ = Clock::now();
-    const uint64_t expected = download_.job_.expected_size;
-    if (limit_ == 0 && expected > 0 && at_ > 2 * expected + most_surplus) {
-      throw Error(Code::integrity,
-                  fmt::format("{} goes on far past the {} bytes that are expected",
-                              download_.job_.request.url.shown(), expected),
-                  "check the address");
+    if (limit_ != 0) return;
+    require_near_expected(at_);
+    if (download_.job_.expected_size == 0 && at_ > most_of_unknown_size) {
+      throw Error(
+          Code::integrity,
+          fmt::format("{} states no size, and goes on past the limit of {}",
+                      download_.job_.request.url.shown(), human_bytes(most_of_unknown_size)),
+          "check the address; if it is right, download the file and give its path");
     }
+  }
+
+  void require_near_expected(uint64_t size) const {
+    const uint64_t expected = download_.job_.expected_size;
+    if (expected == 0 || size <= 2 * expected + most_surplus) return;
+    throw Error(Code::integrity,
+                fmt::format("{} goes on far past the {} bytes that are expected",
+                            download_.job_.request.url.shown(), expected),
+                "check the address");
   }
 
   RangeOutcome outcome_of(const Response& response) const {

@@ -1,7 +1,6 @@
 #include "project/pixi_lock.h"
 
-#include <yaml-cpp/yaml.h>
-
+#include "project/yaml.h"
 #include "spec/key_scanner.h"
 #include "spec/url.h"
 #include "util/error.h"
@@ -62,7 +61,9 @@ std::vector<ForeignPackage> linux_packages(const YAML::Node& root) {
 
 std::vector<ForeignPackage> parse_pixi_lock(const std::string& text, const std::string& name) {
   try {
-    return linux_packages(YAML::Load(text));
+    constexpr uint64_t most_values = 1'000'000;
+    const std::vector<YAML::Node> documents = parse_yaml(text, name, most_values);
+    return linux_packages(documents.empty() ? YAML::Node() : documents[0]);
   } catch (const YAML::Exception& error) {
     throw Error(Code::usage, fmt::format("{} is not a pixi.lock: {}", name, error.what()),
                 "write it again with pixi, or move it away to get the newest versions");

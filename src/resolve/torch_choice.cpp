@@ -43,7 +43,11 @@ class Chooser {
       return found;
 
     const bool series_is_fixed = !request_.key.torch.empty() && !request_.key.torch_or_higher;
-    for (const Backend& variant : folders(backend)) {
+    const Backends known = folders(backend);
+    Backends all = known;
+    append(all, unlisted_folders(known, backend));
+    for (const Backend& variant : all) {
+      if (!includes(known, variant) && !found.empty()) break;
       for (const Release& release : in_folder(variant)) {
         if (fits({release, variant}, backend)) add(found, {release, variant});
       }
@@ -184,7 +188,25 @@ class Chooser {
     if (known.empty()) known = all;
     std::erase_if(known, [&](const Backend& variant) { return !refines(variant, wanted); });
     std::ranges::reverse(known);
+    // A torch that is locked keeps its variant.
+    const Backend locked =
+        request_.preferred ? key_of_torch(request_.preferred->str()).backend : Backend();
+    std::ranges::stable_partition(known, [&](const Backend& variant) { return variant == locked; });
     return known;
+  }
+
+  /// Builds for a later minor of a CUDA major are often added after a release, and after the table.
+  static Backends unlisted_folders(const Backends& known, const Backend& wanted) {
+    Backends later;
+    if (wanted.excludes_cuda() || wanted != wanted.shortened(1)) return later;
+    for (const Backend& variant : all_torch_cuda_variants()) {
+      const auto precedes_it = [&](const Backend& other) {
+        return other.shortened(1) == variant.shortened(1) && other.version() < variant.version();
+      };
+      if (!includes(known, variant) && std::ranges::any_of(known, precedes_it))
+        later.insert(later.begin(), variant);
+    }
+    return later;
   }
 
   TorchRequest request_;

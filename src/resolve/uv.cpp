@@ -25,15 +25,19 @@ LockedPackage pinned_uv() {
   return uv;
 }
 
-bool is_new_enough(const fs::path& program) {
-  const Strings answer =
-      words(run({.arguments = {program, "--version"}, .timeout = std::chrono::seconds(20)}).out);
-  return answer.size() >= 2 && Version::of(answer[1]) >= Version::of(oldest_uv);
+/// Empty if PATH has none.
+fs::path uv_on_path(const std::string& oldest) {
+  for (const fs::path& program : find_programs("uv")) {
+    const Strings answer =
+        words(run({.arguments = {program, "--version"}, .timeout = std::chrono::seconds(20)}).out);
+    if (answer.size() >= 2 && Version::of(answer[1]) >= Version::of(oldest)) return program;
+  }
+  return {};
 }
 
 }  // namespace
 
-fs::path Uv::find() {
+fs::path Uv::find(Need need) {
   if (const std::string chosen = variable("PROVISION_UV"); !chosen.empty()) {
     fs::path program = find_program(chosen);
     if (program.empty())
@@ -41,14 +45,16 @@ fs::path Uv::find() {
                   "correct it, or unset it to have uv fetched");
     return program;
   }
-  for (const fs::path& program : find_programs("uv")) {
-    if (is_new_enough(program)) return program;
-  }
   const LockedPackage uv = pinned_uv();
+  if (fs::path program = uv_on_path(need == Need::recent ? uv.version : oldest_uv);
+      !program.empty())
+    return program;
   try {
     return store_.wheel(index_client_.request_for(uv)).tree /
            fmt::format("uv-{}.data/scripts/uv", uv.version);
   } catch (const Error& error) {
+    if (fs::path older = uv_on_path(oldest_uv); !older.empty() && error.code() == Code::network)
+      return older;
     throw Error(error.code(),
                 fmt::format("uv is needed for this, and could not be fetched: {}", error.what()),
                 fmt::format("put uv {} or newer on PATH, or set PROVISION_UV; applying a fresh "
@@ -57,9 +63,10 @@ fs::path Uv::find() {
   }
 }
 
-Command Uv::command(const Strings& arguments) {
+Command Uv::command(const Strings& arguments, Need need) {
   const std::lock_guard guard(mutex_);
-  if (program_.empty()) program_ = find();
+  fs::path& program = programs_[need];
+  if (program.empty()) program = find(need);
   Variables variables = all_variables();
   remove_secrets(variables);
   std::erase_if(variables, [](const auto& entry) {
@@ -72,7 +79,7 @@ Command Uv::command(const Strings& arguments) {
   variables["UV_NO_CONFIG"] = variables["UV_NO_PROGRESS"] = variables["UV_NO_WRAP"] =
       variables["NO_COLOR"] = "1";
   variables["UV_CACHE_DIR"] = cache_.path("tools/uv-cache");
-  Command command{.arguments = {program_}, .variables = variables};
+  Command command{.arguments = {program}, .variables = variables};
   append(command.arguments, arguments);
   return command;
 }

@@ -5,6 +5,7 @@
 #include "host/gpu_probe.h"
 #include "session/python_choice.h"
 #include "util/environ.h"
+#include "util/mapped_file.h"
 #include "util/text_file.h"
 
 namespace provision {
@@ -14,8 +15,10 @@ namespace {
 std::string glibc_by_its_symbols() {
   for (const std::string& path :
        SearchPaths::of_this_machine(this_machine()).system_candidates("libc.so.6")) {
-    const auto elf = is_loadable(path) ? Elf::parse(MappedFile(path).bytes(), Elf::Depth::linking)
-                                       : std::nullopt;
+    if (!is_loadable(path)) continue;
+    std::optional<Elf> elf;
+    with_mapped_file(path,
+                     [&](std::string_view bytes) { elf = Elf::parse(bytes, Elf::Depth::linking); });
     if (!elf || elf->machine != this_machine()) continue;
     std::string newest;
     for (const std::string& version : elf->version_definitions)
@@ -120,7 +123,7 @@ Key key_in_use(Session& session, const Destination& destination) {
   return key;
 }
 
-void probe_hardware(Session& session, Host& host) {
+void probe_hardware(Session& session, Host& host, const fs::path& python) {
   const Settings& settings = session.settings;
   if (!settings.host_file.empty()) {
     if (!path_exists(settings.host_file))
@@ -131,9 +134,10 @@ void probe_hardware(Session& session, Host& host) {
         settings.host_file);
   } else if (settings.gpus.empty() || settings.driver.empty()) {
     try {
-      host.gpu = probe_gpus(
-          [&] { return session.pythons.find(host.fixed_python).value_or(Python{}).executable; },
-          session.cache, session.reporter);
+      const auto any_python = [&] {
+        return python.empty() ? session.pythons.find({}).value_or(Python{}).executable : python;
+      };
+      host.gpu = probe_gpus(any_python, session.cache, session.reporter);
     } catch (const Error& error) {
       if (settings.gpus.empty()) throw;
       session.reporter.warn(error.what());
@@ -151,7 +155,9 @@ Host probe_host(Session& session, const Destination& destination, const ProbeSco
     host.image_torch = image->torch;
     host.image_python = image->python.version;
   }
-  probe_hardware(session, host);
+  const auto& environment = destination.environment();
+  const auto python = environment ? std::optional(environment->python) : named_python(session);
+  probe_hardware(session, host, python.value_or(Python{}).executable);
   return host;
 }
 

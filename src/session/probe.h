@@ -35,8 +35,9 @@ struct ProbeScope {
   bool image_torch = false;
 };
 
-/// Fills in the GPUs and their driver, and applies `--host`, `--gpu` and `--driver`.
-void probe_hardware(Session& session, Host& host);
+/// Fills in the GPUs and their driver, and applies `--host`, `--gpu` and `--driver`. libcuda is
+/// asked through `python`, or if that is empty, through any Python.
+void probe_hardware(Session& session, Host& host, const fs::path& python);
 
 /// Probes the machine, and applies `--host`, `--gpu` and `--driver`.
 Host probe_host(Session& session, const Destination& destination, const ProbeScope& scope = {});

@@ -1,5 +1,6 @@
 #include "session/python_install.h"
 
+#include "session/probe.h"
 #include "session/python_choice.h"
 
 namespace provision {
@@ -19,7 +20,7 @@ void install_python(Session& session, Uv& uv, const PythonVersion& wanted) {
   }
   session.reporter.info(
       fmt::format("Installing Python {} into {}", version, Pythons::managed_folder().string()));
-  Command command = uv.command({"python", "install", "--no-bin", version});
+  Command command = uv.command({"python", "install", "--no-bin", version}, Uv::Need::recent);
   // By variable, since an address may hold a password.
   Variables variables = command.variables.value_or(Variables{});
   for (const char* name : {"UV_PYTHON_INSTALL_MIRROR", "UV_PYTHON_DOWNLOADS_JSON_URL"}) {
@@ -52,8 +53,14 @@ Python require_python(Session& session, Uv& uv, const PythonVersion& version) {
   }
   if (auto python = session.pythons.find(version)) return *python;
   const PythonVersion wanted = version.empty() ? fallback_python() : version;
+  const bool had_none = !session.pythons.find({});
   install_python(session, uv, wanted);
-  return session.pythons.find(wanted).value_or(Python{});
+  Python python = session.pythons.find(wanted).value_or(Python{});
+  if (python.is_prerelease)
+    session.reporter.warn(fmt::format("uv knows only a pre-release of Python {}", wanted.str()));
+  // Only now can libcuda be asked whether it starts.
+  if (Host host; had_none) probe_hardware(session, host, python.executable);
+  return python;
 }
 
 }  // namespace provision

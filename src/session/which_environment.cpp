@@ -55,7 +55,7 @@ Prefer preference_at(const Location& manifest) {
 }
 
 ChosenPrefix choose_prefix(const Settings& settings, const Location& manifest, Prefer prefer) {
-  if (!settings.env.empty()) return {absolute_path(expand_home(settings.env))};
+  if (!settings.env.empty()) return {absolute_path(settings.env)};
   const fs::path own = absolute_path(manifest.folder / ".venv");
   const std::string stated = first_variable({"VIRTUAL_ENV", "CONDA_PREFIX"});
   if (stated.empty()) return {own};

@@ -21,18 +21,19 @@ const std::vector<Family>& families() {
   static const std::vector<Family> table{
       {60, "p100"},
       {61, "p4 p40 gtx10[5-8]0* 10[5-8]0 10[5-8]0ti"},
-      {70, "v100 v100s titanv"},
-      {75, "t4 t4g rtx20[6-8]0* 20[6-8]0 2080ti gtx16[56]0* quadrortx* titanrtx"},
-      {80, "a100 a800 a30"},
-      {86, "a10 a10g a16 a2 a40 rtxa[2-6][05]00 a[2-6][05]00 rtx30[5-9]0* 30[5-9]0 30[5-9]0ti"},
+      {70, "v100 v100[sdx] v100dx titanv"},
+      {75, "t4 t4g t[46]00 t1000 rtx20[6-8]0* 20[6-8]0 2080ti gtx16[56]0* quadrortx* titanrtx"},
+      {80, "a100 a100[dx] a100dx a800 a800d a30"},
+      {86,
+       "a10 a10g a16 a2 a40 rtxa[1-6][05]00 rtxa400 a[1-6][05]00 rtx30[5-9]0* 30[5-9]0 30[5-9]0ti"},
       {87, "orin* agxorin"},
-      {89, "l4 l20 l40 l40s rtx40[5-9]0* 40[5-9]0 40[5-9]0ti rtx*ada* 6000ada"},
-      {90, "h100 h200 h800 h20 gh200"},
+      {89, "l2 l4 l20 l40 l40s rtx40[5-9]0* 40[5-9]0 40[5-9]0ti rtx*ada* 6000ada"},
+      {90, "h100 h100l h100xm h200 h200x h800 h20 gh200"},
       {100, "b100 b200 gb200"},
       {103, "b300 gb300"},
       {107, "rubin"},
       {110, "thor agxthor"},
-      {120, "rtx50[5-9]0* 50[5-9]0 50[5-9]0ti rtxpro[2-6]*"},
+      {120, "rtx50[5-9]0* 50[5-9]0 50[5-9]0ti rtxpro[1-6]* rtx6000d"},
       {121, "gb10 dgxspark"},
   };
   return table;
@@ -121,13 +122,21 @@ std::string GpuCode::describe() const {
 std::optional<int> capability_of_model(std::string_view model) {
   Strings parts = words(lower(model), " -_");
   std::erase_if(parts, [](const std::string& part) {
-    return includes(Strings{"nvidia", "geforce", "tesla", "jetson"}, part);
+    return includes(Strings{"nvidia", "geforce", "tesla", "jetson", "grid"}, part);
   });
   const auto is_form = [](const std::string& part) {
     return std::ranges::any_of(words("sxm* pcie nvl hbm* ac 3e *[0-9]gb [0-9]*g"),
                                [&](const std::string& form) { return glob_matches(form, part); });
   };
   std::erase_if(parts, is_form);
+  // A share of a GPU, as in A10-24Q, A100-1-5C and "A100 MIG 1g.5gb", has the whole one's
+  // capability.
+  const auto is_profile = [](const std::string& part) {
+    return std::ranges::any_of(
+        words("mig [1-7] [0-9][qcab] [0-9][0-9][qcab] 1[0-9][0-9]c [1-7]g.*"),
+        [&](const std::string& form) { return glob_matches(form, part); });
+  };
+  while (parts.size() > 1 && is_profile(parts.back())) parts.pop_back();
   const std::string name = join(parts, "");
   for (const Family& family : families()) {
     if (std::ranges::any_of(words(family.patterns), [&](const std::string& pattern) {

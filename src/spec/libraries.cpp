@@ -106,6 +106,25 @@ std::string without_build_words(std::string_view path, bool module) {
   return replace_all(rest, "linuxgnu", "");
 }
 
+int gpu_in_path(std::string_view path) {
+  const std::string text = lower(path);
+  int gpu = 0;
+  for (Cursor cursor{text}; !cursor.done();) {
+    const std::string word = cursor.take_while(is_alpha);
+    if (word == "sm") cursor.accept_any({"_", "-"});
+    const std::string digits = cursor.take_while(is_digit);
+    if (word == "sm" && digits.size() <= 3) gpu = static_cast<int>(to_number(digits).value_or(gpu));
+    cursor.take_while([](char c) { return !is_alnum(c); });
+  }
+  return gpu;
+}
+
+bool is_driver_symbol(std::string_view name) {
+  // The last two belong to libraries of their own.
+  return name.size() > 2 && name.starts_with("cu") && name[2] >= 'A' && name[2] <= 'Z' &&
+         !starts_with_any(name, "cuFile cuObj");
+}
+
 std::string library_family(std::string_view soname) {
   return before(soname, ".so");
 }

@@ -44,6 +44,11 @@ bool is_add_on_module(std::string_view file);
 /// `torch210` and `cpython-312`. Between a CUDA and a CPU build of a `module` Python does not
 /// choose by what loads, so there those two words stay.
 std::string without_build_words(std::string_view path, bool module);
+/// The compute capability that such a word states, as in `_attn_sm89.so`; zero if none does.
+int gpu_in_path(std::string_view path);
+
+/// Whether a symbol is one of the driver's, which only libcuda defines.
+bool is_driver_symbol(std::string_view name);
 
 /// "libavutil" for "libavutil.so.58".
 std::string library_family(std::string_view soname);

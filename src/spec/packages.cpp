@@ -60,6 +60,9 @@ std::optional<Specifier> torch_series_for(std::string_view name, const Version& 
     constexpr std::array<uint64_t, 12> series{4, 5, 6, 7, 7, 7, 8, 8, 9, 9, 10, 11};
     return minor < series.size() ? only(series.at(minor)) : from(series.back());
   }
+  // A later major keeps the last floor.
+  if (name == "torchvision" && major > 0) return from(14);
+  if ((name == "torchaudio" && major > 2) || name == "torchcodec") return from(11);
   return std::nullopt;
 }
 

@@ -20,15 +20,23 @@ struct Series {
 
 /// The one table of torch 2.x releases.
 const std::vector<Series>& all_series() {
-  static const std::vector<Series> table{
-      {0, "11.7 11.8", "11.7", 11},       {1, "11.8 12.1", "12.1", 11},
-      {2, "11.8 12.1", "12.1", 12},       {3, "11.8 12.1", "12.1", 12},
-      {4, "11.8 12.1 12.4", "12.1", 12},  {5, "11.8 12.1 12.4", "12.4", 13},
-      {6, "11.8 12.4 12.6", "12.4", 13},  {7, "11.8 12.6 12.8", "12.6", 13},
-      {8, "12.6 12.8 12.9", "12.8", 13},  {9, "12.6 12.8 13.0", "12.8", 14},
-      {10, "12.6 12.8 13.0", "12.8", 14}, {11, "12.6 12.8 13.0", "13.0", 14},
-      {12, "12.6 13.0 13.2", "13.0", 14}, {13, "12.6 13.0 13.2", "13.0", 15},
-      {14, "12.6 13.0 13.2", "13.0", 15}, {15, "13.0 13.2 13.4", "13.2", 15}};
+  static const std::vector<Series> table{{0, "11.7 11.8", "11.7", 11},
+                                         {1, "11.8 12.1", "12.1", 11},
+                                         {2, "11.8 12.1", "12.1", 12},
+                                         {3, "11.8 12.1", "12.1", 12},
+                                         {4, "11.8 12.1 12.4", "12.1", 12},
+                                         {5, "11.8 12.1 12.4", "12.4", 13},
+                                         {6, "11.8 12.4 12.6", "12.4", 13},
+                                         {7, "11.8 12.6 12.8", "12.6", 13},
+                                         {8, "12.6 12.8 12.9", "12.8", 13},
+                                         {9, "12.6 12.8 12.9 13.0", "12.8", 14},
+                                         {10, "12.6 12.8 12.9 13.0", "12.8", 14},
+                                         {11, "12.6 12.8 12.9 13.0", "13.0", 14},
+                                         {12, "12.6 12.9 13.0 13.2", "13.0", 14},
+                                         {13, "12.6 12.9 13.0 13.2", "13.0", 15},
+                                         {14, "12.6 13.0 13.2", "13.0", 15},
+                                         {15, "13.2 13.4", "13.2", 15},
+                                         {16, "13.2 13.4", "13.2", 15}};
   return table;
 }
 
@@ -94,7 +102,7 @@ GpuCode torch_gpu_code(const Version& torch, const Backend& backend, std::string
   }
   if (cuda == "11.8") return code("37 50 60 70 75 80 86 90");
   if (Version::of(cuda) <= Version::of("12.6")) return code("50 60 70 75 80 86 90");
-  if (cuda == "12.9") return {};
+  if (cuda == "12.9" && minor <= 10) return {};
   return code(cuda == "12.8" && minor >= 8 && minor <= 10 ? "70 75 80 86 90 100 120"
                                                           : "75 80 86 90 100 120");
 }
@@ -130,7 +138,8 @@ bool torch_is_plausible(const Version& torch, const Backend& backend, const Pyth
   if (toolkit.release.size() == 1)
     return toolkit.part(0) >= first.part(0) &&
            (known == nullptr || toolkit.part(0) <= last.part(0));
-  return toolkit >= first &&
+  // Any minor of one CUDA major can build for the others.
+  return (toolkit >= first || (toolkit.part(0) == first.part(0) && first.part(0) >= 13)) &&
          (known == nullptr || toolkit.part(0) < last.part(0) ||
           (toolkit.part(0) == last.part(0) && toolkit.part(1) <= last.part(1) + 3));
 }

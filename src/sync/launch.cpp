@@ -56,14 +56,22 @@ bool is_excused_by(const Finding& finding, const Library& library, const Checked
 /// Lists of builds of one library, of which one must load.
 Json libraries_to_load(const CheckedPackage& package, const std::vector<CheckedPackage>& packages,
                        const CheckHost& host, const Findings& foreseen) {
+  std::vector<const Library*> used = used_libraries(package, host);
+  std::set<std::string> have_one_named;
+  for (const Library* library : used) {
+    if (library->is_named_for(host.gpu)) have_one_named.insert(library->variant_group());
+  }
+  std::erase_if(used, [&](const Library* library) {
+    return !library->is_named_for(host.gpu) && have_one_named.contains(library->variant_group());
+  });
   std::map<std::string, Json> groups;
-  for (const Library* library : used_libraries(package, host)) {
+  for (const Library* library : used) {
     const auto excuses = [&](const Finding& finding) {
       return is_excused_by(finding, *library, package);
     };
     if (std::ranges::any_of(foreseen, excuses)) continue;
     const std::string module = module_name_of(library->path);
-    groups[library->variant_group()].push_back(
+    groups[library->variant_group(host.gpu)].push_back(
         {{"path", (package.root / library->path).string()},
          {"module", text_or_null(library->elf.python_module ? module : "")},
          {"needs", needed_paths(*library, package, packages)}});
@@ -73,15 +81,23 @@ Json libraries_to_load(const CheckedPackage& package, const std::vector<CheckedP
   return lists;
 }
 
-/// Empty for a package that may work without any of the kernels that it holds.
-Strings kernel_files(const CheckedPackage& package) {
-  Strings paths;
+/// Lists of libraries, in each of which some kernel must load: on the GPU that they are named for,
+/// or on all. None for a package that may work without any of the kernels that it holds.
+Json kernels_to_load(const CheckedPackage& package, const GpuHost& gpu) {
+  Json lists = Json::array();
   if (package.binaries.limiting_targets().empty() && !package.binaries.has_unread_gpu_code())
-    return paths;
+    return lists;
+  std::map<std::pair<int, std::string>, Strings> groups;
   for (const Library& library : package.binaries.libraries) {
-    if (!library.elf.fatbin.empty()) paths.push_back(package.root / library.path);
+    if (library.elf.fatbin.empty()) continue;
+    groups[{}].push_back(package.root / library.path);
+    if (library.is_named_for(gpu))
+      groups[{gpu_in_path(library.path), library.variant_group()}].push_back(package.root /
+                                                                             library.path);
   }
-  return paths;
+  for (const auto& [group, paths] : groups)
+    lists.push_back({{"gpu", group.first}, {"paths", paths}});
+  return lists;
 }
 
 Finding failure_of_trial(const std::string& package, const Outcome& outcome) {
@@ -142,22 +158,24 @@ Trials try_packages(Session& session, const Environment& environment, const Host
     Json job{{"package", package.name}, {"modules", modules}};
     if (thorough)
       job["libraries"] = libraries_to_load(package, check.packages(), check_host, foreseen);
-    if (thorough && gpu) job["kernels"] = kernel_files(package);
+    if (thorough && gpu) job["kernels"] = kernels_to_load(package, host.gpu);
     jobs.emplace_back(package.name, job);
   }
 
   std::vector<Outcome> outcomes(jobs.size());
-  // Each may take a gigabyte, and on a GPU a context.
-  parallel_for(jobs.size(), std::min(session.threads, 4U), [&](size_t i) {
+  // Each may take a gigabyte. A GPU may admit only one process, and an import alone can claim it.
+  parallel_for(jobs.size(), gpu ? 1 : std::min(session.threads, 4U), [&](size_t i) {
     session.reporter.debug(fmt::format("Trying {}", jobs[i].first));
     outcomes[i] = run({.arguments = {environment.executable, "-B", "-c", embedded::try_imports_py,
                                      dump_json(jobs[i].second, -1)},
+                       .variables = environment.activated(),
                        .timeout = std::chrono::minutes(10)});
   });
   Trials trials;
   for (size_t i = 0; i < jobs.size(); ++i) {
     for (const std::string& line : lines(outcomes[i].out)) {
       if (line.starts_with("provision: ")) add_unique(trials.tried, after(line, " "));
+      if (line.starts_with("provision-untried: ")) session.reporter.warn(after(line, " "));
     }
     if (outcomes[i].ok()) continue;
     trials.findings.push_back(failure_of_trial(jobs[i].first, outcomes[i]));

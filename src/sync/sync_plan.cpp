@@ -3,6 +3,7 @@
 #include "install/adoption.h"
 #include "install/scripts.h"
 #include "util/hash.h"
+#include "util/mapped_file.h"
 #include "wheel/zip.h"
 
 namespace provision {
@@ -37,9 +38,10 @@ std::vector<Damage> stale_scripts(const SyncPlan& plan, const Distribution& dist
   std::vector<Damage> stale;
   for (const FileEntry& file : distribution.receipt->files) {
     const fs::path path = distribution.locate(file.path);
-    if (path.parent_path() == plan.environment.scripts && is_file(path) &&
-        starts_python_in(MappedFile(path).bytes(), old_scripts))
-      stale.push_back({file.path});
+    if (path.parent_path() != plan.environment.scripts || !is_file(path)) continue;
+    with_mapped_file(path, [&](std::string_view bytes) {
+      if (starts_python_in(bytes, old_scripts)) stale.push_back({file.path});
+    });
   }
   return stale;
 }

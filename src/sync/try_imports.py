@@ -15,14 +15,24 @@ import json
 import mmap
 import os
 import struct
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 NO_KERNELS_STATUS = 86
 FATBIN_MAGIC = 0xBA55ED50
+# The driver's errors that are about an image: it is invalid, for another GPU, or has PTX that is
+# invalid or too new.
+IMAGE_ERRORS = (200, 209, 218, 222)
+# Out of memory, and claimed by another process.
+BUSY_ERRORS = (2, 46)
+CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
 
 
 def report(text: str) -> None:
     print(f"provision: {text}", flush=True)
+
+
+def report_busy(index: int, what: str) -> None:
+    print(f"provision-untried: GPU {index} is busy or full, so {what} were not tried", flush=True)
 
 
 def exercise_torch(gpu: bool) -> None:
@@ -35,7 +45,15 @@ def exercise_torch(gpu: bool) -> None:
         return
     torch.cuda.init()
     for index in range(torch.cuda.device_count()):
-        if (torch.ones(8, device=f"cuda:{index}") * 2).sum().item() != 16:
+        try:
+            total = (torch.ones(8, device=f"cuda:{index}") * 2).sum().item()
+        except RuntimeError as error:
+            # torch gives the driver's error only in words.
+            if not any(words in str(error) for words in ("out of memory", "busy or unavailable")):
+                raise
+            report_busy(index, "the kernels of torch")
+            continue
+        if total != 16:
             raise RuntimeError("a kernel gave a wrong result")
         report(f"kernel on GPU {index}")
 
@@ -98,37 +116,74 @@ def containers_in(path: str) -> Iterator[bytes]:
                 at += (header + length + 7) // 8 * 8 if magic == FATBIN_MAGIC else 8
 
 
-def load_kernels(package: str, paths: List[str]) -> None:
-    """Has the driver load images on each GPU until one fits, which is what a first launch does."""
-    cuda = ctypes.CDLL("libcuda.so.1")
+class BusyError(Exception):
+    pass
 
-    def describe(status: int) -> str:
+
+class Driver:
+    def __init__(self) -> None:
+        self.cuda = ctypes.CDLL("libcuda.so.1")
+        self.call("cuInit", 0)
+
+    def describe(self, status: int) -> str:
         name = ctypes.c_char_p()
-        cuda.cuGetErrorName(status, ctypes.byref(name))
+        self.cuda.cuGetErrorName(status, ctypes.byref(name))
         return f"{(name.value or b'error').decode()} ({status})"
 
-    def call(function: str, *arguments: object) -> None:
-        status = getattr(cuda, function)(*arguments)
-        if status != 0:
-            raise RuntimeError(f"{function} gave {describe(status)}")
+    def call(self, function: str, *arguments: object, allowed: Tuple[int, ...] = ()) -> int:
+        status = int(getattr(self.cuda, function)(*arguments))
+        if status in BUSY_ERRORS:
+            raise BusyError
+        if status != 0 and status not in allowed:
+            raise RuntimeError(f"{function} gave {self.describe(status)}")
+        return status
 
-    count, device = ctypes.c_int(), ctypes.c_int()
-    context, module = ctypes.c_void_p(), ctypes.c_void_p()
-    call("cuInit", 0)
-    call("cuDeviceGetCount", ctypes.byref(count))
-    for index in range(count.value):
-        call("cuDeviceGet", ctypes.byref(device), index)
-        call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
-        call("cuCtxSetCurrent", context)
-        status = 0
+    def number(self, function: str, *arguments: object) -> int:
+        result = ctypes.c_int()
+        self.call(function, ctypes.byref(result), *arguments)
+        return result.value
+
+    def capability(self, device: int) -> int:
+        major = self.number("cuDeviceGetAttribute", CAPABILITY_MAJOR, device)
+        return 10 * major + self.number("cuDeviceGetAttribute", CAPABILITY_MINOR, device)
+
+    def load_an_image(self, paths: List[str]) -> int:
+        """Loads images until one fits, as a first launch does. Returns the last status."""
+        status, module = 0, ctypes.c_void_p()
         for image in (image for path in paths for image in containers_in(path)):
-            status = cuda.cuModuleLoadData(ctypes.byref(module), image)
+            status = self.call(
+                "cuModuleLoadData", ctypes.byref(module), image, allowed=IMAGE_ERRORS
+            )
             if status == 0:
-                report(f"kernels of {package} on GPU {index}")
                 break
-        if status != 0:
-            print(f"{describe(status)} on GPU {index}", file=sys.stderr)
-            sys.exit(NO_KERNELS_STATUS)
+        return status
+
+
+def load_kernels_on(driver: Driver, index: int, lists: List[Dict[str, Any]]) -> None:
+    device, context = driver.number("cuDeviceGet", index), ctypes.c_void_p()
+    driver.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
+    try:
+        driver.call("cuCtxSetCurrent", context)
+        for files in lists:
+            if files["gpu"] and files["gpu"] != driver.capability(device):
+                continue
+            if status := driver.load_an_image(files["paths"]):
+                named = f" for {os.path.basename(files['paths'][0])}" if files["gpu"] else ""
+                print(f"{driver.describe(status)}{named} on GPU {index}", file=sys.stderr)
+                sys.exit(NO_KERNELS_STATUS)
+    finally:
+        driver.cuda.cuDevicePrimaryCtxRelease(device)
+
+
+def load_kernels(package: str, lists: List[Dict[str, Any]]) -> None:
+    driver = Driver()
+    for index in range(driver.number("cuDeviceGetCount")):
+        try:
+            load_kernels_on(driver, index, lists)
+        except BusyError:
+            report_busy(index, f"the kernels of {package}")
+        else:
+            report(f"kernels of {package} on GPU {index}")
 
 
 def main(job: Dict[str, Any]) -> None:

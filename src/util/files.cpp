@@ -1,6 +1,5 @@
 #include "util/files.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -166,27 +165,6 @@ void File::flush() const {
 void File::start_flush(uint64_t offset, uint64_t length) const {
   sync_file_range(fd_, static_cast<off_t>(offset), static_cast<off_t>(length),
                   SYNC_FILE_RANGE_WRITE);
-}
-
-MappedFile::MappedFile(const fs::path& path) {
-  const File file = File::open_read(path);
-  size_ = file.size();
-  if (size_ == 0) return;
-  data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.fd(), 0);
-  if (data_ == MAP_FAILED) throw system_failure("map", path.string(), errno);
-}
-
-MappedFile::~MappedFile() {
-  if (size_ != 0) munmap(data_, size_);
-}
-
-bool MappedFile::holds(std::string_view text) const {
-  return has(bytes(), text);
-}
-
-void expect_scattered_reads(std::string_view mapped) {
-  const size_t into_page = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
-  madvise(const_cast<char*>(mapped.data()) - into_page, mapped.size() + into_page, MADV_RANDOM);
 }
 
 Rights Rights::of_file(bool executable) const {

@@ -77,24 +77,6 @@ class File final : public ByteSource {
   std::string path_;
 };
 
-/// A file mapped read-only.
-class MappedFile {
- public:
-  explicit MappedFile(const fs::path& path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
-  std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
-  bool holds(std::string_view text) const;
-
- private:
-  void* data_ = nullptr;
-  size_t size_ = 0;
-};
-
-/// A hint that little of this part of a mapped file will be read, so reading ahead is a waste.
-void expect_scattered_reads(std::string_view mapped);
-
 struct Rights {
   mode_t mode = 0;
   uid_t owner = 0;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <ctime>
@@ -17,7 +18,7 @@ constexpr long millisecond_ns = 1'000'000;
 /// Long enough for polling work to unwind, and for a child process to be killed.
 constexpr long grace_ns = 500 * millisecond_ns;
 
-// The program's only mutable globals: a signal handler can reach nothing else.
+// Globals, since a signal handler can reach nothing else.
 std::atomic<int> caught{0};
 std::atomic<int> critical_sections{0};
 std::atomic<bool> as_json{false};
@@ -38,8 +39,13 @@ void say(int fd, std::string_view text) {
 void cut_off(int /*number*/) {
   if (caught == 0 || critical_sections > 0) return;
   if (as_json) {
-    say(STDOUT_FILENO, R"({"error": {"code": 1, "message": "interrupted", )"
-                       R"("hint": "run the command again"}, "warnings": []})"
+    const int code = 128 + caught;
+    const std::array<char, 3> digits{'1', static_cast<char>('0' + code / 10 % 10),
+                                     static_cast<char>('0' + code % 10)};
+    say(STDOUT_FILENO, R"({"error": {"code": )");
+    say(STDOUT_FILENO, {digits.data(), digits.size()});
+    say(STDOUT_FILENO, R"(, "message": "interrupted", "hint": "run the command again"}, )"
+                       R"("warnings": []})"
                        "\n");
   }
   say(STDERR_FILENO, "error: interrupted\n");

@@ -1,10 +1,39 @@
 #include "util/json.h"
 
 #include "util/encoding.h"
+#include "util/error.h"
 
 namespace provision {
+namespace {
 
-Json parse_json(std::string_view text) {
+/// A value takes a hundred times as much memory as its shortest text.
+void limit_json(std::string_view text, std::string_view name) {
+  constexpr size_t most_values = 2'000'000;
+  constexpr int64_t most_levels = 1000;
+  size_t values = 0;
+  int64_t level = 0;
+  bool quoted = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (quoted && c == '\\') ++at;
+    if (c == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (c == '[' || c == '{') ++level;
+    if (c == ']' || c == '}') --level;
+    if (c == '[' || c == '{' || c == ',') ++values;
+    if (values <= most_values && level <= most_levels) continue;
+    throw Error(
+        Code::network,
+        fmt::format("{}:{}: it is past the limit of {} values or {} levels", name,
+                    std::ranges::count(text.substr(0, at), '\n') + 1, most_values, most_levels),
+        "check that this is the right address or file");
+  }
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, std::string_view name) {
+  limit_json(text, name);
   Json value = Json::parse(text, nullptr, false);
   if (value.is_discarded()) value = nullptr;
   return value;

@@ -10,8 +10,8 @@ namespace provision {
 
 using Json = nlohmann::json;
 
-/// Null if `text` is not JSON.
-Json parse_json(std::string_view text);
+/// Null if `text` is not JSON. Throws if it is past the limits, with `name` and the line.
+Json parse_json(std::string_view text, std::string_view name = "the JSON");
 /// Never throws on bytes that are not UTF-8.
 std::string dump_json(const Json& value, int indent = 2);
 

@@ -105,9 +105,24 @@ void collect(const Command& command, pid_t child, std::array<pollfd, 2> streams,
   }
 }
 
+/// Whether any was still running. ninja gives each job a process group of its own, but only a
+/// daemon leaves the session.
+bool kill_members_of(pid_t session) {
+  bool any = false;
+  for (const std::string& name :
+       is_allowed("/proc", Use::read) ? list_folder("/proc") : Strings{}) {
+    const auto process = static_cast<pid_t>(to_number(name).value_or(0));
+    if (process > 0 && process != session && getsid(process) == session)
+      any = kill(process, SIGKILL) == 0 || any;
+  }
+  return any;
+}
+
 /// Does not wait for long: nvidia-smi can hang in the kernel, where no signal reaches it.
-void kill_group(pid_t child) {
+void kill_all_of(pid_t child) {
   kill(-child, SIGKILL);
+  // One may have started another before it was killed.
+  for (int round = 0; round < 3 && kill_members_of(child); ++round) poll(nullptr, 0, 5);
   for (int i = 0; i < 200 && waitpid(child, nullptr, WNOHANG) == 0; ++i) poll(nullptr, 0, 5);
 }
 
@@ -132,12 +147,12 @@ Outcome run(const Command& command) {
     collect(command, child, {{{out.reader.fd(), POLLIN, 0}, {err.reader.fd(), POLLIN, 0}}},
             outcome);
   } catch (...) {
-    kill_group(child);
+    kill_all_of(child);
     throw;
   }
   int status = SIGKILL;
   if (outcome.timed_out) {
-    kill_group(child);
+    kill_all_of(child);
   } else {
     waitpid(child, &status, 0);
   }

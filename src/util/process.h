@@ -30,8 +30,8 @@ struct Outcome {
   bool ok() const { return status == 0 && !timed_out; }
 };
 
-/// Runs a program with no input and no terminal. On a timeout or an interrupt its whole process
-/// group is killed.
+/// Runs a program with no input and no terminal. On a timeout or an interrupt it is killed, with
+/// all that it has started, apart from daemons.
 Outcome run(const Command& command);
 
 }  // namespace provision

@@ -1,5 +1,7 @@
 #include "util/replacement.h"
 
+#include <linux/limits.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,6 +14,26 @@
 namespace provision {
 namespace {
 
+/// Gives a file the extended attributes of another, among them its ACL, and no others.
+void copy_attributes(const fs::path& model, const File& file) {
+  const auto fail_unless_harmless = [&](std::string_view name) {
+    const bool is_closed = errno == EACCES && !name.starts_with("system.");
+    if (errno != ENODATA && !means_unsupported(errno) && !is_closed)
+      throw system_failure("keep the attributes of", model.string(), errno);
+  };
+  // The folder's default ACL may have given the new file one that the old had not.
+  constexpr const char* acl = "system.posix_acl_access";
+  if (fremovexattr(file.fd(), acl) != 0) fail_unless_harmless(acl);
+  std::string buffer(XATTR_SIZE_MAX, '\0');
+  const ssize_t length = listxattr(model.c_str(), buffer.data(), buffer.size());
+  if (length < 0) return fail_unless_harmless("");
+  for (const std::string& name : words(buffer.substr(0, length), std::string_view("\0", 1))) {
+    const ssize_t size = getxattr(model.c_str(), name.c_str(), buffer.data(), buffer.size());
+    if (size < 0 || fsetxattr(file.fd(), name.c_str(), buffer.data(), size, 0) != 0)
+      fail_unless_harmless(name);
+  }
+}
+
 void write_like(const fs::path& model, const fs::path& path, std::string_view bytes,
                 Durable durable) {
   const auto old = status_of(model, Links::follow);
@@ -21,6 +43,9 @@ void write_like(const fs::path& model, const fs::path& path, std::string_view by
   // Errors name the file that the user knows.
   File file = File::adopt(fd, model.string());
   if (old) {
+    // Whoever may not give the file away may still be in its group.
+    file.set_owner(static_cast<uid_t>(-1), old->st_gid);
+    copy_attributes(model, file);
     file.set_owner(old->st_uid, old->st_gid);
     file.set_mode(old->st_mode & 07777U);
   }

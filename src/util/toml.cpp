@@ -84,8 +84,11 @@ Toml convert(const toml::node& node, std::string_view text, const Offsets& offse
   return value;
 }
 
-/// toml++ limits nested values but not dotted keys, on which it recurses too.
-void limit_dotted_keys(std::string_view text, std::string_view file) {
+/// toml++ limits nested values but not dotted keys, on which it recurses too. Nor does it limit
+/// their number, and each takes hundreds of bytes.
+void limit_toml(std::string_view text, std::string_view file) {
+  const size_t most_values = std::max<size_t>(1'500'000, text.size() / 12);
+  size_t values = 0;
   size_t line = 1;
   size_t dots = 0;
   char quote = 0;
@@ -104,10 +107,19 @@ void limit_dotted_keys(std::string_view text, std::string_view file) {
       quote = '\n';
     } else if (c == ',' || c == '=') {
       dots = 0;
+      ++values;
+    } else if (c == '[') {
+      ++values;
     } else if (c == '.' && at > 0 && text[at - 1] != '.' && ++dots >= most_key_parts) {
       throw Error(
           Code::usage,
           fmt::format("{}:{}: keys nest deeper than the limit of {}", file, line, most_key_parts),
+          "check that this is the right file");
+    }
+    if (values > most_values) {
+      throw Error(
+          Code::usage,
+          fmt::format("{}:{}: it has more than the limit of {} values", file, line, most_values),
           "check that this is the right file");
     }
   }
@@ -148,7 +160,7 @@ Strings Toml::strings() const {
 }
 
 Toml parse_toml(std::string_view text, std::string_view file) {
-  limit_dotted_keys(text, file);
+  limit_toml(text, file);
   try {
     return convert(toml::parse(text), text, Offsets(text));
   } catch (const toml::parse_error& error) {

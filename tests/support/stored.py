@@ -165,4 +165,6 @@ def outcome_of(world: World, arguments: list[str]) -> tuple[int, dict[str, set[s
     """A command's exit code, and the fields of what it prints with --json."""
     process = world.start("--json", *arguments)
     out, _ = process.communicate(timeout=300)
-    return process.returncode, fields_in(json.loads(out or "{}"))
+    # Help is text whatever the flags.
+    printed = {} if arguments[0] == "help" else json.loads(out or "{}")
+    return process.returncode, fields_in(printed)
