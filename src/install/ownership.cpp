@@ -16,14 +16,18 @@ bool matters(const std::string& path) {
   return !is_bytecode(path) && !is_namespace_marker(path);
 }
 
+/// Another user may have imported the package, and bytecode without its source does no harm.
+bool may_change(const fs::path& bytecode_folder) {
+  return is_allowed(bytecode_folder, Use::read) && is_allowed(bytecode_folder, Use::write);
+}
+
 void add_bytecode(Strings& paths) {
   std::map<fs::path, std::set<std::string>> modules;
   for (const fs::path path : paths) {
     if (path.extension() == ".py") modules[path.parent_path() / "__pycache__"].insert(path.stem());
   }
   for (const auto& [folder, stems] : modules) {
-    // Another user may have imported the package, and bytecode without its source does no harm.
-    if (!is_allowed(folder, Use::read) || !is_allowed(folder, Use::write)) continue;
+    if (!may_change(folder)) continue;
     for (const std::string& name : list_folder(folder)) {
       if (stems.contains(before(name, ".cpython-"))) paths.push_back(folder / name);
     }
@@ -79,6 +83,7 @@ Strings Ownership::removals() const {
     if (distribution->receipt) append(files, distribution->receipt->files);
     for (const FileEntry& file : files) {
       std::string path = distribution->locate(file.path);
+      if (is_bytecode(path) && !may_change(fs::path(path).parent_path())) continue;
       if (environment_.owns(path) && !staying_.contains(path) && path != environment_.executable)
         paths.push_back(std::move(path));
     }

@@ -115,7 +115,7 @@ bool is_secret(std::string_view name, const std::string& value) {
 void remove_secrets(Variables& variables) {
   std::erase_if(variables, [](const auto& entry) {
     const std::string& name = entry.first;
-    if (lower(name).ends_with("_proxy")) return false;
+    if (includes(words("http_proxy https_proxy all_proxy"), lower(name))) return false;
     const auto names_it = [&](const TokenVariable& token) { return name == token.name; };
     return name.starts_with("PROVISION_") || std::ranges::any_of(token_variables, names_it) ||
            is_secret(name, entry.second);

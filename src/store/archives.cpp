@@ -20,7 +20,9 @@ uint64_t ArchiveKeeper::prepare_for(uint64_t bytes) {
   if (is_short && policy_ == Archives::automatic && keeps_.exchange(false))
     reporter_.debug("The disk is short of room, so archives are not kept");
   if (policy_ == Archives::keep) return bytes;
-  return is_short ? 0 : bytes / 4;
+  // A small download is never held back.
+  constexpr uint64_t least_slack = 500'000'000;
+  return is_short ? 0 : std::max(bytes / 4, least_slack);
 }
 
 bool ArchiveKeeper::would_make_room(const Error& error) const {

@@ -76,30 +76,32 @@ void add_bookkeeping(const SyncPlan& plan, const Checked& checked, Changes& chan
     changes.additions.push_back(text_file(State::path(plan.environment), state.str()));
 }
 
-/// What goes, and the copies that are kept of what is lost with it.
-void add_removals(Session& session, const SyncPlan& plan, const Arrivals& arrivals,
-                  Changes& changes) {
+/// What goes, and the copies that are kept of what is lost with it. Returns warnings.
+Strings add_removals(const SyncPlan& plan, const Arrivals& arrivals, unsigned threads,
+                     Changes& changes) {
+  Strings warnings;
   if (arrivals.ownership) {
     changes.removals = arrivals.ownership->removals();
-    Strings warnings = arrivals.ownership->keep_displaced(arrivals.layouts, changes);
+    warnings = arrivals.ownership->keep_displaced(arrivals.layouts, changes);
     append(warnings, keep_edits(plan.environment, plan.inventory, plan.leaving(),
-                                plan.options.comparison, session.threads, changes));
-    for (const std::string& warning : warnings) session.reporter.warn(warning);
+                                plan.options.comparison, threads, changes));
   }
   for (const std::string& name : plan.inventory.orphaned_receipts)
     changes.removals.push_back(Receipt::path(plan.environment, name));
   for (const SpoiledBytecode& spoiled : plan.spoiled_bytecode) {
-    session.reporter.warn(fmt::format("{} is damaged; removing it", spoiled.path));
+    warnings.push_back(fmt::format("{} was damaged, and is removed", spoiled.path));
     changes.removals.push_back(spoiled.path);
   }
+  return warnings;
 }
 
-Changes changes_of(Session& session, const SyncPlan& plan, Checked checked) {
+/// `warnings` are true once the changes are made.
+Changes changes_of(Session& session, const SyncPlan& plan, Checked checked, Strings& warnings) {
   const Environment& environment = plan.environment;
   Changes changes{.packages = plan.packages.arriving()};
   for (const Distribution* distribution : plan.packages.surplus)
     changes.packages.push_back(distribution->name);
-  add_removals(session, plan, checked.arrivals, changes);
+  warnings = add_removals(plan, checked.arrivals, session.threads, changes);
 
   if (!plan.options.partial) change_inheritance(plan, changes);
   for (const NewFile& file : lost_venv_files(environment)) {
@@ -109,8 +111,7 @@ Changes changes_of(Session& session, const SyncPlan& plan, Checked checked) {
   const Activation before{
       plan.moved ? fs::path(plan.old_state.python).parent_path().parent_path() : environment.prefix,
       plan.old_state.variables};
-  for (const std::string& warning : change_activation(environment, before, changes))
-    session.reporter.warn(warning);
+  append(warnings, change_activation(environment, before, changes));
   add_packages(plan, checked.arrivals.layouts, session.threads, changes);
   add_bookkeeping(plan, checked, changes);
   return changes;
@@ -128,8 +129,9 @@ void commit_to_existing(Session& session, const SyncPlan& plan, Checked checked,
   session.reporter.set_phase("Installing");
   const bool is_read_only = !is_allowed(nearest_existing(environment.state()), Use::write);
   Changes changes;
+  Strings warnings;
   if (!is_read_only || !can_do_without(plan))
-    changes = changes_of(session, plan, std::move(checked));
+    changes = changes_of(session, plan, std::move(checked), warnings);
   if (changes.additions.empty() && changes.removals.empty()) {
     if (approve) approve();
     return;
@@ -140,6 +142,7 @@ void commit_to_existing(Session& session, const SyncPlan& plan, Checked checked,
       .threads = session.threads,
       .approve = approve};
   commit(environment, changes, options, session.reporter);
+  for (const std::string& warning : warnings) session.reporter.warn(warning);
 }
 
 /// Removes a venv that could not be filled. The first failure stays the one to report.

@@ -112,6 +112,7 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 }
 
 bool is_allowed(const fs::path& path, Use use) {
+  if (path.empty()) return false;
   if (access(path.c_str(), access_mode(use)) == 0) return true;
   // A network volume can refuse for a moment, so only a second refusal counts as a rule.
   if (errno == EACCES && access(path.c_str(), access_mode(use)) == 0) return true;

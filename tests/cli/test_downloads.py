@@ -365,7 +365,7 @@ def test_nginx_with_tls_and_http2(w):
 
 
 def test_the_cache_can_be_measured_pruned_and_cleaned(w, big):
-    w.run("apply")
+    w.run("apply", "--archives", "keep")
     assert w.run("cache", "dir").strip() == str(w.cache)
     assert w.json("cache", "prune", "--archives")["freed_bytes"] == len(BIG.data)
     w.run("apply", "--offline", "--env", w.root / "second")

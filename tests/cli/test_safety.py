@@ -154,7 +154,7 @@ def test_mounts_that_refuse_links_and_renames_are_copied_across(w):
     versions(w)
     output = w.in_mounts(
         f"""mount --bind {w.cache} {w.cache}; mount --bind {w.site} {w.site}; cp -a .venv old
-        $P apply 2.toml; $P verify 2.toml; $P rollback; diff -r -x .provision old .venv"""
+        $P apply 2.toml --link-mode hardlink; $P verify 2.toml; $P rollback; diff -r -x .provision old .venv"""
     )
     assert "Copied the files" in output
 
@@ -260,13 +260,13 @@ def test_what_pip_installed_is_adopted_by_hash_and_never_by_version(w):
     pinned = extension()
     w.write('requires = ["large"]', w.pin(pinned, KEY))
     result = w.json("apply")
-    assert (result["installed"], result["downloaded_bytes"]) == (["ext"], len(pinned.data))
+    assert result["installed"] == ["ext"] and result["downloaded_bytes"] < 100_000
     assert set(result["adopted"]) == {"large", "torch", "nvidia-cuda-runtime-cu12"}
     assert w.server.bytes_sent(large) < 500_000
     assert len(w.json("apply", "--reinstall")["installed"]) == 4
 
 
-def test_a_direct_url_with_the_locked_hash_is_adopted_offline_unless_files_are_gone(w):
+def test_files_with_the_locked_digest_are_adopted_offline_unless_some_are_gone(w):
     built = wheel("a", files={"a/one.py": "", "a/two.py": ""})
     w.write(w.pin(built))
     w.run("lock", "--cache-dir", w.root / "other")

@@ -78,7 +78,7 @@ def test_one_bad_answer_late_in_a_download_leaves_the_right_bytes(w, answer):
     gate = Gate(w.server, is_middle, answer)
     # Only the trickle has to time out. The others must be heard however long they were held.
     options = ["--timeout", "5", "--retries", "5"] if answer is drip else []
-    w.run("apply", *options, meanwhile=once_the_rest_is_in(w, gate))
+    w.run("apply", "--archives", "keep", *options, meanwhile=once_the_rest_is_in(w, gate))
     archive = w.cache / "v1/wheels" / BIG.sha256 / "archive"
     assert hashlib.sha256(archive.read_bytes()).hexdigest() == BIG.sha256
 

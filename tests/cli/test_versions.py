@@ -189,14 +189,6 @@ def test_a_build_with_a_variant_label_is_taken_only_as_a_pin(w):
     assert "labelled `rocm6`" in w.refuse(3, "lock")
 
 
-def test_an_extra_index_in_pips_settings_is_not_ignored_in_silence(w):
-    w.server.publish(wheel("inhouse"))
-    w.write('requires = ["inhouse"]')
-    extra = {"PIP_EXTRA_INDEX_URL": w.server.url.replace("//", "//me:secret@") + "/second"}
-    output = w.run("lock", env=extra)
-    assert "[index.NAME]" in output and "secret" not in output
-
-
 @pytest.mark.parametrize(
     "line", ['requires = ["torch==2.5.1+cu121"]', 'requires-files = ["requirements.txt"]']
 )

@@ -1,8 +1,10 @@
-"""The rules for how a command may end after one failed call. Each yields what is wrong."""
+"""The rules for how a command may end after one failed call or signal. Each yields what is wrong."""
 
 import os
+import shutil
+import signal
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from faults import injector
 from faults.injector import Run
@@ -24,6 +26,9 @@ class Judge:
 
     def ending(self, run: Run, error: int) -> Iterator[str]:
         yield from self.crash(run)
+        # A failed test is the first error, so the fault can be a second one, met while undoing.
+        if self.scenario.refusal and "the next command finishes undoing" in run.output:
+            injector.run(self.world, ["key"])
         state = State.of(self.world)
         yield from compare("the user's files differ", self.old.others, state.others)
         if run.code == 0:
@@ -33,6 +38,44 @@ class Judge:
             yield from self.failure(state)
         if self.world.project.is_dir():
             yield from self.aftermath(state)
+
+    def ending_by_signal(self, run: Run, number: int) -> Iterator[str]:
+        killed = number == signal.SIGKILL
+        if run.code != 128 + number:
+            yield from self.crash(run)
+            if not self.ends_as_usual(run):
+                yield f"it exited {run.code}, which is neither the signal's status nor the usual one"
+        if killed:
+            # It had no time to tidy up. The next command does that, and temporary files stay.
+            remove_temporary_files(self.world)
+            if injector.run(self.world, ["key"]).code != 0:
+                yield "the next command failed"
+        state = State.of(self.world)
+        yield from compare("the user's files differ", self.old.others, state.others)
+        if run.code == 0:
+            yield from self.result("exit 0", state)
+        else:
+            yield from self.cut_short(state, killed)
+        yield from self.aftermath(state)
+
+    def cut_short(self, state: State, killed: bool) -> Iterator[str]:
+        """All is old or all is new. After SIGKILL, what is written first may be new by itself."""
+        if self.scenario.recovers_to is not None:
+            return
+        has_no_package = not any(".dist-info" in path for path in state.environment)
+        if killed and not self.old.environment and has_no_package:
+            state = replace(state, environment={})
+        ages = ""
+        for part in ("manifest", "lock", "environment"):
+            old, new, actual = (getattr(each, part) for each in (self.old, self.new, state))
+            if actual not in (old, new):
+                yield from compare(f"the {part} is neither old nor new", old, actual)
+            elif old != new:
+                ages += "n" if actual == new else "o"
+        if "on" in ages or ("no" in ages and not killed):
+            yield f"of manifest, lock and environment, some are new and some old: {ages}"
+        if state.output != self.new.output and not killed:
+            yield from self.earlier_output(state)
 
     def crash(self, run: Run) -> Iterator[str]:
         if run.code is None:
@@ -142,6 +185,13 @@ class Judge:
         if (expected := self.scenario.recovers_to) is not None:
             yield from compare("it did not recover", expected, self.new.environment)
         yield from self.aftermath(self.new)
+
+
+def remove_temporary_files(world: World) -> None:
+    for folder in (world.project, world.root / "output"):
+        for path in list(folder.rglob("*tmp-*")):
+            if world.env not in path.parents:
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def compare(complaint: str, expected: Files, actual: Files) -> Iterator[str]:

@@ -49,8 +49,8 @@ def fail_at(world: World, arguments: Sequence[str], call: str, error: int) -> Ru
     return trace(world, arguments, ["fail", str(error), call])
 
 
-def kill_at(world: World, arguments: Sequence[str], call: str) -> Run:
-    return trace(world, arguments, ["kill", call])
+def kill_at(world: World, arguments: Sequence[str], call: str, number: int = signal.SIGKILL) -> Run:
+    return trace(world, arguments, ["kill", str(number), call])
 
 
 def trace(world: World, arguments: Sequence[str], mode: list[str]) -> Run:

@@ -118,7 +118,7 @@ def first_apply(w: World) -> Scenario:
     return Scenario(["apply"])
 
 
-def upgrade(w: World) -> Scenario:
+def second_apply(w: World) -> Scenario:
     key = with_cpu_torch(w)
     w.server.publish(wheel("theirs"), wheel("adopted"))
     staying = f'[[row]]\nkey = "{key}"\n' + w.pin(sharing("keeps"))
@@ -136,6 +136,34 @@ def refused_apply(w: World) -> Scenario:
     w.run("apply")
     write_manifest(w, w.pin(extension(version="2.0", cuda=None, torch="2.9.0"), key))
     return Scenario(["apply"], refusal="c10::check(int)")
+
+
+def before_test(w: World, command: str) -> Files:
+    """Returns the old environment. The lock is stale, and an installed file has been edited."""
+    write_manifest(w, w.pin(tool("1")))
+    w.run("apply")
+    write(w.site / "tool/v1/data.txt", "Edited by hand.")
+    settings = f'[env]\nWANTED = "2"\n[check]\ntest = \'{command}\''
+    write_manifest(w, settings, w.pin(tool("2")))
+    return State.of(w).environment
+
+
+def passed_test(w: World) -> Scenario:
+    before_test(w, 'test -e "$VIRTUAL_ENV/bin/tool$WANTED"')
+    return Scenario(["apply", "--test"])
+
+
+def failed_test(w: World) -> Scenario:
+    before_test(w, "echo not this time; false")
+    return Scenario(["apply", "--test"], refusal="not this time")
+
+
+def doctor_fix(w: World) -> Scenario:
+    w.server.publish(wheel("app", requires=["lib>=2"]), wheel("lib", "1"), wheel("lib", "2"))
+    write_manifest(w, w.pin(tool("1")))
+    w.run("apply")
+    install_with_uv(w, "--no-deps", "app", "lib==1")
+    return Scenario(["doctor", "--fix", "--yes"], rolls_back_to=State.of(w).environment)
 
 
 def recovery_uncommitted(w: World) -> Scenario:
@@ -162,6 +190,30 @@ def add(w: World) -> Scenario:
     write(w.project / "dist" / local.file, local.data)
     write_manifest(w, "requires = []  # none yet", w.pin(tool("1"), extra="# Keep this one."))
     return Scenario(["add", w.server.put(wheel("linked")), f"dist/{local.file}", "plain>=1"])
+
+
+def upgrade(w: World) -> Scenario:
+    def offer(version: str) -> None:
+        built = wheel("built", version, tag=f"{wheels.CP}-{wheels.CP}-linux_x86_64")
+        write(w.project / "house" / built.file, built.data)
+
+    offer("1.0")
+    write_manifest(w, '[source.house]\nurl = "house"\nkind = "folder"')
+    with_cpu_torch(w)
+    w.run("add", "built")
+    w.run("lock")
+    offer("2.0")
+    return Scenario(["upgrade"])
+
+
+def import_project(w: World) -> Scenario:
+    w.server.publish(wheel("plain"))
+    w.server.publish(wheel("ours"), index="private")
+    write(w.project / "base.txt", "plain>=1\n")
+    lines = [f"--extra-index-url {w.server.url}/private", "-r base.txt", "ours"]
+    write(w.project / "requirements.txt", "\n".join([*lines, w.server.put(wheel("linked"))]))
+    write_manifest(w, "requires = []  # none yet")
+    return Scenario(["import", "requirements.txt"])
 
 
 def lock(w: World) -> Scenario:
@@ -207,12 +259,17 @@ SCENARIOS: dict[str, Callable[[World], Scenario]] = {
     scene.__name__.replace("_", "-"): scene
     for scene in (
         first_apply,
-        upgrade,
+        second_apply,
         refused_apply,
+        passed_test,
+        failed_test,
+        doctor_fix,
         recovery_uncommitted,
         recovery_committed,
         rollback,
         add,
+        upgrade,
+        import_project,
         lock,
         new_bundle,
         replaced_bundle,

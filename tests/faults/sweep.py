@@ -1,7 +1,7 @@
-"""Fails each file system call of the program in turn, and judges how the command ends.
+"""Fails each file system call in turn, or sends a signal there, and judges how the command ends.
 
-    build/tools/bin/python tests/faults/sweep.py                # every call, with every error
-    build/tools/bin/python tests/faults/sweep.py --rotate       # every call, with one error each
+    build/tools/bin/python tests/faults/sweep.py                # every call, with every fault
+    build/tools/bin/python tests/faults/sweep.py --rotate       # every call, one error and one signal
     build/tools/bin/python tests/faults/sweep.py --sample 200 --seed 7
 
 PROVISION_BINARY selects the program. The injector is tests/fail_call beside it, or
@@ -30,6 +30,7 @@ from faults.scenarios import SCENARIOS
 from faults.trials import Outcome, Trial, Verdict, calls_of, run_trial
 
 ERRORS = ["EIO", "ESTALE", "EACCES", "EMFILE"]
+SIGNALS = ["SIGINT", "SIGKILL", "SIGTERM"]
 UNAVAILABLE = 77
 
 
@@ -39,17 +40,17 @@ def parse_options() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("--scenario", action="append", choices=SCENARIOS, help="only this one; repeatable")
-    add("--errno", action="append", choices=ERRORS, help="only this error; repeatable")
+    add("--fault", action="append", choices=ERRORS + SIGNALS, help="only this one; repeatable")
     add("--call", help="only the call of exactly this name")
     add("--match", default="", metavar="TEXT", help="only calls whose name has this text")
-    add("--rotate", action="store_true", help="one error for each call, in rotation")
+    add("--rotate", action="store_true", help="one error and one signal for each call, in rotation")
     add("--sample", type=int, metavar="N", help="about N trials, shared evenly by the scenarios")
     add("--seed", type=int, default=0, help="for --sample and --rotate")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     add("--list", action="store_true", help="print the calls, and fail none")
     options = parser.parse_args()
     options.scenario = options.scenario or list(SCENARIOS)
-    options.errno = options.errno or ERRORS
+    options.fault = options.fault or ERRORS + SIGNALS
     for path in (PROGRAM, FAIL_CALL):
         if not path.is_file():
             parser.error(f"{path} is not built")
@@ -57,13 +58,14 @@ def parse_options() -> argparse.Namespace:
 
 
 def choose_trials(scenario: str, calls: list[str], options: argparse.Namespace) -> list[Trial]:
-    errors = options.errno
+    kinds = [[fault for fault in options.fault if fault in kind] for kind in (ERRORS, SIGNALS)]
     # The order of the list depends on the threads, and a seed must always mean the same trials.
     calls = [options.call] if options.call else sorted(calls)
     trials = []
     for index, call in enumerate(calls, options.seed):
-        chosen = [errors[index % len(errors)]] if options.rotate else errors
-        trials += [Trial(scenario, call, error) for error in chosen]
+        for faults in filter(None, kinds):
+            chosen = [faults[index % len(faults)]] if options.rotate else faults
+            trials += [Trial(scenario, call, fault) for fault in chosen]
     if options.sample is None:
         return trials
     share = min(len(trials), math.ceil(options.sample / len(options.scenario)))
@@ -76,13 +78,13 @@ def describe(outcome: Outcome) -> str:
     if "PROVISION_FAIL_CALL" in os.environ:
         command.append(f"PROVISION_FAIL_CALL={FAIL_CALL}")
     command += [sys.executable, sys.argv[0], "--scenario", trial.scenario]
-    command += ["--errno", trial.error, "--call", trial.call]
+    command += ["--fault", trial.fault, "--call", trial.call]
     details = [
         *outcome.problems,
         textwrap.indent(outcome.output.strip(), "| "),
         shlex.join(command),
     ]
-    heading = f"{outcome.verdict.value}: {trial.scenario}, {trial.error} at {trial.call}"
+    heading = f"{outcome.verdict.value}: {trial.scenario}, {trial.fault} at {trial.call}"
     return heading + "\n" + textwrap.indent("\n".join(filter(None, details)), "    ") + "\n"
 
 

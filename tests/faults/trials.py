@@ -3,6 +3,7 @@
 import errno
 import shlex
 import shutil
+import signal
 from dataclasses import dataclass
 from enum import Enum
 
@@ -22,7 +23,7 @@ UV_CACHE = SCRATCH / "uv-cache"
 class Trial:
     scenario: str
     call: str
-    error: str  # Such as "EIO".
+    fault: str  # An error such as "EIO", or a signal such as "SIGINT".
 
 
 class Verdict(Enum):
@@ -101,10 +102,15 @@ class Stage:
         trim_uv_cache()
         self.world.server.requests.clear()
         self.world.server.sent.clear()
-        error = getattr(errno, trial.error)
-        run = injector.fail_at(self.world, self.scenario.command, trial.call, error)
+        command = self.scenario.command
+        if trial.fault.startswith("SIG"):
+            number, judge = getattr(signal, trial.fault), self.judge.ending_by_signal
+            run = injector.kill_at(self.world, command, trial.call, number)
+        else:
+            number, judge = getattr(errno, trial.fault), self.judge.ending
+            run = injector.fail_at(self.world, command, trial.call, number)
         if run.calls:
-            problems = list(self.judge.ending(run, error))
+            problems = list(judge(run, number))
             verdict = Verdict.SUCCEEDED if run.code == 0 else Verdict.FAILED
         else:
             problems, verdict = list(self.judge.crash(run)), Verdict.NOT_FIRED

@@ -1,8 +1,8 @@
-// Runs a program, and makes one of its file system calls fail.
+// Runs a program, and makes one of its file system calls fail, or sends it a signal there.
 //
-//   fail_call REPORT list            -- PROGRAM...
-//   fail_call REPORT fail ERRNO CALL -- PROGRAM...
-//   fail_call REPORT kill CALL       -- PROGRAM...
+//   fail_call REPORT list             -- PROGRAM...
+//   fail_call REPORT fail ERRNO CALL  -- PROGRAM...
+//   fail_call REPORT kill SIGNAL CALL -- PROGRAM...
 //
 // REPORT gets a line for every call listed, or for the one that was hit: `main` or `other` for the
 // thread, a tab, and the call. A call is named as in
@@ -294,7 +294,8 @@ struct Options {
 
   std::string report;
   Mode mode = Mode::list;
-  int error = 0;
+  /// An errno, or a signal.
+  int number = 0;
   std::string call;
   char** command = nullptr;
 
@@ -304,13 +305,13 @@ struct Options {
     if (words.size() + 2 < static_cast<size_t>(count)) {
       char** command = arguments + words.size() + 2;
       if (words.size() == 2 && words[1] == "list") return {words[0], Mode::list, 0, "", command};
-      if (words.size() == 3 && words[1] == "kill")
-        return {words[0], Mode::kill, 0, words[2], command};
+      if (words.size() == 4 && words[1] == "kill")
+        return {words[0], Mode::kill, std::stoi(words[2]), words[3], command};
       if (words.size() == 4 && words[1] == "fail")
         return {words[0], Mode::fail, std::stoi(words[2]), words[3], command};
     }
     throw std::runtime_error(
-        "usage: fail_call REPORT (list | fail ERRNO CALL | kill CALL) -- PROGRAM...");
+        "usage: fail_call REPORT (list | fail ERRNO CALL | kill SIGNAL CALL) -- PROGRAM...");
   }
 };
 
@@ -375,7 +376,7 @@ class Tracer {
 
   void handle_call(pid_t thread) {
     if (thread == failing_thread_) {
-      set_result(thread, -options_.error);
+      set_result(thread, -options_.number);
       failing_thread_ = 0;
       return;
     }
@@ -388,13 +389,15 @@ class Tracer {
     report_ << (thread == process_ ? "main" : "other") << '\t' << *call << '\n';
     if (options_.mode == Options::Mode::list) return;
     fired_ = true;
+    if (options_.mode == Options::Mode::kill) {
+      // A signal that can be caught arrives once the call is made.
+      if (options_.number == SIGKILL) skip_call(thread);
+      kill(process_, options_.number);
+      return;
+    }
     // Linux releases the descriptor even when close fails.
     if (info.entry.nr != SYS_close) skip_call(thread);
-    if (options_.mode == Options::Mode::kill) {
-      kill(process_, SIGKILL);
-    } else {
-      failing_thread_ = thread;
-    }
+    failing_thread_ = thread;
   }
 
   std::optional<std::string> name_of(pid_t thread, const SyscallInfo& info) {
