@@ -241,7 +241,8 @@ bool Collector::add_pytorch_index(const std::string& address, const std::string&
 void Collector::add_index(const std::string& address, IndexRole role, const std::string& line,
                           Section& section) {
   if (add_pytorch_index(address, "", line, section)) return;
-  const auto url = has(address, "${") ? std::nullopt : Url::parse(address);
+  // A login is left out in any case, so it may come from a variable.
+  const auto url = has(redact_urls(address), "${") ? std::nullopt : Url::parse(address);
   if (!url) {
     skip(line, fmt::format("the index `{}`", address),
          "it is not a plain URL; name it in [index.NAME], with its login in ~/.netrc");
@@ -251,7 +252,7 @@ void Collector::add_index(const std::string& address, IndexRole role, const std:
     index_called(IndexRef::pypi_name, without_login(*url, line));
   } else {
     without_login(*url, line);
-    result_.extra_indexes.push_back({address, line});
+    result_.extra_indexes.push_back({has(address, "${") ? redact_urls(address) : address, line});
   }
 }
 

@@ -24,10 +24,15 @@ void read_requirements(const RequirementsFile& file, Collector& collector) {
   for (const RequirementsFile::Option& option : file.options) read_option(option, collector);
   for (const auto& [editable, line] : file.editables)
     collector.add_editable({collector.beside(editable.path), editable.extras}, line);
+  bool has_index_hashes = false;
   for (const RequirementsFile::Entry& entry : file.entries) {
     Requirement requirement = entry.requirement;
     if (!requirement.url.empty() && !looks_like_url(requirement.url))
       requirement.url = collector.beside(requirement.url);
+    if (!entry.hashes.empty() && requirement.url.empty() && !std::exchange(has_index_hashes, true))
+      collector.note(
+          entry.place, "the hashes of index packages",
+          "the lock records its own; to hold it to these, list the file in `requires-files`");
     collector.add(requirement, entry.hashes, entry.place, collector.main());
   }
   for (const RequirementsFile::Entry& entry : file.constraints)

@@ -1,7 +1,6 @@
 #include "project/project.h"
 
 #include "hosting/links.h"
-#include "project/requirements_file.h"
 #include "project/source_tree.h"
 #include "util/hash.h"
 
@@ -154,6 +153,7 @@ void Project::read_inputs(Http& http) {
   editables = manifest.editables;
   constraints = manifest.constraints;
   editable_digest.clear();
+  hashed.clear();
   for (const std::string& name : manifest.requires_files) {
     const RequirementsFile file = RequirementsFile::load(name, [&](const std::string& path) {
       return fetch_required(
@@ -170,6 +170,7 @@ void Project::read_inputs(Http& http) {
       if (!url.empty()) places[entry.requirement.name] = entry.place;
       if (entry.hashes.size() == 1 && !url.empty() && !has(url, "#"))
         url += "#sha256=" + entry.hashes[0];
+      if (url.empty() && !entry.hashes.empty()) hashed.push_back(entry);
       requirements.push_back(entry.requirement);
     }
     if (!problems.empty())
@@ -220,6 +221,23 @@ Requirements Project::addressed_requirements() const {
   append(all, manifest.overrides);
   std::erase_if(all, [](const Requirement& requirement) { return requirement.url.empty(); });
   return all;
+}
+
+void Project::require_stated_hashes(const LockedRow& row) const {
+  const MarkerValues markers = marker_values(row.key.python, row.key.platform);
+  for (const auto& [requirement, hashes, place] : hashed) {
+    const LockedPackage* package = find_named(row.packages, requirement.name);
+    // The manifest's pins, overrides and choice of torch go before what a file says.
+    if (package == nullptr || package->pinned() || !package->origin.is_index() ||
+        package->origin.index().is_pytorch() || !requirement.applies(markers) ||
+        find_named(manifest.overrides, requirement.name) != nullptr ||
+        includes(hashes, package->sha256))
+      continue;
+    throw Error(Code::integrity,
+                fmt::format("{}: {} has none of the hashes that this line allows\n\n  actual {}",
+                            place, package->file, package->sha256),
+                "if you trust that file, add its hash to the line, or take the line's hashes out");
+  }
 }
 
 bool Project::is_sealed_bundle() const {

@@ -3,6 +3,7 @@
 #include "net/http.h"
 #include "project/foreign_lock.h"
 #include "project/lock.h"
+#include "project/requirements_file.h"
 #include "util/file_update.h"
 
 namespace provision {
@@ -70,6 +71,9 @@ struct Project {
   /// The address of each index that those files name, by its "FILE:LINE".
   std::map<std::string, std::string> named_indexes;
 
+  /// Their lines that give hashes for a package of an index.
+  std::vector<RequirementsFile::Entry> hashed;
+
   /// Whether `read_inputs` says which lines are not used as pip would.
   bool warns_of_lines = true;
 
@@ -85,6 +89,8 @@ struct Project {
   Requirements all_requirements() const;
   /// Those and the overrides that name an address, as typed, with any credentials.
   Requirements addressed_requirements() const;
+  /// Throws an integrity error if the row has a file that those lines do not allow.
+  void require_stated_hashes(const LockedRow& row) const;
   /// Whether this is a bundle whose manifest has not been edited.
   bool is_sealed_bundle() const;
 };

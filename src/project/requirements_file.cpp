@@ -188,8 +188,6 @@ class FileReader {
           fmt::format("{}: the address of {} uses a variable; put credentials in ~/.netrc", place,
                       parsed->name));
     } else {
-      if (!entry.hashes.empty() && parsed->url.empty() && !std::exchange(has_index_hashes_, true))
-        note(place, "the hashes of index packages are not used; the lock records its own");
       entry.requirement = *parsed;
       (constraint ? result.constraints : result.entries).push_back(std::move(entry));
     }
@@ -199,7 +197,6 @@ class FileReader {
   Strings open_;
   std::set<std::pair<std::string, bool>> read_without_editables_;
   size_t files_ = 0;
-  bool has_index_hashes_ = false;
 };
 
 }  // namespace

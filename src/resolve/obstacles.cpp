@@ -145,14 +145,7 @@ void check_gpus(const Candidate& candidate, const Host& host, const Strings& unc
     if (includes(unchecked, pin.name)) continue;
     if (const auto why = gpu_misfit_of(pin, candidate.locked, host.gpu)) {
       const Finding finding{pin.name, "", *why};
-      std::string fix = fix_of(finding);
-      // provision 0.1.0 left out the targets that few kernels have.
-      if (finding.is<cause::NoKernels>())
-        fix += fmt::format(
-            "; if the wheel has more targets than these, `provision add` its link again and run "
-            "`provision lock --upgrade {}`",
-            pin.name);
-      found.push_back({Obstacle::Kind::gpu, message_of(finding), fix});
+      found.push_back({Obstacle::Kind::gpu, message_of(finding), fix_of(finding)});
     }
   }
 

@@ -175,6 +175,7 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
 LockedRow ProjectLocker::carry_out(const LockRequest& request, const Candidate& candidate) const {
   try {
     LockedRow locked = lock_row(request, project_.manifest, services_);
+    project_.require_stated_hashes(locked);
     locked.digest = candidate.digest;
     add_record_digests(locked, request.precedents, services_.index_client);
     services_.lock_builds(locked, request.precedents, request.options);

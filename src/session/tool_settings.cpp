@@ -97,9 +97,14 @@ void add_projects_indexes(fs::path folder, std::vector<ConfiguredIndex>& found) 
     const Toml own = read_toml_settings(folder / "uv.toml");
     add_uv_indexes(own, folder / "uv.toml", found);
     const std::string text = read_settings(folder / "pyproject.toml");
-    if (has(text, "uv")) {
+    // A file that none of these tools reads need not be valid.
+    if (has(text, "tool.uv") || has(text, ".source]]") || has(text, "[tool]")) {
       const Toml project = parse_toml(text, (folder / "pyproject.toml").string());
       add_uv_indexes(project["tool"]["uv"], folder / "pyproject.toml", found);
+      for (const char* tool : {"poetry", "pdm"}) {
+        for (const Toml& source : project["tool"][tool]["source"].items)
+          found.push_back({source["url"].text, folder / "pyproject.toml", source["name"].text});
+      }
       if (project["tool"]["uv"]) return;
     }
     if (!own.items.empty() || folder == folder.root_path()) return;

@@ -21,7 +21,7 @@ struct ConfiguredIndex {
   std::optional<Strings> only_for;
 };
 
-/// The further indexes that pip or uv would ask in this folder.
+/// The further indexes that pip, uv, Poetry or PDM would ask in this folder.
 std::vector<ConfiguredIndex> configured_extra_indexes(const fs::path& folder);
 
 /// Whether pip may install into an externally managed Python.

@@ -108,3 +108,26 @@ def test_fix_says_what_is_not_for_it_to_mend(w):
     said = w.run("doctor", "--fix", "--yes", code=3, env={"PYTHONPATH": str(w.root / "first")})
     assert "conda install --force-reinstall a" in said and "outside the environment" in said
     assert "Nothing was changed" in said and not (w.site / "b").exists()
+
+
+def test_a_repair_does_not_change_who_installed_a_package(w):
+    files = {"ours/__init__.py": "", "ours/part.py": ""}
+    theirs = wheel("theirs", files={"theirs/__init__.py": "", "theirs/part.py": ""})
+    w.server.publish(wheel("ours", files=files), theirs)
+    w.write('requires = ["ours"]')
+    w.run("apply")
+    pip_has(w, theirs)
+    for path in list(w.site.glob("*/part.py")):
+        path.unlink()
+    assert len(w.json("doctor", "--fix", "--yes")["fix"]["plan"]) == 2
+    w.write("requires = []")
+    assert w.json("apply")["removed"] == ["ours"]
+
+
+def test_a_repair_is_planned_after_an_interrupted_change_is_undone(w):
+    w.server.publish(wheel("lib", "1"), wheel("lib", "2"))
+    pip_has(w, wheel("app", requires=["lib<2"]), wheel("lib", "1"))
+    w.write('requires = ["lib==2"]', '[check]\ntest = "kill -9 $PPID"')
+    w.run("apply", "--test", code=-9)
+    result = w.json("doctor", "--fix", "--yes")
+    assert "fix" not in result and result["packages"]["lib"] == "1"

@@ -65,10 +65,42 @@ def test_a_new_driver_with_no_driver_version_field_is_asked_for_its_successor(w,
 
 @pytest.mark.parametrize(
     "name, sm",
-    [("NVIDIA B300 SXM6 AC", "103"), ("NVIDIA GH200 144G HBM3e", "90"), ("NVIDIA H20-3e", "90")],
+    [
+        ("NVIDIA B300 SXM6 AC", "103"),
+        ("NVIDIA GH200 144G HBM3e", "90"),
+        ("NVIDIA H20-3e", "90"),
+        ("NVIDIA RTX 6000D", "120"),
+        ("NVIDIA RTX A1000", "86"),
+        ("NVIDIA L2", "89"),
+        ("NVIDIA A10-24Q", "86"),
+        ("GRID A100D-1-10C", "80"),
+        ("NVIDIA A100-SXM4-40GB MIG 1g.5gb", "80"),
+    ],
 )
 def test_a_gpu_can_be_named_as_nvidia_smi_names_it(w, name, sm):
     assert w.json("probe", "--gpu", name)["gpus"][0]["sm"] == sm
+
+
+def with_libcuda(w, status):
+    source = f"int cuInit() {{ return {status}; }} int cuDriverGetVersion() {{ return 0; }}"
+    source += "int cuDeviceGetCount() { return 0; }"
+    (w.bin / "libcuda.so.1").write_bytes(library(f'extern "C" {{ {source} }}'))
+    w.variables["LD_LIBRARY_PATH"] = str(w.bin)
+
+
+def test_a_warning_status_of_nvidia_smi_leaves_the_last_word_to_libcuda(w, smi):
+    smi(f'printf "{GPUS}WARNING: infoROM is corrupted at gpu 0000:00:1E.0\\n"; exit 14')
+    with_libcuda(w, 999)
+    assert "error 999" in w.run("probe", code=1)
+    with_libcuda(w, 0)
+    host = w.json("probe")
+    assert len(host["gpus"]) == 2 and "status 14" in host["warnings"][0]
+
+
+def test_libcuda_is_started_although_the_wanted_python_is_not_installed(w, smi):
+    smi(f'printf "{GPUS}"')
+    with_libcuda(w, 804)
+    assert "error 804" in w.run("probe", "--python", "3.24", code=1)
 
 
 def test_a_broken_driver_is_an_error_and_never_no_gpu(w, smi):

@@ -183,3 +183,33 @@ def test_githubs_reason_for_a_refusal_is_shown(w, github):
     github.spent_tags = Everything()
     output = w.refuse(5, *TO_GITHUB)
     assert "was used by an immutable release" in output and "try again later" not in output
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("<!-- /provision wheels -->", "<!-- end -->"),
+        lambda text: text.replace("<!-- /provision wheels -->\n", ""),
+        lambda text: text.replace("<!-- /", "\nInside the marks.\n<!-- /"),
+        lambda text: text.replace("<!-- provision wheels -->", "<!-- provision wheels -->\nAbove."),
+        lambda text: text.replace("<!-- provision wheels -->", ""),
+        lambda text: text.replace("\n", "\r\n"),
+    ],
+    ids=["other-end", "no-end", "inside", "above", "no-start", "crlf"],
+)
+def test_publishing_only_adds_lines_to_a_readme(w, change):
+    readme = w.root / "out/README.md"
+
+    def publish(name):
+        built = wheel(name)
+        (w.project / built.file).write_bytes(built.data)
+        w.run("add", built.file)
+        w.run("publish", name, "--to", readme.parent)
+        return readme.read_bytes().decode()
+
+    old = change(publish("b") + "\n## By hand\n\nWith `code`, and without.\n")
+    readme.write_bytes(old.encode())
+    new = publish("a")
+    remaining = iter(new.splitlines(keepends=True))
+    assert all(line in remaining for line in old.splitlines(keepends=True))
+    assert "| a | " in new

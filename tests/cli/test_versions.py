@@ -205,3 +205,21 @@ def test_a_pin_that_a_row_goes_without_is_not_said_to_lose_to_another(w):
     w.with_torch()
     w.write(f'[[row]]\nname = "ci"\nkey = "{KEY}"\nwithout = ["ext"]', w.pin(extension(), KEY))
     assert "ci goes without it" in w.run("lock")
+
+
+@pytest.mark.parametrize("version", ["2.13.0", "2.14.0"], ids=["in-the-table", "added-later"])
+def test_a_blackwell_with_a_cuda_12_driver_gets_the_build_for_cuda_12_9(w, version):
+    w.server.publish(runtime(12), runtime(13), torch(version, "cu130"))
+    w.server.publish(torch(version, "cu126", local=True, targets=("80", "90")), index="whl/cu126")
+    w.server.publish(torch(version, "cu129", local=True), index="whl/cu129")
+    w.write(f'requires = ["torch=={version}"]')
+    w.run("apply", "--gpu", "b200", "--driver", "575.51")
+    assert w.python("import torch; print(torch.__version__)") == f"{version}+cu129"
+
+
+def test_a_later_major_of_a_library_of_torchs_keeps_the_last_floor(w):
+    w.with_torch()
+    w.server.publish(wheel("torchcodec", "0.10.0"), wheel("torchcodec", "1.0.0"))
+    w.write('requires = ["torch==2.10.0", "torchcodec"]')
+    w.run("lock")
+    assert w.locked()["torchcodec"]["version"] == "0.10.0"
