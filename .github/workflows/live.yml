@@ -48,3 +48,13 @@ jobs:
           assert torch.__version__ == "2.10.0+cu126", torch.__version__
           boxes = torch.tensor([[0.0, 0, 9, 9], [0, 0, 9, 8], [20, 20, 30, 30]])
           assert torchvision.ops.nms(boxes, torch.tensor([0.5, 0.9, 0.1]), 0.5).tolist() == [1, 2]'
+
+  sageattention:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v7
+      - run: bootstrap/bootstrap.sh --no-apply
+      - name: Judge a published wheel that has a module for each GPU
+        working-directory: ${{ runner.temp }}
+        run: mkdir sage && cd sage && "$GITHUB_WORKSPACE/tests/live/sageattention.sh"

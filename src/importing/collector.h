@@ -81,4 +81,11 @@ class Collector {
   std::set<std::string> reported_;
 };
 
+/// The Linux platforms on which a marker holds, for some Python.
+Strings platforms_of(const std::string& marker);
+/// Whether it holds on every Linux, for every Python.
+bool always_holds(const std::string& marker);
+/// A marker that holds where both do.
+std::string both_markers(const std::string& first, const std::string& second);
+
 }  // namespace provision

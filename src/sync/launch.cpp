@@ -4,6 +4,7 @@
 #include "binary/verdict.h"
 #include "embedded/try_imports.py.h"
 #include "spec/libraries.h"
+#include "sync/inside.h"
 #include "sync/policy.h"
 #include "util/process.h"
 
@@ -222,11 +223,14 @@ Trials try_row(Session& session, const Environment& environment, const Host& hos
 }
 
 void run_test_command(const std::string& command, const Environment& environment,
-                      const fs::path& folder, Reporter& reporter) {
+                      const fs::path& folder, Session& session) {
+  Reporter& reporter = session.reporter;
   reporter.info(fmt::format("Running {}", command));
+  const Inside inside =
+      Inside::of(environment, {"/bin/sh", "-c", command}, session.cache, reporter);
   const Outcome outcome =
-      run({.arguments = {"/bin/sh", "-c", command},
-           .variables = environment.activated(),
+      run({.arguments = inside.words,
+           .variables = inside.variables,
            .folder = folder,
            .on_output = [&](std::string_view chunk) { reporter.debug(trim(chunk)); }});
   if (outcome.ok()) return;

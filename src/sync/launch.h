@@ -38,6 +38,6 @@ Trials try_row(Session& session, const Environment& environment, const Host& hos
 
 /// Runs a shell command in `folder`, with the environment active, and throws if it fails.
 void run_test_command(const std::string& command, const Environment& environment,
-                      const fs::path& folder, Reporter& reporter);
+                      const fs::path& folder, Session& session);
 
 }  // namespace provision

@@ -202,7 +202,7 @@ class Attempt {
                               plan.options.check.required, plan.options.check.skipped);
       if (const auto failure = trials.failure()) throw Error(*failure);
       if (command.empty()) return trials.tried;
-      run_test_command(command, environment, project.location.folder, session_.reporter);
+      run_test_command(command, environment, project.location.folder, session_);
       trials.tried.push_back(command);
       return trials.tried;
     } catch (const Error& error) {
