@@ -75,13 +75,22 @@ Strings secrets_by_form(std::string_view text) {
   return found;
 }
 
+/// Of an address, which in a variable may lack its scheme, as in `user:password@proxy:3128`.
+std::string password_in(const std::string& word) {
+  if (looks_like_url(word)) return after(Url::parse(word).value_or(Url{}).userinfo, ":");
+  const bool names_an_image = has(word, "@sha256:");
+  const std::string login = word.substr(0, word.rfind('@'));
+  if (!has(word, "@") || names_an_image || !is_word(before(login, ":"), "-_.%")) return "";
+  return after(login, ":");
+}
+
 /// What a secret variable's value gives away: all of it, or the logins and tokens inside it.
 Strings secrets_in(const std::string& name, const std::string& value) {
   if (is_secret_name(name) || has(value, "PRIVATE KEY-----")) return {value};
   Strings found = secrets_by_form(value);
   for (const std::string& word : words(value, word_ends)) {
-    if (const auto url = Url::parse(word); url && has(url->userinfo, ":"))
-      append(found, Strings{after(url->userinfo, ":"), percent_decode(after(url->userinfo, ":"))});
+    if (const std::string password = password_in(word); !password.empty())
+      append(found, Strings{password, percent_decode(password)});
   }
   return found;
 }
@@ -108,8 +117,7 @@ std::string token_from_variables(Service service) {
 
 bool is_secret(std::string_view name, const std::string& value) {
   if (is_secret_name(name) && !tells_nothing(value)) return true;
-  return without_logins(value) != value || has(value, "PRIVATE KEY-----") ||
-         !secrets_by_form(value).empty();
+  return without_logins(value) != value || !secrets_in("", value).empty();
 }
 
 void remove_secrets(Variables& variables) {

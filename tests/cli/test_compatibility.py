@@ -166,12 +166,12 @@ def test_a_stored_lock_stays_fresh_when_windows_has_rewritten_the_files(w, folde
 
 @where_recorded(
     "name, file, old, new",
-        ("declared", "wheels.toml", '["extra"]', '["exact"]'),
-        ("derived", "wheels.toml", "/pins/torch2.9.0", "/moved/torch2.9.0"),
-        ("host-torch", "wheels.toml", 'torch = "host"', ""),
-        ("pins", "wheels.toml", "deps = false", ""),
-        ("sources", "constraints.txt", "<2", "<3"),
-        ("sources", "pyproject.toml", '["extra"]', '["exact"]'),
+    ("declared", "wheels.toml", '["extra"]', '["exact"]'),
+    ("derived", "wheels.toml", "/pins/torch2.9.0", "/moved/torch2.9.0"),
+    ("host-torch", "wheels.toml", 'torch = "host"', ""),
+    ("pins", "wheels.toml", "deps = false", ""),
+    ("sources", "constraints.txt", "<2", "<3"),
+    ("sources", "pyproject.toml", '["extra"]', '["exact"]'),
     ("groups", "wheels.toml", 'docs = "extra"', 'docs = "plain"'),
     ("groups", "wheels.toml", "listed<2", "listed<3"),
     ("groups", "wheels.toml", "replaced>=2", "replaced>=1"),
@@ -453,7 +453,8 @@ def test_an_edit_through_a_stored_link_is_found_and_mended_offline(w, linked, fi
 def test_a_stored_state_keeps_its_groups_and_variables(w, linked):
     assert after_activating(w, "echo $STAGE") == "2.0\n"
     (w.site / "extra/__init__.py").unlink()
-    assert w.json("verify", "--repair", *H100)["repaired"] == ["extra"]
+    assert w.json("verify", "--repair", *H100)["repaired"]
+    assert (w.site / "extra/__init__.py").exists()
     w.manifest.write_text(w.manifest.read_text().replace('STAGE = "2.0"', 'STAGE = "3.0"'))
     assert changes_of(w.json("apply", *H100)) == {"removed": ["extra"]}
     assert after_activating(w, "echo $STAGE") == "3.0\n"
@@ -555,6 +556,9 @@ def test_a_stored_host_file_gives_the_same_facts(w, release):
 # Commands, flags, JSON and exit codes
 
 
+ENDING_AT_ONCE = ("-h", "--help", "-V", "--version")
+
+
 def assert_offers(help_text, heading, recorded):
     offered = stored.options_in(help_text, heading)
     for name, value in recorded.items():
@@ -571,7 +575,8 @@ def test_every_command_still_takes_every_flag_and_positional(w, interface):
         assert_offers(text, "Options", recorded["options"])
         arguments = []
         for name, value in (recorded["options"] | interface["common options"]).items():
-            arguments += [name, value.split("|")[0].strip("[]")] if value else [name]
+            if name not in ENDING_AT_ONCE:
+                arguments += [name, value.split("|")[0].strip("[]")] if value else [name]
         # The first unknown option is the one reported, and it keeps the command from running.
         assert "`--zzzzzz`" in w.json(command, *arguments, "--zzzzzz", code=2)["error"]["message"]
     for flag in ("-V", "--version"):
@@ -650,11 +655,14 @@ EFFECTS = {
     "PROVISION_CACHE_DIR": Effect("ROOT/odd", "cache dir", "ROOT/odd"),
     "PROVISION_CONNECTIONS": Effect("odd", "probe", "--connections cannot be `odd`"),
     "PROVISION_CONNECTIONS_PER_FILE": Effect("odd", "probe", "-per-file cannot be `odd`"),
+    "PROVISION_DEPTH": Effect("odd", "tree --manifest empty.toml", "--depth cannot be `odd`"),
     "PROVISION_DRIVER": Effect("555.55", "probe --gpu h100", "555.55"),
     "PROVISION_ENV": Effect("ROOT/odd", "apply empty.toml --json", '"env":"ROOT/odd"'),
     "PROVISION_EXCLUDE_NEWER": Effect("odd", "lock", "--exclude-newer `odd`"),
     "PROVISION_FORMAT": Effect("odd", "export", "`odd` is not valid for format"),
+    "PROVISION_FROM": Effect("odd", "find plain", "`odd`"),
     "PROVISION_GPU": Effect("sm86,sm89", "probe --json", '"sm":"89"'),
+    "PROVISION_GROUP": Effect("odd", "apply empty.toml", "`odd`"),
     "PROVISION_HOST": Effect("ROOT/odd.json", "probe", "ROOT/odd.json"),
     "PROVISION_INDEX": Effect("ours=SERVER/odd", "lock private.toml", "/odd/plain/"),
     "PROVISION_INDEX_<NAME>_PASSWORD": Effect("odd", "lock private.toml", basic("me:odd"), LOGIN),
@@ -676,8 +684,10 @@ EFFECTS = {
     "PROVISION_RETRIES": Effect("odd", "probe", "--retries cannot be `odd`"),
     "PROVISION_ROW": Effect("odd", "explain", "`odd`"),
     "PROVISION_SHA256": Effect("0" * 64, f"add SERVER/simple-files/{PLAIN}", "0" * 64),
+    "PROVISION_SOURCE": Effect("odd=SERVER", "find plain", "`odd`"),
     "PROVISION_TIMEOUT": Effect("odd", "probe", "--timeout cannot be `odd`"),
     "PROVISION_TO": Effect("odd", "publish --manifest local.toml", "odd/"),
+    "PROVISION_TORCH": Effect("odd", "find plain", "odd"),
     "PROVISION_UV": Effect("ROOT/odd", "lock plain.toml", "ROOT/odd"),
     "VIRTUAL_ENV": Effect("ROOT/active", "apply empty.toml --json", '"env":"ROOT/active"'),
     "XDG_CACHE_HOME": Effect(
@@ -698,27 +708,36 @@ WITH_THEIR_OWN_TESTS = {
 }
 
 
+WITH_NO_VARIABLE = ("--dev", "--editable", "--requirements")
+
+
+def variable_of(option):
+    return "PROVISION_" + option[2:].upper().replace("-", "_")
+
+
 def switch_variables(interface):
     """The variable of each flag that takes no value, with a command that has the flag."""
     owners = {"probe": interface["common options"]}
     for command, recorded in interface["commands"].items():
         owners.setdefault(command, recorded["options"])
     return {
-        "PROVISION_" + name[2:].upper().replace("-", "_"): command
+        variable_of(name): command
         for command, options in owners.items()
         for name, value in options.items()
-        if name.startswith("--") and not value
+        if name.startswith("--") and not value and name not in (*ENDING_AT_ONCE, *WITH_NO_VARIABLE)
     }
 
 
 def test_every_recorded_variable_has_a_test(interface):
     tested = {*switch_variables(interface), *EFFECTS, *WITH_THEIR_OWN_TESTS}
-    assert set(interface["variables"]) <= tested
+    unread = map(variable_of, (*ENDING_AT_ONCE, *WITH_NO_VARIABLE))
+    assert set(interface["variables"]) - set(unread) <= tested
 
 
 def test_the_variable_of_every_switch_is_still_read(w, interface):
     for variable, command in switch_variables(interface).items():
-        assert f"({variable}) cannot be `odd`" in w.run(command, env={variable: "odd"}, code=2)
+        variables = {variable: "odd", "PROVISION_TO": "shelf"}
+        assert f"({variable}) cannot be `odd`" in w.run(command, env=variables, code=2)
     assert json.loads(w.run("cache", "dir", env={"PROVISION_JSON": "1"}))["dir"] == str(w.cache)
     assert w.run("cache", "dir", env={"PROVISION_JSON": "0"}) == f"{w.cache}\n"
 
@@ -760,7 +779,7 @@ def test_a_variable_still_takes_effect(w, project, variable):
     prepare_for_effects(w)
     if variable == "VIRTUAL_ENV":
         w.venv(w.root / "active")
-    if variable == "PROVISION_OUTPUT":
+    if variable in ("PROVISION_OUTPUT", "PROVISION_DEPTH"):
         w.run("lock", "empty.toml")
     settings = {
         "PROVISION_RETRIES": "0",

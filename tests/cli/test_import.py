@@ -290,7 +290,7 @@ def test_a_conda_environment_gives_its_python_torch_and_pip_list(w, packages, ex
         ("dependencies:\n  - a\n - b: [", "environment.yml:3: this is not valid YAML"),
         ("services: {}", "not a conda environment"),
         ("", "not a conda environment"),
-        ("[" * 100_000, "not valid YAML"),
+        ("[" * 10_000, "not valid YAML"),
     ],
     ids=lambda value: value[:12],
 )

@@ -108,7 +108,8 @@ def test_a_library_that_is_cut_short_while_it_is_read_is_an_error_with_its_path(
     def cut(process):
         wait_until(lambda: "stopped by SIGSTOP" in log.read_text(), "the mapping", process)
         os.truncate(library, 0)
-        os.kill(int(log.read_text().split()[0]), signal.SIGCONT)
+        stopped = next(line for line in log.read_text().splitlines() if "stopped by" in line)
+        os.kill(int(stopped.split()[0]), signal.SIGCONT)
 
     output = w.run("doctor", "--cache-dir", w.root / "new", prefix=pause, meanwhile=cut, code=1)
     assert f"cannot read {library}" in output

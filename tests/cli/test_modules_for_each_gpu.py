@@ -6,7 +6,10 @@ from support.prebuilt import Page, hashes, publish_torches
 from support.wheels import NATIVE, SUFFIX, fatbin, libc10, library, module, wheel
 from support.world import KEY
 
-LIBCUDA = ("libcuda.so.1", library('extern "C" int cuTensorMapEncodeTiled() { return 0; }', "libcuda.so.1"))
+LIBCUDA = (
+    "libcuda.so.1",
+    library('extern "C" int cuTensorMapEncodeTiled() { return 0; }', "libcuda.so.1"),
+)
 
 
 def attention(ada=("89", "90a"), links_driver=True, version="1.0"):
@@ -64,6 +67,8 @@ def test_a_module_that_is_not_linked_to_the_driver_really_fails_where_that_is_pr
 def test_add_moves_on_to_the_next_source(w, flaw, gpu):
     publish_torches(w)
     sound = attention()
-    w.write(Page(w, "first", attention(**flaw, version="2.0")).table, Page(w, "second", sound).table)
+    w.write(
+        Page(w, "first", attention(**flaw, version="2.0")).table, Page(w, "second", sound).table
+    )
     assert "cannot work" in w.run("add", "attn", "--gpu", gpu, "--driver", "580.65")
     assert hashes(w, "attn") == [sound.sha256]

@@ -157,7 +157,7 @@ def test_a_repair_with_no_word_of_an_index_still_knows_a_namesake(w, corp):
     w.venv()
     w.pip("install", "--index-url", corp, "acme")
     (w.site / "acme/part.py").unlink()
-    (reason,) = w.json("doctor", "--fix", "--yes", code=3)["fix"]["unsolved"]
+    (reason,) = w.json("doctor", "--fix", "--yes")["fix"]["unsolved"]
     assert "another package" in reason and origin_of(w) == "private"
 
 

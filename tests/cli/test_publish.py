@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from support.hubs import COMMIT, GitHub, Hub, log_in
-from support.wheels import PY, extension
+from support.wheels import PY, extension, wheel
 from support.world import KEY, TOOLS
 
 TAG = f"ext-v1.0-py{PY.replace('.', '')}-torch2.10.0-cu128"

@@ -16,18 +16,21 @@ SECRETS = {
     "AWS_SECRET_ACCESS_KEY": "/wJalr55",
     "PGPASSWORD": "elephant66",
     "CACHE_ENDPOINT": "https://bob:swordfish77@cache.invalid/x",
+    "PIP_PROXY": "bob:marlin11@proxy.invalid:3128",
     "BUCKET": "https://cache.invalid/x?sig=signed88",
     "LOGIN": "ghp_0123456789abcdefghij99",
     "CMAKE_ARGS": "-DFAST=ON -DUPLOAD_TOKEN=inner-00",
 }
 GIVEAWAYS = ["hunter22", "sesame-33", "open-44", "wJalr55", "elephant66", "swordfish77"]
-GIVEAWAYS += ["signed88", "abcdefghij99", "inner-00"]
+GIVEAWAYS += ["signed88", "abcdefghij99", "inner-00", "marlin11"]
 HARMLESS = {
     "TOKENIZERS_PARALLELISM": "false",
     "GIT_AUTHOR_NAME": "Somebody",
     "CFLAGS": "-O2 -DKEYBOARD=qwerty",
     "SSH_AUTH_SOCK": "/dev/null",
     "USE_KEY": "1",
+    "BASE_IMAGE": "debian:12@sha256:00",
+    "REMOTE": "git@host.invalid:team/repo",
 }
 PROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 
@@ -83,7 +86,9 @@ def test_a_report_for_a_bug_tracker_holds_no_secret_and_no_home_folder(w):
 
 def test_a_bundle_sets_no_secret_variable(w):
     inline = 'env = { DB_PASS = "hunter22", KEPT = "yes" }'
-    w.write("[env]", as_table(SECRETS | HARMLESS), f'[[row]]\nkey = "any"\n{inline}', w.pin(wheel("a")))
+    w.write(
+        "[env]", as_table(SECRETS | HARMLESS), f'[[row]]\nkey = "any"\n{inline}', w.pin(wheel("a"))
+    )
     assert "DB_PASS looks like a secret" in w.run("bundle", "b")
     text = (w.project / "b/wheels.toml").read_text()
     manifest = tomllib.loads(text)

@@ -104,7 +104,9 @@ def test_the_kernels_of_the_module_for_this_gpu_must_load_whatever_the_others_do
     assert f"for k_sm90{SUFFIX} on GPU 0" in w.run("verify", "--import", code=3)
 
 
-@pytest.mark.parametrize("call, status", [("cuDevicePrimaryCtxRetain", 46), ("cuModuleLoadData", 2)])
+@pytest.mark.parametrize(
+    "call, status", [("cuDevicePrimaryCtxRetain", 46), ("cuModuleLoadData", 2)]
+)
 def test_a_gpu_that_is_busy_or_full_fails_no_package(w, call, status):
     busy = f'extern "C" int {call}() {{ return {status}; }}'
     with_an_h100(w, LIBCUDA.replace(call, "unused") + busy)

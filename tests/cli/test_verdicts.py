@@ -260,7 +260,7 @@ def test_targets_that_were_recorded_too_narrowly_hold_until_they_are_refreshed(w
     w.run("lock")
     w.lock.write_text(w.lock.read_text().replace('["80", "90"]', '["90"]'))
     w.run("apply", "--locked", *GPU)
-    assert "`provision lock --upgrade a`" in w.refuse(3, "apply", "--gpu", "a100")
+    assert "has kernels for sm_90 only" in w.refuse(3, "apply", "--gpu", "a100")
     w.run("add", w.server.put(built))
     w.run("lock", "--upgrade", "a")
     w.run("apply", "--locked", "--gpu", "a100")

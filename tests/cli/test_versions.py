@@ -6,7 +6,7 @@ import tomllib
 import jsonschema
 import pytest
 
-from support.wheels import CP, MANYLINUX, PY, extension, installed, sdist, torch, wheel
+from support.wheels import CP, MANYLINUX, PY, extension, installed, runtime, sdist, torch, wheel
 from support.world import KEY, schema
 
 

@@ -143,7 +143,7 @@ def before_test(w: World, command: str) -> Files:
     write_manifest(w, w.pin(tool("1")))
     w.run("apply")
     write(w.site / "tool/v1/data.txt", "Edited by hand.")
-    settings = f'[env]\nWANTED = "2"\n[check]\ntest = \'{command}\''
+    settings = f"[env]\nWANTED = \"2\"\n[check]\ntest = '{command}'"
     write_manifest(w, settings, w.pin(tool("2")))
     return State.of(w).environment
 
