@@ -735,6 +735,7 @@ def test_every_recorded_variable_has_a_test(interface):
 
 
 def test_the_variable_of_every_switch_is_still_read(w, interface):
+    w.write("")
     for variable, command in switch_variables(interface).items():
         variables = {variable: "odd", "PROVISION_TO": "shelf"}
         assert f"({variable}) cannot be `odd`" in w.run(command, env=variables, code=2)
