@@ -735,9 +735,9 @@ def test_every_recorded_variable_has_a_test(interface):
 
 
 def test_the_variable_of_every_switch_is_still_read(w, interface):
-    w.write("")
+    prepare_for_effects(w)
     for variable, command in switch_variables(interface).items():
-        variables = {variable: "odd", "PROVISION_TO": "shelf"}
+        variables = {variable: "odd", "PROVISION_TO": "shelf", "PROVISION_MANIFEST": "local.toml"}
         assert f"({variable}) cannot be `odd`" in w.run(command, env=variables, code=2)
     assert json.loads(w.run("cache", "dir", env={"PROVISION_JSON": "1"}))["dir"] == str(w.cache)
     assert w.run("cache", "dir", env={"PROVISION_JSON": "0"}) == f"{w.cache}\n"
