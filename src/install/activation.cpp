@@ -2,82 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "embedded/activate.sh.h"
+#include "install/activation_text.h"
 #include "install/layout.h"
 #include "util/text.h"
 
 namespace provision {
 namespace {
-
-std::string setting_in_sh(const Variables& variables) {
-  std::string text;
-  for (const auto& [name, value] : variables) {
-    // Always in quotes: zsh expands a word that starts with `=`.
-    text += fmt::format("_provision_had_{0}=${{{0}+1}} _provision_old_{0}=${{{0}-}}\n", name);
-    text += fmt::format("export {}='{}'\n", name, replace_all(value, "'", "'\"'\"'"));
-  }
-  return text;
-}
-
-std::string restoring_in_sh(const Variables& variables) {
-  std::string text;
-  for (const auto& [name, value] : variables) {
-    text += fmt::format(
-        "  if [ -n \"${{_provision_had_{0}-}}\" ]; then {0}=$_provision_old_{0}; else unset {0}; "
-        "fi\n  unset _provision_had_{0} _provision_old_{0}\n",
-        name);
-  }
-  return text;
-}
-
-std::string setting_in_fish(const Variables& variables) {
-  std::string text;
-  for (const auto& [name, value] : variables) {
-    text += fmt::format("set -q {0}; and set -g _provision_old_{0} ${0}\n", name);
-    text += fmt::format("set -gx {} '{}'\n", name,
-                        replace_all(replace_all(value, "\\", "\\\\"), "'", "\\'"));
-  }
-  return text;
-}
-
-std::string restoring_in_fish(const Variables& variables) {
-  std::string text;
-  for (const auto& [name, value] : variables) {
-    text += fmt::format(
-        "  if set -q _provision_old_{0}\n"
-        "    set -gx {0} $_provision_old_{0}\n"
-        "    set -e _provision_old_{0}\n"
-        "  else\n"
-        "    set -e {0}\n"
-        "  end\n",
-        name);
-  }
-  return text;
-}
-
-/// Without variables the script has none, and so stays the text by which it is known as our own.
-std::string deactivate_in_fish(const Variables& variables) {
-  if (variables.empty()) return "";
-  return fmt::format(
-      "functions -q deactivate; and deactivate\n"
-      "set -g _provision_path $PATH\n"
-      "function deactivate\n"
-      "{}"
-      "  set -gx PATH $_provision_path\n"
-      "  set -e VIRTUAL_ENV _provision_path\n"
-      "  functions -e deactivate\n"
-      "end\n",
-      restoring_in_fish(variables));
-}
-
-/// The files through which `conda activate` sets `variables`, and `conda deactivate` restores them.
-std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables) {
-  const fs::path folder = prefix / "etc/conda";
-  return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
-          {folder / "activate.d/provision.fish", setting_in_fish(variables)},
-          {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)},
-          {folder / "deactivate.d/provision.fish", restoring_in_fish(variables)}};
-}
 
 void rewrite_hooks(const Environment& environment, Changes& changes) {
   for (const auto& [path, text] : conda_hooks(environment.prefix, environment.variables)) {
@@ -111,24 +41,6 @@ Strings rewrite_scripts(const Environment& environment, const Activation& before
 }
 
 }  // namespace
-
-std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
-                                                   const Variables& variables) {
-  std::string name = prefix.filename();
-  std::erase_if(name, [](char c) { return !is_alnum(c) && c != '.' && c != '-' && c != '_'; });
-  const std::string quoted = shell_quote(prefix.string());
-  std::string sh =
-      replace_all(replace_all(embedded::activate_sh, "__NAME__", name), "__PREFIX__", quoted);
-  const std::string_view function = "deactivate() {\n";
-  sh.insert(sh.find(function) + function.size(), restoring_in_sh(variables));
-  const std::string fish =
-      fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n",
-                  // In fish, a backslash escapes even between single quotes.
-                  replace_all(quoted, "\\", "\\\\"));
-  return {{prefix / "bin/activate", sh + setting_in_sh(variables)},
-          {prefix / "bin/activate.fish",
-           deactivate_in_fish(variables) + fish + setting_in_fish(variables)}};
-}
 
 Strings change_activation(const Environment& environment, const Activation& before,
                           Changes& changes) {

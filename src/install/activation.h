@@ -5,10 +5,6 @@
 
 namespace provision {
 
-/// The text of each of a venv's `activate` files, which also set `variables`.
-std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
-                                                   const Variables& variables = {});
-
 /// What an environment's activation was last written for.
 struct Activation {
   fs::path prefix;

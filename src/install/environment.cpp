@@ -1,6 +1,6 @@
 #include "install/environment.h"
 
-#include "install/activation.h"
+#include "install/activation_text.h"
 #include "util/error.h"
 #include "util/ini.h"
 #include "util/replacement.h"

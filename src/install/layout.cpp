@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "install/activation.h"
+#include "install/activation_text.h"
 #include "install/scripts.h"
 #include "util/hash.h"
 

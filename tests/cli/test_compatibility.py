@@ -708,7 +708,7 @@ WITH_THEIR_OWN_TESTS = {
 }
 
 
-WITH_NO_VARIABLE = ("--dev", "--editable", "--requirements")
+WITH_NO_VARIABLE = ("--dev", "--editable", "--public", "--requirements")
 
 
 def variable_of(option):
@@ -735,10 +735,8 @@ def test_every_recorded_variable_has_a_test(interface):
 
 
 def test_the_variable_of_every_switch_is_still_read(w, interface):
-    prepare_for_effects(w)
     for variable, command in switch_variables(interface).items():
-        variables = {variable: "odd", "PROVISION_TO": "shelf", "PROVISION_MANIFEST": "local.toml"}
-        assert f"({variable}) cannot be `odd`" in w.run(command, env=variables, code=2)
+        assert f"({variable}) cannot be `odd`" in w.run(command, env={variable: "odd"}, code=2)
     assert json.loads(w.run("cache", "dir", env={"PROVISION_JSON": "1"}))["dir"] == str(w.cache)
     assert w.run("cache", "dir", env={"PROVISION_JSON": "0"}) == f"{w.cache}\n"
 
