@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "util/environ.h"
 #include "util/paths.h"
-#include "util/process.h"
 
 namespace provision {
 
