@@ -53,6 +53,17 @@ ListingPage ListingPage::of(const Response& response) {
   return page;
 }
 
+bool is_from_bucket(const Response& refusal) {
+  return has(refusal.body, "<Code>AccessDenied<");
+}
+
+IndexFiles files_in_folder(const fs::path& folder) {
+  IndexFiles files;
+  for (const std::string& path : list_files(folder))
+    files.push_back({after_last(path, '/'), Url::of_path((folder / path).string())});
+  return files;
+}
+
 std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent if_absent) {
   request.headers.emplace_back(
       "Accept: application/vnd.pypi.simple.v1+json, text/html;q=0.5, */*;q=0.1");
@@ -62,10 +73,8 @@ std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent i
   const bool forbidden = response.status == 403 && !response.requested_pause() &&
                          http.credentials().authorization(request.url).empty();
   if (response.status == 404 && if_absent != IfAbsent::fail) return ListingPage{};
-  // A proxy that refuses has words of its own.
-  const bool is_from_bucket = response.body.empty() || has(response.body, "<Code>AccessDenied<");
   if (forbidden && if_absent == IfAbsent::empty_in_bucket)
-    return ListingPage{.may_be_closed = !is_from_bucket};
+    return ListingPage{.may_be_closed = !response.body.empty() && !is_from_bucket(response)};
   if (forbidden && if_absent == IfAbsent::empty_or_closed)
     return ListingPage{.may_be_closed = true};
   if (!response.ok()) throw response.failure(request.url, http.credentials());

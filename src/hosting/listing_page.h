@@ -30,6 +30,12 @@ enum class IfAbsent {
   empty_or_closed
 };
 
+/// Whether S3 has refused, and not a proxy or a server that wants a login.
+bool is_from_bucket(const Response& refusal);
+
+/// At any depth.
+IndexFiles files_in_folder(const fs::path& folder);
+
 /// A page of links, a project's page on an index, or a JSON document that names wheels. Nothing if
 /// the request has conditions, and the page has not changed.
 std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent if_absent);

@@ -4,6 +4,9 @@
 
 #include "install/damage.h"
 #include "install/layout.h"
+#include "util/hash.h"
+#include "util/parallel.h"
+#include "util/volume.h"
 
 namespace provision {
 namespace {
@@ -14,19 +17,32 @@ Strings suspects_in(const Distribution& distribution, Comparison comparison, uns
   if (distribution.receipt) {
     for (const Damage& damage :
          inspect_files(distribution, *distribution.receipt, comparison, threads).damage) {
-      if (damage.kind == Damage::Kind::changed) paths.push_back(damage.path);
+      const fs::path path = distribution.locate(damage.path);
+      if (is_real_folder(path)) {
+        for (const std::string& inside : list_files(path))
+          paths.push_back(damage.path + "/" + inside);
+      } else if (damage.kind == Damage::Kind::changed) {
+        paths.push_back(damage.path);
+      }
     }
     return paths;
   }
-  // An installer writes RECORD last, so only what is newer has to be read.
   const auto record = stamp_of(distribution.site / distribution.info / "RECORD");
   if (!record) return paths;
-  for (const FileEntry& file : distribution.recorded_files()) {
-    if (file.sha256.empty() || is_bytecode(file.path)) continue;
-    const auto stamp = stamp_of(distribution.locate(file.path));
-    if (stamp && (stamp->mtime_ns > record->mtime_ns || stamp->size != file.stamp.size))
-      paths.push_back(file.path);
-  }
+  const FileEntries files = distribution.recorded_files();
+  paths.resize(files.size());
+  parallel_for_many(files.size(), threads, [&](size_t i) {
+    const FileEntry& file = files[i];
+    const fs::path path = distribution.locate(file.path);
+    if (file.sha256.empty() || is_bytecode(file.path) || !is_file(path)) return;
+    // An installer writes RECORD last, but a copy of the environment has other times.
+    const Stamp stamp = stamp_of(path).value_or(Stamp{});
+    const bool is_untouched_binary = stamp.size >= smallest_shared_file &&
+                                     stamp.size == file.stamp.size &&
+                                     stamp.mtime_ns <= record->mtime_ns;
+    if (!is_untouched_binary && sha256_of_file(path) != file.sha256) paths[i] = file.path;
+  });
+  std::erase(paths, "");
   return paths;
 }
 

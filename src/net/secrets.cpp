@@ -27,17 +27,36 @@ constexpr std::array<TokenVariable, 6> token_variables{{
 /// What ends an address or a token that stands in other text.
 constexpr std::string_view word_ends = " \t\r\n'\"`";
 
-bool is_secret_name(std::string_view name) {
-  // These are also parts of ordinary words, such as PATH and AUTHOR.
-  const Strings whole_words = words("pass pw pwd pat auth creds jwt cookie dsn sas bearer webhook");
-  const Strings endings =
-      words("token key secret password passwd passphrase credential credentials");
-  const Strings parts = words(lower(name), "_-.");
-  return std::ranges::any_of(parts, [&](std::string part) {
-    while (!part.empty() && is_digit(part.back())) part.pop_back();
-    const auto ends_it = [&](const std::string& ending) { return part.ends_with(ending); };
-    return includes(whole_words, part) || std::ranges::any_of(endings, ends_it);
-  });
+/// A password may be short. What is called a key or a token is long, or else is no secret.
+enum class Secrecy { none, key, password };
+
+Secrecy secrecy_of_word(std::string word) {
+  while (!word.empty() && is_digit(word.back())) word.pop_back();
+  if (word.ends_with('s') && !word.ends_with("ss") && word != "sas") word.pop_back();
+  const auto ends_with_any = [&](std::string_view endings) {
+    return std::ranges::any_of(words(endings),
+                               [&](const std::string& ending) { return word.ends_with(ending); });
+  };
+  // The whole words are also parts of ordinary ones, such as PATH and AUTHOR.
+  if (includes(words("pw pwd pat auth cred jwt cookie dsn sas bearer webhook"), word))
+    return Secrecy::password;
+  if (word == "bypass") return Secrecy::none;
+  if (ends_with_any("pass secret password passwd passphrase credential authorization"))
+    return Secrecy::password;
+  return ends_with_any("token key keyid") ? Secrecy::key : Secrecy::none;
+}
+
+Secrecy secrecy_of(std::string_view name) {
+  // These name something about a key or a token, as in MAX_TOKEN_LEN and GIT_CONFIG_KEY_0.
+  const Strings about = words("max min num len length size count limit prefix type config");
+  Secrecy secrecy = Secrecy::none;
+  bool is_only_about = false;
+  for (const std::string& word : words(lower(name), "_-.")) {
+    secrecy = std::max(secrecy, secrecy_of_word(word));
+    is_only_about = is_only_about || includes(about, word);
+  }
+  const bool names_a_service = has(lower(name), "api");
+  return secrecy == Secrecy::key && is_only_about && !names_a_service ? Secrecy::none : secrecy;
 }
 
 /// A switch, a count or the path of a file tells nothing, whatever it is called.
@@ -45,6 +64,29 @@ bool tells_nothing(const std::string& value) {
   if (value.size() < 3 || (all_digits(value) && value.size() < 6)) return true;
   return includes(words("true false yes off none"), lower(value)) ||
          (value.starts_with('/') && is_allowed(value, Use::see));
+}
+
+/// The values of `name=value` and `"name": "value"` whose names call them secrets.
+Strings assigned_secrets(std::string_view text) {
+  constexpr size_t shortest_key = 8;
+  Strings found;
+  for (Cursor cursor{text}; !cursor.done();) {
+    const auto is_in_name = [](char c) { return is_alnum(c) || c == '_' || c == '-' || c == '.'; };
+    cursor.take_while(std::not_fn(is_in_name));
+    const std::string name = cursor.take_while(is_in_name);
+    if (cursor.accept_any({"=", "\":", "':"}).empty()) continue;
+    const Secrecy secrecy = secrecy_of(name);
+    if (secrecy == Secrecy::none) continue;
+    const std::string gap =
+        cursor.take_while([](char c) { return c == ' ' || c == '"' || c == '\''; });
+    const std::string value = cursor.take_while(
+        [](char c) { return c != ';' && c != ',' && word_ends.find(c) == std::string_view::npos; });
+    const bool is_next_word = gap.ends_with(' ');
+    if (!is_next_word && !tells_nothing(value) &&
+        (secrecy == Secrecy::password || value.size() >= shortest_key))
+      found.push_back(value);
+  }
+  return found;
 }
 
 bool is_known_token(std::string_view word) {
@@ -58,14 +100,12 @@ bool is_known_token(std::string_view word) {
 
 /// The secrets that show by their form in a text, apart from those in URLs.
 Strings secrets_by_form(std::string_view text) {
-  Strings found;
+  Strings found = assigned_secrets(text);
   std::string previous;
   for (const std::string& word : words(text, word_ends)) {
-    const std::string value = after(word, "=");
-    const bool is_assigned = is_word(before(word, "="), "-_.") && is_secret_name(before(word, "="));
-    if (is_assigned && !tells_nothing(value)) found.push_back(value);
-    const bool is_announced =
-        previous == "Bearer" || previous == "--password" || previous == "--token";
+    const bool is_announced = previous == "Bearer" || previous == "--password" ||
+                              previous == "--token" ||
+                              (previous == "Basic" && word.size() % 4 == 0 && word.size() >= 12);
     if (is_announced && !tells_nothing(word)) found.push_back(word);
     for (const std::string& part : words(word, "=:,;()[]{}<>@/.")) {
       if (is_known_token(part)) found.push_back(part);
@@ -86,7 +126,7 @@ std::string password_in(const std::string& word) {
 
 /// What a secret variable's value gives away: all of it, or the logins and tokens inside it.
 Strings secrets_in(const std::string& name, const std::string& value) {
-  if (is_secret_name(name) || has(value, "PRIVATE KEY-----")) return {value};
+  if (secrecy_of(name) != Secrecy::none || has(value, "PRIVATE KEY-----")) return {value};
   Strings found = secrets_by_form(value);
   for (const std::string& word : words(value, word_ends)) {
     if (const std::string password = password_in(word); !password.empty())
@@ -116,18 +156,34 @@ std::string token_from_variables(Service service) {
 }
 
 bool is_secret(std::string_view name, const std::string& value) {
-  if (is_secret_name(name) && !tells_nothing(value)) return true;
+  if (secrecy_of(name) != Secrecy::none && !tells_nothing(value)) return true;
   return without_logins(value) != value || !secrets_in("", value).empty();
 }
 
-void remove_secrets(Variables& variables) {
-  std::erase_if(variables, [](const auto& entry) {
-    const std::string& name = entry.first;
-    if (includes(words("http_proxy https_proxy all_proxy"), lower(name))) return false;
-    const auto names_it = [&](const TokenVariable& token) { return name == token.name; };
-    return name.starts_with("PROVISION_") || std::ranges::any_of(token_variables, names_it) ||
-           is_secret(name, entry.second);
-  });
+Strings remove_secrets(Variables& variables) {
+  Strings changed;
+  Variables kept;
+  for (const auto& entry : variables) {
+    const auto& [name, value] = entry;
+    const auto names_it = [&](const TokenVariable& token) { return entry.first == token.name; };
+    if (name.starts_with("PROVISION_") || std::ranges::any_of(token_variables, names_it)) continue;
+    if (includes(words("http_proxy https_proxy all_proxy"), lower(name)) ||
+        !is_secret(name, value)) {
+      kept.insert(entry);
+      continue;
+    }
+    changed.push_back(name);
+    // A compiler's other flags decide what is built.
+    Strings flags = words(value);
+    std::erase_if(flags, [](const std::string& flag) { return is_secret("", flag); });
+    if (value.starts_with('-') && !flags.empty() && !is_secret(name, join(flags, " ")))
+      kept[name] = join(flags, " ");
+  }
+  // git refuses a list of settings that has a gap.
+  const auto is_of_git = [](const std::string& name) { return name.starts_with("GIT_CONFIG_"); };
+  if (std::ranges::any_of(changed, is_of_git)) kept.erase("GIT_CONFIG_COUNT");
+  variables = std::move(kept);
+  return changed;
 }
 
 std::string without_logins(std::string_view text) {

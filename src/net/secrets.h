@@ -17,8 +17,9 @@ std::string token_from_variables(Service service);
 bool is_secret(std::string_view name, const std::string& value);
 
 /// Removes the secret ones and provision's own. The proxies stay, since nothing can be reached
-/// without them.
-void remove_secrets(Variables& variables);
+/// without them, and a list of flags loses only those that are secret. Returns the names of the
+/// variables that have lost something, apart from those that provision itself reads.
+Strings remove_secrets(Variables& variables);
 
 /// `text` with no login, token or signature in any URL.
 std::string without_logins(std::string_view text);

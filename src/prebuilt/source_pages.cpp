@@ -124,10 +124,7 @@ ListingPage read_folder(const Url& url, IfAbsent if_absent) {
   if (!url.is_file() || (!is_folder(folder) && if_absent == IfAbsent::fail))
     throw Error(Code::network, fmt::format("{} is not a folder", folder.string()),
                 "correct the source's `url`");
-  ListingPage page{.may_be_closed = !is_folder(folder)};
-  for (const std::string& path : list_files(folder))
-    page.files.push_back({after_last(path, '/'), Url::of_path((folder / path).string())});
-  return page;
+  return {.files = files_in_folder(folder), .may_be_closed = !is_folder(folder)};
 }
 
 /// The commit stands for the page's conditions.

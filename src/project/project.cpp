@@ -154,6 +154,7 @@ void Project::read_inputs(Http& http) {
   constraints = manifest.constraints;
   editable_digest.clear();
   hashed.clear();
+  named_indexes.clear();
   for (const std::string& name : manifest.requires_files) {
     const RequirementsFile file = RequirementsFile::load(name, [&](const std::string& path) {
       return fetch_required(
@@ -178,7 +179,8 @@ void Project::read_inputs(Http& http) {
     for (const RequirementsFile::Entry& entry : file.constraints)
       constraints.push_back(entry.requirement);
     for (const RequirementsFile::Option& option : file.options) {
-      if (option.name.ends_with("index-url")) named_indexes[option.place] = option.value;
+      if (option.name.ends_with("index-url") || option.name == "--find-links")
+        named_indexes.push_back(option);
     }
     if (warns_of_lines) warn_of_differences(file, http.reporter());
     for (const auto& [editable, place] : file.editables) {

@@ -68,8 +68,8 @@ struct Project {
   /// The "FILE:LINE" of each requirement in those files that has an address, by name.
   std::map<std::string, std::string> places;
 
-  /// The address of each index that those files name, by its "FILE:LINE".
-  std::map<std::string, std::string> named_indexes;
+  /// The options of those files that name an index, or a place of links.
+  std::vector<RequirementsFile::Option> named_indexes;
 
   /// Their lines that give hashes for a package of an index.
   std::vector<RequirementsFile::Entry> hashed;

@@ -26,6 +26,8 @@ class RowLocker {
         limits_(request.known_limits),
         foreign_(request, markers_) {
     append(limits_, request.new_limits);
+    for (const Metadata& installed : request.installed)
+      services.namesakes.follow(manifest.index_for(installed.name), installed);
     for (const LockedRow* precedent : request.precedents) {
       for (const LockedPackage& package : precedent->packages) {
         if (!request.options.upgrades(package.name)) precedents_.emplace(package.name, &package);
@@ -47,6 +49,7 @@ class RowLocker {
 
  private:
   void fix(Node node) {
+    services_.namesakes.follow(manifest_.index_for(node.package.name), node.metadata);
     node.metadata.requirements = adjustments_.of(node.metadata.requirements);
     const std::string name = node.package.name;
     fixed_[name] = std::move(node);
@@ -241,7 +244,7 @@ class RowLocker {
   Metadata describe(const Release& release) {
     Metadata metadata =
         release.sdist ? describe_sdist(release) : services_.index_client.metadata(release);
-    services_.namesakes.follow(release, metadata);
+    services_.namesakes.follow(release.index, metadata);
     return metadata;
   }
 

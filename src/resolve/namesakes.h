@@ -14,6 +14,14 @@
 namespace provision {
 
 struct OtherIndex {
+  enum class Kind {
+    index,
+    /// A mirror of PyTorch's, by its address. That has builds of its own of PyPI's releases.
+    like_pytorchs,
+    /// One page or folder with the files of all its packages, as for pip's `--find-links`.
+    links
+  };
+
   /// What its table in the manifest is called, or could be.
   std::string name;
   Url url;
@@ -23,6 +31,7 @@ struct OtherIndex {
   /// It is asked about every name, and not only about `names` and what its own packages require.
   bool is_extra = true;
   Strings names;
+  Kind kind = Kind::index;
 };
 
 /// Thread-safe.
@@ -48,7 +57,7 @@ class Namesakes {
   };
 
   /// Notes what a package of one of the manifest's own indexes requires.
-  void follow(const Release& release, const Metadata& metadata);
+  void follow(const IndexRef& index, const Metadata& metadata);
 
   /// Throws, with the table to add, if one of these would come from PyPI only for want of a claim,
   /// and another index holds a different package of its name. An index that is down is a warning.
@@ -58,6 +67,7 @@ class Namesakes {
   bool may_hold(const OtherIndex& index, const std::string& name);
   bool holds_its_own(const OtherIndex& index, const Wanted& wanted);
   IndexFiles files_on(const OtherIndex& index, const std::string& name);
+  IndexFiles read_page(const OtherIndex& index, const std::string& name);
   bool is_same(const IndexFile& a, const IndexFile& b);
 
   const Manifest& manifest_;
@@ -71,6 +81,9 @@ class Namesakes {
   std::map<std::string, std::set<std::string>> required_;
   /// The addresses that do not answer.
   std::set<std::string> down_;
+  std::mutex reading_links_;
+  /// By address, the files of the pages of links.
+  std::map<std::string, IndexFiles> links_;
   /// By address, name and file.
   std::map<Strings, bool> verdicts_;
 };

@@ -1,5 +1,6 @@
 #include "session/index_settings.h"
 
+#include "net/secrets.h"
 #include "session/tool_settings.h"
 #include "spec/index_address.h"
 #include "spec/key_guess.h"
@@ -29,24 +30,44 @@ Url with_login(Url url, const std::string& user, const std::string& password) {
 }
 
 Url index_url(const std::string& name, std::string address) {
-  if (address.empty()) address = configured_main_index();
-  return with_login(index_address(address.empty() ? default_index_url : address),
-                    index_variable(name, "USERNAME"), index_variable(name, "PASSWORD"));
+  if (address.empty()) {
+    const std::vector<ConfiguredIndex> configured = configured_main_indexes();
+    address = configured.empty() ? default_index_url : configured[0].address;
+  }
+  return with_login(index_address(address), index_variable(name, "USERNAME"),
+                    index_variable(name, "PASSWORD"));
 }
 
-/// Nothing for what neither pip nor uv could ask, and for an index whose builds go by the row.
+/// Fills in `${NAME}`, as pip does. A project's file does not get to say where a secret is sent, so
+/// one is filled in only where it names the server itself.
+std::string with_variables(std::string address) {
+  for (size_t at = 0; (at = address.find("${", at)) != std::string::npos; ++at) {
+    const std::string name = before(address.substr(at + 2), "}");
+    const bool is_in_login = address.find('@', at) < address.find('/', at);
+    if (at == 0 || (!is_in_login && !is_secret(name, variable(name))))
+      address.replace(at, name.size() + 3, variable(name));
+  }
+  return has(address, "${") ? redact_urls(address) : address;
+}
+
+/// Nothing for what neither pip nor uv could ask, and for PyPI and PyTorch's own index.
 std::optional<Url> address_to_ask(const ConfiguredIndex& index) {
-  if (!looks_like_url(index.address) && !is_folder(expand_home(index.address))) return std::nullopt;
-  // A login that pip would take from a variable is not sent where a project's file says.
-  const std::string address = has(index.address, "${") ? redact_urls(index.address) : index.address;
+  const std::string address = with_variables(index.address);
+  if (address.empty() || (!looks_like_url(address) && !path_exists(expand_home(address))))
+    return std::nullopt;
   const auto url = looks_like_url(address) ? Url::parse(address) : Url::of_url_or_path(address);
-  if (!url || is_pypi(*url) || !(url->is_http() || url->is_file())) return std::nullopt;
-  const bool is_official = url->host == Url::of(pytorch_index_url).host;
-  if (is_official || (is_on_pytorch_index(*url) && !guess_key(url->path).key.backend.empty()))
+  if (!url || is_pypi(*url) || url->host == Url::of(pytorch_index_url).host ||
+      !(url->is_http() || url->is_file()))
     return std::nullopt;
   if (index.name.empty()) return url;
   const std::string start = "UV_INDEX_" + upper(replace_all(normalize_name(index.name), "-", "_"));
   return with_login(*url, variable(start + "_USERNAME"), variable(start + "_PASSWORD"));
+}
+
+OtherIndex::Kind kind_of(const ConfiguredIndex& index, const Url& url) {
+  if (index.is_links) return OtherIndex::Kind::links;
+  const bool is_variant = is_on_pytorch_index(url) && !guess_key(url.path).key.backend.empty();
+  return is_variant ? OtherIndex::Kind::like_pytorchs : OtherIndex::Kind::index;
 }
 
 std::string free_name_for(const ConfiguredIndex& index, const std::vector<OtherIndex>& others) {
@@ -88,7 +109,8 @@ std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Mani
   return urls;
 }
 
-std::vector<OtherIndex> other_indexes(const Project& project, const Indexes& indexes) {
+std::vector<OtherIndex> other_indexes(const Settings& settings, const Project& project,
+                                      const Indexes& indexes) {
   const Manifest& manifest = project.manifest;
   std::vector<OtherIndex> others;
   for (const IndexSpec& index : manifest.indexes) {
@@ -96,12 +118,21 @@ std::vector<OtherIndex> other_indexes(const Project& project, const Indexes& ind
     others.push_back(
         {index.name, indexes.url_of({index.name}), manifest.name, true, index.is_extra});
   }
-  std::vector<ConfiguredIndex> configured = configured_extra_indexes(project.location.folder);
-  for (const auto& [place, address] : project.named_indexes) configured.push_back({address, place});
+  std::vector<ConfiguredIndex> configured =
+      configured_extra_indexes(project.location.folder, settings.env);
+  for (const RequirementsFile::Option& option : project.named_indexes)
+    configured.push_back({.address = option.value,
+                          .place = option.place,
+                          .is_links = option.name == "--find-links"});
+  // Where uv's main index stands for PyPI, pip's may be another. One that provision is given
+  // replaces both.
+  const std::string main_index = indexes.url_of(IndexRef::pypi()).str();
+  const std::vector<ConfiguredIndex> mains = configured_main_indexes();
+  if (!mains.empty() && is_same_index(mains[0].address, main_index)) append(configured, mains);
 
   for (const ConfiguredIndex& index : configured) {
     const auto url = address_to_ask(index);
-    if (!url || is_same_index(url->str(), indexes.url_of(IndexRef::pypi()).str())) continue;
+    if (!url || is_same_index(url->str(), main_index)) continue;
     const auto is_this = [&](const OtherIndex& other) {
       const IndexSpec* declared = find_named(manifest.indexes, other.name);
       return is_same_index(url->str(), other.url.str()) ||
@@ -109,7 +140,13 @@ std::vector<OtherIndex> other_indexes(const Project& project, const Indexes& ind
     };
     auto known = std::ranges::find_if(others, is_this);
     if (known == others.end())
-      known = others.insert(known, {free_name_for(index, others), *url, index.place, false, false});
+      known = others.insert(known, {free_name_for(index, others),
+                                    *url,
+                                    index.place,
+                                    false,
+                                    false,
+                                    {},
+                                    kind_of(index, *url)});
     if (known->url.userinfo.empty() && known->url.origin() == url->origin())
       known->url.userinfo = url->userinfo;
     known->is_extra = known->is_extra || !index.only_for;

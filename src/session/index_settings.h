@@ -15,6 +15,7 @@ std::vector<Url> mirrors_of(const Settings& settings, const Project& project);
 
 /// Every index but PyPI and PyTorch's that the manifest, its requirements files, or the settings of
 /// pip and uv name.
-std::vector<OtherIndex> other_indexes(const Project& project, const Indexes& indexes);
+std::vector<OtherIndex> other_indexes(const Settings& settings, const Project& project,
+                                      const Indexes& indexes);
 
 }  // namespace provision

@@ -80,6 +80,7 @@ void add_uv_indexes(const Toml& uv, const fs::path& file, std::vector<Configured
   for (const Toml& index : uv["index"].items) {
     if (!index["url"]) continue;
     add(index["url"].text, index["name"].text);
+    found.back().is_links = index["format"].text == "flat";
     if (index["explicit"].is_true())
       found.back().only_for = sent_to(index["name"].text, uv["sources"]);
   }
@@ -87,6 +88,20 @@ void add_uv_indexes(const Toml& uv, const fs::path& file, std::vector<Configured
     for (const char* key : {"index-url", "extra-index-url"}) {
       for (const std::string& address : (*table)[key].strings()) add(address, "");
     }
+    for (const std::string& address : (*table)["find-links"].strings()) {
+      add(address, "");
+      found.back().is_links = true;
+    }
+  }
+}
+
+/// One that is not valid TOML, such as a template, names no index to any tool.
+Toml read_pyproject(const fs::path& path) {
+  try {
+    return read_toml_settings(path);
+  } catch (const Error& error) {
+    if (error.code() != Code::usage) throw;
+    return {};
   }
 }
 
@@ -96,19 +111,22 @@ void add_projects_indexes(fs::path folder, std::vector<ConfiguredIndex>& found) 
   for (;; folder = folder.parent_path()) {
     const Toml own = read_toml_settings(folder / "uv.toml");
     add_uv_indexes(own, folder / "uv.toml", found);
-    const std::string text = read_settings(folder / "pyproject.toml");
-    // A file that none of these tools reads need not be valid.
-    if (has(text, "tool.uv") || has(text, ".source]]") || has(text, "[tool]")) {
-      const Toml project = parse_toml(text, (folder / "pyproject.toml").string());
-      add_uv_indexes(project["tool"]["uv"], folder / "pyproject.toml", found);
-      for (const char* tool : {"poetry", "pdm"}) {
-        for (const Toml& source : project["tool"][tool]["source"].items)
-          found.push_back({source["url"].text, folder / "pyproject.toml", source["name"].text});
-      }
-      if (project["tool"]["uv"]) return;
+    const fs::path file = folder / "pyproject.toml";
+    const Toml project = read_pyproject(file);
+    add_uv_indexes(project["tool"]["uv"], file, found);
+    for (const char* tool : {"poetry", "pdm"}) {
+      for (const Toml& source : project["tool"][tool]["source"].items)
+        found.push_back({source["url"].text, file, source["name"].text});
     }
-    if (!own.items.empty() || folder == folder.root_path()) return;
+    if (project["tool"]["uv"] || !own.items.empty() || folder == folder.root_path()) return;
   }
+}
+
+void add_pip_indexes(const fs::path& file, std::vector<ConfiguredIndex>& found) {
+  for (const std::string& address : words(value_in_pip_file(file, "extra-index-url")))
+    found.push_back({address, file});
+  for (const std::string& address : words(value_in_pip_file(file, "find-links")))
+    found.push_back({.address = address, .place = file, .is_links = true});
 }
 
 /// uv's variables take `NAME=URL` too.
@@ -119,21 +137,36 @@ ConfiguredIndex named_address(const std::string& text, const std::string& place)
 
 }  // namespace
 
-std::string configured_main_index() {
-  std::string url =
-      named_address(first_variable({"UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"}), "")
-          .address;
-  for (const fs::path& path : uv_files()) {
-    if (url.empty()) url = main_index_in(read_toml_settings(path));
-  }
-  for (const fs::path& path : pip_files()) {
-    if (url.empty()) url = value_in_pip_file(path, "index-url");
-  }
-  return url;
+std::vector<ConfiguredIndex> configured_main_indexes() {
+  std::vector<ConfiguredIndex> found;
+  for (const char* name : {"UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"})
+    found.push_back(named_address(variable(name), name));
+  const auto is_unset = [&](size_t i) { return found[i].address.empty(); };
+  const bool uv_is_told = !is_unset(0) || !is_unset(1);
+  const bool pip_is_told = !is_unset(2);
+  const auto add_first = [&](const std::vector<fs::path>& files, const auto& index_in) {
+    for (const fs::path& path : files) {
+      found.push_back({index_in(path), path});
+      if (!found.back().address.empty()) return;
+    }
+  };
+  if (!uv_is_told)
+    add_first(uv_files(),
+              [](const fs::path& path) { return main_index_in(read_toml_settings(path)); });
+  if (!pip_is_told)
+    add_first(pip_files(),
+              [](const fs::path& path) { return value_in_pip_file(path, "index-url"); });
+  std::erase_if(found, [](const ConfiguredIndex& index) { return index.address.empty(); });
+  return found;
 }
 
-std::vector<ConfiguredIndex> configured_extra_indexes(const fs::path& folder) {
+std::vector<ConfiguredIndex> configured_extra_indexes(const fs::path& folder,
+                                                      const fs::path& prefix) {
   std::vector<ConfiguredIndex> found;
+  for (const char* name : {"UV_FIND_LINKS", "PIP_FIND_LINKS"}) {
+    for (const std::string& address : words(variable(name), " ,\n"))
+      found.push_back({.address = address, .place = name, .is_links = true});
+  }
   for (const char* name : {"UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL"}) {
     for (const std::string& text : words(variable(name)))
       found.push_back(named_address(text, name));
@@ -147,14 +180,14 @@ std::vector<ConfiguredIndex> configured_extra_indexes(const fs::path& folder) {
       return index.place == path && index.address == main_index_in(settings);
     });
   }
-  std::vector<fs::path> pips = pip_files();
+  for (const fs::path& path : pip_files()) add_pip_indexes(path, found);
   // pip also reads the one in its own environment.
   const fs::path active = first_variable({"VIRTUAL_ENV", "CONDA_PREFIX"});
-  if (!pips.empty()) pips.push_back(folder / ".venv/pip.conf");
-  if (!pips.empty() && !active.empty()) pips.push_back(active / "pip.conf");
-  for (const fs::path& path : pips) {
-    for (const std::string& address : words(value_in_pip_file(path, "extra-index-url")))
-      found.push_back({address, path});
+  for (const fs::path& environment : {prefix, folder / ".venv", active}) {
+    if (environment.empty() || pip_files().empty()) continue;
+    add_pip_indexes(environment / "pip.conf", found);
+    found.push_back(
+        {value_in_pip_file(environment / "pip.conf", "index-url"), environment / "pip.conf"});
   }
   return found;
 }

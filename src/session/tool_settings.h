@@ -8,9 +8,6 @@
 
 namespace provision {
 
-/// The mirror of PyPI; empty if none is named.
-std::string configured_main_index();
-
 struct ConfiguredIndex {
   std::string address;
   /// The file or variable.
@@ -19,10 +16,17 @@ struct ConfiguredIndex {
   std::string name;
   /// Set if uv asks it only for these packages.
   std::optional<Strings> only_for;
+  /// It is one page or folder, as for `--find-links`.
+  bool is_links = false;
 };
 
-/// The further indexes that pip, uv, Poetry or PDM would ask in this folder.
-std::vector<ConfiguredIndex> configured_extra_indexes(const fs::path& folder);
+/// What uv and pip take for PyPI, where they are told of another. The first is provision's too.
+std::vector<ConfiguredIndex> configured_main_indexes();
+
+/// The further indexes that pip, uv, Poetry or PDM would ask in this folder, or in the environment
+/// `prefix` if that is not empty.
+std::vector<ConfiguredIndex> configured_extra_indexes(const fs::path& folder,
+                                                      const fs::path& prefix);
 
 /// Whether pip may install into an externally managed Python.
 bool pip_may_break_system_packages();

@@ -1,6 +1,7 @@
 #include "session/which_environment.h"
 
 #include "install/inventory.h"
+#include "project/lock.h"
 #include "util/environ.h"
 
 namespace provision {
@@ -18,24 +19,39 @@ bool is_at_or_above(const fs::path& folder, const fs::path& inner) {
   return (real_path(inner) / "").native().starts_with((real_path(folder) / "").native());
 }
 
-/// The file of another project that an environment belongs to; empty if there is none.
+/// For an environment whose state names no manifest, as that of 0.2.0 does not.
+bool holds_more_than_the_lock(const fs::path& prefix, const Location& manifest) {
+  if (manifest.is_remote() || !is_allowed(State::path({.prefix = prefix}), Use::read)) return false;
+  const std::string text = read_if_present(manifest.lock_path()).value_or("");
+  const Lock lock = text.empty() ? Lock{} : Lock::parse(text, manifest.lock_name());
+  return std::ranges::any_of(Receipt::headers_in({.prefix = prefix}), [&](const auto& entry) {
+    const auto has_it = [&](const LockedRow& row) {
+      return find_named(row.packages, entry.first) != nullptr;
+    };
+    return !entry.second.adopted && std::ranges::none_of(lock.rows, has_it);
+  });
+}
+
+/// The other project that an environment belongs to; empty if there is none.
 std::string other_owner(const fs::path& prefix, const Location& manifest) {
   const std::string mark = State::manifest_of(prefix);
   if (looks_like_url(mark)) return mark == owner_mark(manifest, prefix) ? "" : mark;
 
-  const auto is_others = [&](const fs::path& file) {
-    return is_allowed(file, Use::see) && !is_same_file(file.parent_path(), manifest.folder);
+  const auto is_ours = [&](const fs::path& folder) {
+    return is_allowed(folder, Use::see) && is_same_file(folder, manifest.folder);
   };
-  if (!mark.empty()) {
-    const fs::path applied = absolute_path(prefix / mark);
-    if (is_allowed(applied, Use::see)) return is_others(applied) ? applied.string() : "";
-  }
+  // A manifest that is gone may only have moved.
+  if (const fs::path applied = absolute_path(prefix / mark); !mark.empty())
+    return is_ours(applied.parent_path()) ? "" : applied.string();
   const fs::path beside = prefix.parent_path();
-  if (is_others(beside / "wheels.toml")) return beside / "wheels.toml";
-  // A manifest in a folder of a Python project is for that project's venv.
-  if (is_others(beside / "pyproject.toml") && !is_at_or_above(beside, manifest.folder))
-    return beside / "pyproject.toml";
-  return "";
+  if (is_ours(beside)) return "";
+  if (is_allowed(beside / "wheels.toml", Use::see)) return beside / "wheels.toml";
+  for (const char* name : {"pyproject.toml", "setup.py", "requirements.txt"}) {
+    // A manifest in a folder of a Python project is for that project's venv.
+    if (is_allowed(beside / name, Use::see) && !is_at_or_above(beside, manifest.folder))
+      return beside / name;
+  }
+  return holds_more_than_the_lock(prefix, manifest) ? "another manifest" : "";
 }
 
 /// Empty if the active environment may be used.

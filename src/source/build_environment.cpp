@@ -141,6 +141,10 @@ void BuildEnvironment::run_logged(Command command, const SourceTree& tree,
   };
   if (run(command).ok()) return;
   const std::string tail = replace_all(last_lines(read_file(log), 30), scratch_.string() + "/", "");
+  Variables ours = all_variables();
+  if (const Strings withheld = remove_secrets(ours); !withheld.empty())
+    reporter.note(
+        fmt::format("builds get no secrets, such as those in {}", join_some(withheld, 8)));
   throw BuildFailure(recipe_.name, tail, log);
 }
 

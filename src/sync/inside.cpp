@@ -24,7 +24,8 @@ fs::path pip_stand_ins(const Strings& names, const Cache& cache) {
 Inside Inside::of(const Environment& environment, Strings words, const Cache& cache,
                   Reporter& reporter) {
   Variables variables = environment.activated();
-  Strings foreign{"pip", "pip3", "pip" + environment.python.version.number().str()};
+  Strings foreign{"pip", "pip3"};
+  for (int minor = 6; minor <= 20; ++minor) foreign.push_back(fmt::format("pip3.{}", minor));
   std::erase_if(foreign, [&](const std::string& name) {
     return is_allowed(environment.scripts / name, Use::run) || find_program(name).empty();
   });

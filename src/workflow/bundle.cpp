@@ -31,7 +31,7 @@ std::string manifest_to_share(const Project& project, Reporter& reporter) {
   TextFile file(project.manifest_bytes, project.manifest.name);
   const Toml root = parse_toml(file.text(), project.manifest.name);
   TomlEdits edits(file.text());
-  erase_secrets(root["env"], edits, reporter);
+  for (const char* table : {"env", "check"}) erase_secrets(root[table], edits, reporter);
   for (const char* tables : {"row", "build"}) {
     for (const Toml& table : root[tables].items) erase_secrets(table["env"], edits, reporter);
   }

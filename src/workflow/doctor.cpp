@@ -87,7 +87,10 @@ Project project_of_repair(Session& session, const Examination& examination,
   Project project{.location = location,
                   .manifest = {.name = location.name, .glibc = examination.host.glibc}};
   try {
-    const Project own = Project::load_or_empty(location, session.http);
+    Project own = Project::load_or_empty(location, session.http);
+    own.warns_of_lines = false;
+    own.read_inputs(session.http);
+    project.named_indexes = own.named_indexes;
     project.manifest.indexes = own.manifest.indexes;
     for (const Source& source : declared_sources(own, session.http.credentials()))
       project.manifest.sources.push_back(source);

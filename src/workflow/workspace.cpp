@@ -16,7 +16,8 @@ Workspace::Workspace(Session& owner, Project loaded)
       indexes(session.http, index_urls(session.settings, project.manifest)),
       index_client(project, indexes, session.http, session.store,
                    mirrors_of(session.settings, project)),
-      namesakes(project.manifest, lazy([this] { return other_indexes(project, indexes); }), indexes,
+      namesakes(project.manifest,
+                lazy([this] { return other_indexes(session.settings, project, indexes); }), indexes,
                 session.http, session.store),
       uv(index_client, session.store, session.cache),
       sources(session, project, index_client, namesakes, uv) {}

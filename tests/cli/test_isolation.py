@@ -177,3 +177,28 @@ def test_the_default_keeps_only_small_archives(w):
     w.write(w.pin(large), w.pin(wheel("small")))
     w.run("apply")
     assert [path.parent.name for path in w.cache.rglob("archive")] == [wheel("small").sha256]
+
+
+def displaced(w):
+    return [path.read_text() for path in (w.env / ".provision/displaced").iterdir()]
+
+
+def test_an_edit_of_pips_file_is_kept_whatever_its_time(w):
+    w.server.publish(*(wheel("a", v, {"a/__init__.py": f"X = {v}"}) for v in "12"))
+    w.venv()
+    w.pip("install", "a==1")
+    (w.site / "a/__init__.py").write_text("X = 7")
+    os.utime(w.site / "a/__init__.py", (1, 1))
+    w.write('requires = ["a==2"]')
+    w.run("apply")
+    assert displaced(w) == ["X = 7"]
+
+
+def test_a_folder_in_the_place_of_an_installed_file_is_kept(w):
+    w.write(w.pin(wheel("a", "1", {"a/__init__.py": "", "a/part.py": "X = 1"})))
+    w.run("apply")
+    (w.site / "a/part.py").unlink()
+    (w.site / "a/part.py").mkdir()
+    (w.site / "a/part.py/notes").write_text("mine")
+    w.run("apply")
+    assert displaced(w) == ["mine"]

@@ -28,7 +28,7 @@ def corp(w):
 
 
 def table_in(message):
-    return textwrap.dedent(re.search(r" *\[index\..*\n.*\n.*\n", message)[0])
+    return textwrap.dedent(re.search(r" *\[(index|source)\..*\n.*\n.*\n", message)[0])
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,7 @@ def table_in(message):
         ("UV_EXTRA_INDEX_URL", "URL/"),
         ("UV_INDEX", "corp=URL"),
         (".config/pip/pip.conf", "[global]\nextra-index-url =\n  http://127.0.0.1:1/\n  URL"),
+        ("project/.venv/pip.conf", "[global]\nindex-url = URL"),
         (".pip/pip.conf", "[install]\nextra_index_url = URL"),
         (".config/uv/uv.toml", '[[index]]\nurl = "URL"'),
         (".config/uv/uv.toml", '[pip]\nextra-index-url = ["URL"]'),
@@ -53,6 +54,8 @@ def table_in(message):
 )
 def test_locking_stops_with_a_table_that_takes_the_private_package(w, corp, place, text):
     text = text.replace("URL", corp.replace("//", "//me:hunter22@"))
+    if ".venv" in place:
+        w.venv()
     if "/" in place:
         write_tree((w.root / place).parent, {place.split("/")[-1]: text})
     else:
@@ -85,8 +88,20 @@ def test_an_index_in_a_requirements_file_counts(w, corp):
         ([acme("priv8!")], 2),
         ([acme("priv8!", "2.0")], 2),
         ([acme("public"), acme("priv8!", "1.5")], 2),
+        ([acme("public"), acme("public", "1.5"), acme("public", "2.0")], 0),
+        ([acme("priv8!", "0.1"), acme("public"), acme("public", "2.0")], 2),
+        ([acme("priv8!", "3.0"), acme("public", "2.0")], 2),
     ],
-    ids=["mirror", "old-mirror", "same-old-name", "same-name", "own-version"],
+    ids=[
+        "mirror",
+        "old-mirror",
+        "same-old-name",
+        "same-name",
+        "own-version",
+        "deleted-release",
+        "proxy-with-first",
+        "proxy-with-newer",
+    ],
 )
 def test_only_an_index_with_files_of_its_own_stops_anything(w, theirs, code, hashed):
     w.server.publish(acme("public"), acme("public", "2.0"))
@@ -95,15 +110,75 @@ def test_only_an_index_with_files_of_its_own_stops_anything(w, theirs, code, has
     w.run("lock", env={"PIP_EXTRA_INDEX_URL": f"{w.server.url}/corp"}, code=code)
 
 
-@pytest.mark.parametrize("status, code", [(503, 0), (403, 0), (401, 5)])
+@pytest.mark.parametrize("status, code", [(503, 0), (403, 5), (401, 5)])
 def test_an_index_that_is_down_stops_nothing_and_one_that_wants_a_login_does(w, corp, status, code):
     w.server.hooks.append(lambda request: "/corp/" in request.name and request.reply(status))
     assert corp in w.run("lock", env={"PIP_EXTRA_INDEX_URL": corp}, code=code)
 
 
-def test_pytorchs_index_is_not_asked(w, corp):
-    w.run("lock", env={"PIP_EXTRA_INDEX_URL": f"{w.server.url}/whl/cu128"})
-    assert not [path for _, path, _ in w.server.requests if "/whl/" in path]
+def test_a_bucket_that_forbids_what_it_lacks_stops_nothing(w, corp):
+    refusal = b"<Error><Code>AccessDenied</Code></Error>"
+    w.server.hooks.append(lambda request: "/corp/" in request.name and request.reply(403, refusal))
+    w.run("lock", env={"PIP_EXTRA_INDEX_URL": corp})
+
+
+@pytest.mark.parametrize("version, code", [("1.0", 0), ("1.0+cu128", 0), ("0.5", 2)])
+def test_an_index_like_pytorchs_may_have_builds_of_its_own_but_no_releases(w, corp, version, code):
+    w.server.publish(acme("rebuilt", version), index="whl/cu128")
+    w.run("lock", env={"PIP_EXTRA_INDEX_URL": f"{w.server.url}/whl/cu128"}, code=code)
+
+
+def test_an_index_that_a_requirements_file_takes_from_a_variable_counts(w, corp):
+    (w.project / "r.txt").write_text("--extra-index-url ${CORP}\nacme")
+    w.write('requires-files = ["r.txt"]')
+    assert corp in w.refuse(2, "lock", env={"CORP": corp})
+
+
+def test_a_requirements_file_does_not_get_a_secret_sent(w, corp):
+    (w.project / "r.txt").write_text(f"--extra-index-url {corp}/${{MY_TOKEN}}\nplain")
+    w.write('requires-files = ["r.txt"]')
+    w.run("lock", env={"MY_TOKEN": "hunter22"})
+    assert "hunter22" not in str(w.server.requests)
+
+
+def test_the_pip_settings_of_the_named_environment_count(w, corp):
+    (w.venv(w.root / "e") / "pip.conf").write_text(f"[global]\nextra-index-url = {corp}")
+    assert "e/pip.conf" in w.refuse(2, "apply", "--env", w.root / "e")
+
+
+def test_pips_main_index_counts_where_uvs_stands_for_pypi(w, corp):
+    mirror = w.variables.pop("PROVISION_INDEX_URL")
+    assert corp in w.refuse(2, "lock", env={"UV_DEFAULT_INDEX": mirror, "PIP_INDEX_URL": corp})
+
+
+@pytest.mark.parametrize("place", ["PIP_FIND_LINKS", "r.txt"])
+def test_a_folder_of_links_counts_and_becomes_a_source(w, corp, place):
+    own = acme("private")
+    (w.project / "wh").mkdir()
+    (w.project / "wh" / own.file).write_bytes(own.data)
+    (w.project / "r.txt").write_text("--find-links wh" if place == "r.txt" else "")
+    w.variables["PIP_FIND_LINKS"] = "" if place == "r.txt" else "wh"
+    w.write('requires = ["acme", "plain"]\nrequires-files = ["r.txt"]\n')
+    w.manifest.write_text(w.manifest.read_text() + table_in(w.refuse(2, "apply")))
+    w.run("add", "acme", "--apply")
+    assert origin_of(w) == "private"
+
+
+def test_a_pyproject_that_no_tool_could_read_stops_nothing(w, corp):
+    (w.root / "pyproject.toml").write_text("[tool.uv]\nname = {{ template }}")
+    w.run("lock")
+
+
+@pytest.mark.parametrize(
+    "manifest", ['requires-files = ["r.txt"]', '[index.corp]\nurl = "URL"\npackages = ["app"]']
+)
+def test_a_repair_stops_where_apply_would(w, corp, manifest):
+    w.server.publish(wheel("app", requires=["acme"]), index="corp")
+    (w.project / "r.txt").write_text(f"--extra-index-url {corp}\napp")
+    w.write(manifest.replace("URL", corp))
+    w.venv()
+    w.pip("install", "--no-deps", "--index-url", corp, "app")
+    assert "holds its own acme" in w.refuse(2, "doctor", "--fix", "--yes")
 
 
 @pytest.mark.parametrize("required", ["acme>=1.5", "secret"])

@@ -17,18 +17,31 @@ SECRETS = {
     "PGPASSWORD": "elephant66",
     "CACHE_ENDPOINT": "https://bob:swordfish77@cache.invalid/x",
     "PIP_PROXY": "bob:marlin11@proxy.invalid:3128",
+    "DBPASS": "gecko-a",
+    "API_KEYS": "gecko-b",
+    "CLIENT_SECRETS": "gecko-c",
+    "NGC_ACCESSKEYID": "gecko-d",
+    "DATABASE": "Server=db;User Id=sa;Password=gecko-e;",
+    "STORAGE": "AccountName=a;AccountKey=gecko-f-and-more",
+    "OPTIONS": "{'password': 'gecko-g'}",
+    "AUTHORIZATION": "Basic gecko-h",
     "BUCKET": "https://cache.invalid/x?sig=signed88",
     "LOGIN": "ghp_0123456789abcdefghij99",
     "CMAKE_ARGS": "-DFAST=ON -DUPLOAD_TOKEN=inner-00",
 }
 GIVEAWAYS = ["hunter22", "sesame-33", "open-44", "wJalr55", "elephant66", "swordfish77"]
-GIVEAWAYS += ["signed88", "abcdefghij99", "inner-00", "marlin11"]
+GIVEAWAYS += ["signed88", "abcdefghij99", "inner-00", "marlin11", "gecko"]
 HARMLESS = {
     "TOKENIZERS_PARALLELISM": "false",
     "GIT_AUTHOR_NAME": "Somebody",
     "CFLAGS": "-O2 -DKEYBOARD=qwerty",
     "SSH_AUTH_SOCK": "/dev/null",
     "USE_KEY": "1",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "safe.directory",
+    "SCCACHE_S3_KEY_PREFIX": "team/cuda",
+    "MAX_TOKEN_LEN": "131072",
+    "NVCC_FLAGS": "-DCACHE_KEY=v123 -DPAD_TOKEN=pad",
     "BASE_IMAGE": "debian:12@sha256:00",
     "REMOTE": "git@host.invalid:team/repo",
 }
@@ -51,6 +64,8 @@ def test_a_build_gets_every_variable_but_the_secret_ones(w):
     w.run("lock", code=1, env=SECRETS | HARMLESS)
     assert leaks_in(seen.read_text()) == []
     assert HARMLESS.items() <= json.loads(seen.read_text()).items()
+    assert json.loads(seen.read_text())["CMAKE_ARGS"] == "-DFAST=ON"
+    assert "no secrets, such as those in API_KEYS" in w.stderr
 
 
 def test_neither_the_wheelhouse_nor_what_is_published_holds_a_builds_secrets(w):
@@ -112,3 +127,9 @@ def test_a_token_that_was_refused_is_sent_again_only_where_nothing_else_works(w,
     w.write(*pins, pin("z", "private") if private_is_served else "")
     w.run("apply", "--connections", "1", env={"HF_ENDPOINT": w.server.url, "HF_TOKEN": "hf_x"})
     assert sum("Authorization" in headers for _, _, headers in w.server.requests) < 40
+
+
+def test_a_bundle_leaves_out_a_test_that_holds_a_token(w):
+    w.write('[check]\ntest = "HF_TOKEN=hunter22hunter22 python smoke.py"')
+    assert "looks like a secret" in w.run("bundle", w.root / "out")
+    assert leaks_in((w.root / "out/wheels.toml").read_text()) == []

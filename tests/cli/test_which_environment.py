@@ -58,14 +58,27 @@ def test_a_venv_that_has_moved_with_its_manifest_is_still_that_ones(w):
     assert w.json("apply", env={"VIRTUAL_ENV": str(moved / ".venv")})["env"] == str(w.env)
 
 
-def test_an_environment_whose_manifest_is_gone_is_free(w):
-    shutil.rmtree(another_project(w, "--env", w.root / "free"))
-    assert w.json("apply", env={"VIRTUAL_ENV": str(w.root / "free")})["removed"] == ["b"]
+def test_an_environment_whose_manifest_has_moved_away_is_passed_over(w):
+    another_project(w, "--env", w.root / "theirs").rename(w.root / "moved")
+    assert w.json("apply", env={"VIRTUAL_ENV": str(w.root / "theirs")})["env"] == str(w.env)
 
 
-def test_the_venv_of_a_python_project_serves_only_the_manifests_inside_that_project(w):
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_an_environment_that_names_no_manifest_goes_by_what_the_lock_has(w, is_ours):
+    active = w.root / "active"
+    w.run("apply", "--env", active) if is_ours else another_project(w, "--env", active)
+    path = active / ".provision/state.json"
+    state = json.loads(path.read_text())
+    del state["manifest"]
+    path.write_text(json.dumps(state))
+    used = w.json("apply", env={"VIRTUAL_ENV": str(active)})["env"]
+    assert used == str(active if is_ours else w.env)
+
+
+@pytest.mark.parametrize("file", ["pyproject.toml", "setup.py", "requirements.txt"])
+def test_the_venv_of_a_python_project_serves_only_the_manifests_inside_that_project(w, file):
     theirs = w.venv(w.root / "theirs/.venv")
-    (theirs.parent / "pyproject.toml").touch()
+    (theirs.parent / file).touch()
     (theirs.parent / "gpu").mkdir()
     inside = shutil.copy(w.manifest, theirs.parent / "gpu")
     active = {"VIRTUAL_ENV": str(theirs)}
@@ -99,9 +112,9 @@ def test_what_conda_installed_is_never_surplus(w):
     assert w.json("apply", "--exact")["removed"] == []
 
 
-@pytest.mark.parametrize("command", [["pip"], ["pip3"], ["sh", "-c", "pip install b"]])
+@pytest.mark.parametrize("command", [["pip"], ["pip3"], ["pip3.9"], ["sh", "-c", "pip install b"]])
 def test_run_never_starts_the_pip_of_another_python(w, command):
-    for name in ("pip", "pip3"):
+    for name in ("pip", "pip3", "pip3.9"):
         w.script(name, "echo FOREIGN")
     w.run("apply")
     output = w.run("run", *command, code=2)
