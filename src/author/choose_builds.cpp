@@ -1,7 +1,7 @@
 #include "author/choose_builds.h"
 
-#include "resolve/obstacles.h"
-#include "resolve/rows.h"
+#include "rows/host_fit.h"
+#include "rows/rows.h"
 #include "spec/fit.h"
 #include "spec/torch.h"
 #include "wheel/metadata.h"
@@ -74,7 +74,8 @@ std::vector<Listed> for_host(std::vector<Listed> wheels, const Host& host,
     Row row{.key = wheel.pin.key, .pins = {wheel.pin}};
     row.key.fill_from({.python = python, .platform = host.platform});
     const auto abi = torch_cxx11abi(Version::of(row.key.torch), row.key.backend, row.key.platform);
-    return !suits(wheel, {.python = python, .cxx11abi = abi}) || !obstacles({row}, host).empty();
+    return !suits(wheel, {.python = python, .cxx11abi = abi}) ||
+           !mismatches_of({row}, host).empty();
   });
   if (host.torch) keep([&](const Listed& wheel) { return suits(wheel, host.torch->key); });
   // Only each package's newest version, unless those have no torch in common.

@@ -3,7 +3,7 @@
 #include "author/choose_builds.h"
 #include "author/pin_wheel.h"
 #include "hosting/links.h"
-#include "resolve/rows.h"
+#include "rows/rows.h"
 #include "session/probe.h"
 
 namespace provision {

@@ -1,7 +1,7 @@
 #include "author/pin_names.h"
 
+#include "prebuilt/build_fit.h"
 #include "prebuilt/not_found.h"
-#include "prebuilt/objections.h"
 #include "spec/cuda.h"
 
 namespace provision {
@@ -9,10 +9,10 @@ namespace {
 
 class NamePinner {
  public:
-  NamePinner(const Searching& searching, const Strings& names, const AddOptions& options)
-      : finder_(searching.finder),
-        project_(searching.project),
-        reporter_(searching.reporter),
+  NamePinner(Finder& finder, const Strings& names, const AddOptions& options)
+      : finder_(finder),
+        project_(finder.project()),
+        reporter_(finder.reporter()),
         names_(names),
         options_(options) {}
 
@@ -25,12 +25,13 @@ class NamePinner {
     for (const Situation& situation : group) {
       const bool counts = situation.is_for_host || !has_hosts;
       const Wants wants = wants_for(situation);
-      if (serve_one(situation, wants)) {
+      const std::optional<Finder::Outcome> miss = serve_one(situation, wants);
+      if (!miss) {
         served = served || counts;
         continue;
       }
       unserved.push_back(&situation);
-      if (counts && !failure && !served) failure = not_found(finder_, situation, wants, project_);
+      if (counts && !failure && !served) failure = not_found(finder_, situation, wants, *miss);
       if (options_.optional && wants.size() > 1 && !situation.key.torch.empty()) {
         for (const Want& want : wants) serve_one(situation, {want});
       }
@@ -91,17 +92,18 @@ class NamePinner {
     return wants;
   }
 
-  bool serve_one(const Situation& situation, Wants wants) {
+  /// Returns the search, if that has found nothing.
+  std::optional<Finder::Outcome> serve_one(const Situation& situation, Wants wants) {
     if (situation.declared != nullptr && situation.key.backend.excludes_cuda())
       leave_out_cuda_packages(situation, wants);
-    if (wants.empty()) return true;
+    if (wants.empty()) return std::nullopt;
     auto choice = finder_.settle(situation, wants);
-    if (!choice) return false;
+    if (!choice) return std::make_optional<Finder::Outcome>(choice);
     warn_of_lost_gpus(*choice, situation, reporter_);
     add_pins_of(*choice, finder_, project_.location.folder, reporter_, pins_);
     note_ousted_pins(situation, wants, *choice);
     mention_choice(situation, *choice);
-    return true;
+    return std::nullopt;
   }
 
   /// A row for the CPU, or for another vendor, does not keep the others from a CUDA package.
@@ -109,11 +111,12 @@ class NamePinner {
     ManifestEditor::RowEdit edit{*situation.declared};
     std::erase_if(wants, [&](const Want& want) {
       const Wants alone{want};
-      if (finder_.settle(situation, alone)) return false;
+      const Finder::Outcome outcome = finder_.settle(situation, alone);
+      if (outcome) return false;
       // A source that is down may have the build.
       if (!finder_.listings().unread(want.name).empty())
-        throw not_found(finder_, situation, alone, project_);
-      if (!first_failure_) first_failure_ = not_found(finder_, situation, alone, project_);
+        throw not_found(finder_, situation, alone, outcome);
+      if (!first_failure_) first_failure_ = not_found(finder_, situation, alone, outcome);
       edit.without.push_back(want.name);
       return true;
     });
@@ -128,16 +131,14 @@ class NamePinner {
     for (const Supply& supply : finder_.supplies(wants, {situation})) {
       for (const Prebuilt* build : supply.builds) {
         if (build->pin == nullptr || includes(choice.builds, build) || build->chosen) continue;
-        const auto is_refusal = [](const auto& verdict) { return !verdict.second.empty(); };
         const auto takes_its_place = [&](const Prebuilt* other) {
           return other->name == build->name && fits(build->key, other->key) &&
                  fits(other->key, build->key);
         };
-        if (std::ranges::any_of(build->verdicts, is_refusal) ||
-            (std::ranges::any_of(choice.builds, takes_its_place) &&
-             objections_for(*build, choice.target, situation,
-                            GpuNeed::whole(situation, choice.target))
-                 .empty()))
+        if (build->was_refused() || (std::ranges::any_of(choice.builds, takes_its_place) &&
+                                     mismatches_for(*build, choice.torch_key, situation,
+                                                    GpuNeed::whole(situation, choice.torch_key))
+                                         .empty()))
           add_unique(ousted_pins_, build->pin);
       }
     }
@@ -145,14 +146,14 @@ class NamePinner {
 
   void mention_choice(const Situation& situation, const Choice& choice) const {
     if (choice.key.torch.empty() && choice.key.backend.empty()) return;
-    const Key& target = choice.target;
+    const Key& torch_key = choice.torch_key;
     const bool was_open = situation.key.torch.empty();
     if (was_open && !choice.key.torch.empty() && !situation.present.torch.empty()) {
-      reporter_.info(torch_agrees(situation.present, target)
+      reporter_.info(torch_agrees(situation.present, torch_key)
                          ? fmt::format("torch stays at {}; `provision outdated` shows newer ones",
-                                       target.torch_series())
+                                       torch_key.torch_series())
                          : fmt::format("torch moves from {} to {}",
-                                       situation.present.torch_series(), target.torch_series()));
+                                       situation.present.torch_series(), torch_key.torch_series()));
     }
     if (!choice.key.backend.is_cuda()) return;
     if (situation.gpu.gpus.empty())
@@ -180,12 +181,12 @@ class NamePinner {
 
 }  // namespace
 
-void pin_names(const Searching& searching, const Strings& names, const Key& key,
-               const AddOptions& options, Draft& draft) {
-  Situations situations = situations_of(searching.project, searching.here, names);
+void pin_names(Finder& finder, const Strings& names, const Key& key, const AddOptions& options,
+               Draft& draft) {
+  Situations situations = situations_of(finder.project(), finder.here(), names);
   narrow_situations(situations, key);
-  NamePinner pinner(searching, names, options);
-  for (const Situations& group : interchangeable(situations, searching.project.manifest))
+  NamePinner pinner(finder, names, options);
+  for (const Situations& group : interchangeable(situations, finder.project().manifest))
     pinner.serve(group);
   pinner.put_into(draft);
 }

@@ -114,7 +114,7 @@ GpuCode Binaries::all_targets() const {
   return code;
 }
 
-GpuCode Binaries::limiting_targets() const {
+GpuCode Binaries::decisive_targets() const {
   GpuCode code;
   // With kernels only in add-ons, as in torchao, the package itself is Python and runs anywhere.
   const auto at_most_an_add_on = [](const Library& library) {

@@ -47,7 +47,7 @@ struct Binaries {
   Strings outside_needs() const;
   GpuCode all_targets() const;
   /// The targets that decide where it can run. Empty if it is not limited by them.
-  GpuCode limiting_targets() const;
+  GpuCode decisive_targets() const;
   std::string ptx_cuda() const;
   /// The C++ ABI shown by the torch symbols that it imports, or for torch, exports.
   std::optional<bool> cxx11abi() const;

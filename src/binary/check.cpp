@@ -22,10 +22,10 @@ std::vector<const Library*> imported_by(const CheckedPackage& torch) {
   return libraries;
 }
 
-Findings import_torch(const CheckedPackage& torch, LoadTrial& trial) {
+Findings import_torch(const CheckedPackage& torch, LoadModel& model) {
   Findings findings;
   const auto load = [&](const Library& library, bool needed) {
-    const LoadTrial::Result result = trial.preload(library);
+    const LoadModel::Result result = model.preload(library);
     for (const Cause& note : result.notes)
       findings.push_back({torch.name, library.path, note, Severity::doubtful});
     // After one certain failure, the others only repeat it.
@@ -38,8 +38,8 @@ Findings import_torch(const CheckedPackage& torch, LoadTrial& trial) {
   // Extensions link to these, and torch loads the rest of them on demand.
   for (const Library& library : torch.binaries.libraries) {
     const bool own = is_torch_library(library.file_name());
-    if ((own || trial.torch_loads_by_hand()) && !library.elf.program &&
-        !trial.is_loaded(library.elf.soname))
+    if ((own || model.torch_loads_by_hand()) && !library.elf.program &&
+        !model.is_loaded(library.elf.soname))
       load(library, own);
   }
   return findings;
@@ -54,15 +54,15 @@ bool file_holds(const fs::path& path, std::string_view text) {
 }  // namespace
 
 Findings check_binaries(const std::vector<CheckedPackage>& packages, const CheckHost& host) {
-  LoadTrial trial(packages, host);
-  const CheckedPackage* torch = trial.torch();
+  LoadModel model(packages, host);
+  const CheckedPackage* torch = model.torch();
   Findings findings;
   // A torch that is taken on trust is still loaded, for the others to link to.
-  if (torch != nullptr) findings = import_torch(*torch, trial);
+  if (torch != nullptr) findings = import_torch(*torch, model);
   if (torch != nullptr && !torch->judged) findings.clear();
   for (const CheckedPackage& package : packages) {
     if (!package.judged) continue;
-    if (&package != torch) append(findings, judge_libraries(package, trial, host.gpu));
+    if (&package != torch) append(findings, judge_libraries(package, model, host.gpu));
     append(findings, check_gpu_code(package, host));
   }
   for (Finding& finding : findings)

@@ -32,10 +32,10 @@ std::map<std::string, Coverage> best_coverage(const Binaries& binaries, int gpu)
   return best;
 }
 
-/// The same as `gpu_misfit`, with all that the binaries and the variables add to it.
+/// The same as `kernel_fault`, with all that the binaries and the variables add to it.
 std::optional<Cause> why_nothing_runs(const Binaries& binaries, const GpuCode& code,
                                       const CheckHost& host) {
-  if (auto why = gpu_misfit(code, binaries.ptx_cuda(), host.gpu)) return why;
+  if (auto why = kernel_fault(code, binaries.ptx_cuda(), host.gpu)) return why;
   if (code.empty()) return std::nullopt;
   const bool lacks_zstd =
       !host.gpu.cuda.empty() && Version::of(host.gpu.cuda) < Version::of(first_cuda_with_zstd);
@@ -80,7 +80,7 @@ Findings named_libraries_without_kernels(const CheckedPackage& package, const Gp
     if (!library.is_named_for(host)) continue;
     const GpuHost named{{{.capability = gpu_in_path(library.path)}}, host.driver, host.cuda};
     auto why = fatbin.partly_unread ? std::nullopt
-                                    : gpu_misfit(fatbin.all_targets(), fatbin.ptx_cuda, named);
+                                    : kernel_fault(fatbin.all_targets(), fatbin.ptx_cuda, named);
     if (auto* none = why ? std::get_if<cause::NoKernels>(&*why) : nullptr)
       none->in = library.file_name();
     const auto [group, is_first] = by_group.try_emplace(library.variant_group(host));
@@ -115,8 +115,8 @@ Findings libraries_with_few_kernels(const CheckedPackage& package, const GpuHost
 
 }  // namespace
 
-std::optional<Cause> gpu_misfit(const GpuCode& code, const std::string& ptx_cuda,
-                                const GpuHost& host) {
+std::optional<Cause> kernel_fault(const GpuCode& code, const std::string& ptx_cuda,
+                                  const GpuHost& host) {
   if (code.empty()) return std::nullopt;
   for (const GpuModel& gpu : host.gpus) {
     const GpuCode usable = usable_on(code, gpu.capability, host.cuda);
@@ -146,7 +146,7 @@ Findings check_gpu_code(const CheckedPackage& package, const CheckHost& host) {
   const bool excused = excuse != Finding::Excuse::none;
   Findings findings = named_libraries_without_kernels(package, host.gpu);
   if (const auto why = why_nothing_runs(
-          binaries, excused ? binaries.all_targets() : binaries.limiting_targets(), host))
+          binaries, excused ? binaries.all_targets() : binaries.decisive_targets(), host))
     findings = {{package.name, "", *why}};
   for (Finding& finding : findings) {
     finding.excuse = excuse;

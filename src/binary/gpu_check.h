@@ -7,8 +7,8 @@ namespace provision {
 
 /// Why `code` cannot run on the host; nothing if it can. `ptx_cuda` is the CUDA release of its
 /// PTX, where known.
-std::optional<Cause> gpu_misfit(const GpuCode& code, const std::string& ptx_cuda,
-                                const GpuHost& host);
+std::optional<Cause> kernel_fault(const GpuCode& code, const std::string& ptx_cuda,
+                                  const GpuHost& host);
 
 /// How fully the kernels serve the worst-served GPU, from 0 to 1. It is 1 if little is missing.
 double coverage_of(const Binaries& binaries, const GpuHost& host);

@@ -36,7 +36,7 @@ void drop_what_does_not_apply(SettledKey& settled, const KeyGuess& claim,
 void settle_cuda(SettledKey& settled, const Binaries& binaries) {
   Key& key = settled.key;
   const Backend major = Backend::cuda(binaries.cuda_major());
-  const GpuCode targets = binaries.limiting_targets();
+  const GpuCode targets = binaries.decisive_targets();
   if (!major.empty() && !agree(key.backend, major))
     settled.notes.push_back(fmt::format("it is labelled {}, and its binaries link CUDA {}",
                                         key.backend.variant(), major.str()));
@@ -100,7 +100,7 @@ SettledKey settle_key(const KeyGuess& claim, bool stated, const Binaries& binari
   const bool about_torch = binaries.links_torch() || metadata.name == "torch";
   if (!about_torch && !stated) drop_what_does_not_apply(settled, claim, binaries);
   settle_cuda(settled, binaries);
-  if (const GpuCode targets = binaries.limiting_targets(); !targets.empty() || !stated)
+  if (const GpuCode targets = binaries.decisive_targets(); !targets.empty() || !stated)
     key.gpu = targets;
   if (const auto abi = binaries.cxx11abi()) {
     if (key.cxx11abi && key.cxx11abi != abi)

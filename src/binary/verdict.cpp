@@ -9,7 +9,7 @@ using Supplier = cause::MissingLibrary::Supplier;
 
 struct Tried {
   const Library* library = nullptr;
-  LoadTrial::Result result;
+  LoadModel::Result result;
 
   bool may_load() const {
     return !result.failure || result.failure->gravity == LoadFailure::Gravity::doubtful;
@@ -44,13 +44,13 @@ bool is_beyond_help(const Finding& finding) {
 
 class Judge {
  public:
-  Judge(const CheckedPackage& package, LoadTrial& trial, const GpuHost& gpu)
+  Judge(const CheckedPackage& package, LoadModel& model, const GpuHost& gpu)
       : package_(package),
         gpu_(gpu),
-        code_(trial.code_of(package.name)),
-        has_torch_(trial.torch() != nullptr) {
+        code_(model.code_of(package.name)),
+        has_torch_(model.torch() != nullptr) {
     for (const Library* library : entry_points(package.binaries)) {
-      const Tried& tried = all_.emplace_back(Tried{library, trial.try_load(package, *library)});
+      const Tried& tried = all_.emplace_back(Tried{library, model.try_load(package, *library)});
       if (tried.may_load()) something_loads_ = true;
       if (tried.may_load() && library->is_module()) a_module_loads_ = true;
       if (tried.result.failure) continue;
@@ -65,7 +65,7 @@ class Judge {
         break;
       something_loads_ = !library.elf.program && !library.elf.links_torch() &&
                          !package.binaries.links_torch() &&
-                         !trial.try_load(package, library).failure;
+                         !model.try_load(package, library).failure;
     }
   }
 
@@ -212,8 +212,8 @@ class Judge {
 
 }  // namespace
 
-Findings judge_libraries(const CheckedPackage& package, LoadTrial& trial, const GpuHost& gpu) {
-  return Judge(package, trial, gpu).findings();
+Findings judge_libraries(const CheckedPackage& package, LoadModel& model, const GpuHost& gpu) {
+  return Judge(package, model, gpu).findings();
 }
 
 std::vector<const Library*> used_libraries(const CheckedPackage& package, const CheckHost& host) {

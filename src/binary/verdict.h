@@ -3,11 +3,11 @@
 // From libraries that do not load to what that means for their package. docs/binary-check.md has
 // the rules.
 
-#include "binary/load_trial.h"
+#include "binary/load_model.h"
 
 namespace provision {
 
-Findings judge_libraries(const CheckedPackage& package, LoadTrial& trial, const GpuHost& gpu);
+Findings judge_libraries(const CheckedPackage& package, LoadModel& model, const GpuHost& gpu);
 
 /// The extension modules that this Python can import, and the libraries of torch operators that the
 /// package's code loads.

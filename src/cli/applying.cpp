@@ -1,8 +1,8 @@
 #include "cli/applying.h"
 
+#include "check/row_verdict.h"
 #include "cli/changes.h"
 #include "cli/options.h"
-#include "sync/preview.h"
 
 namespace provision {
 namespace {

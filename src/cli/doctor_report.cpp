@@ -1,9 +1,9 @@
 #include "cli/doctor_report.h"
 
+#include "check/policy.h"
 #include "cli/output.h"
 #include "doctor/package_checks.h"
 #include "net/secrets.h"
-#include "sync/policy.h"
 #include "util/config.h"
 
 namespace provision {

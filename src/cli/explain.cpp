@@ -1,9 +1,9 @@
 #include "workflow/explain.h"
+#include "check/row_verdict.h"
 #include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "resolve/rows.h"
-#include "sync/preview.h"
+#include "rows/rows.h"
 
 namespace provision {
 namespace {
@@ -29,7 +29,7 @@ Result run_explain(const Arguments& arguments, Session& session) {
     result.json["row"] = chosen;
   } else {
     const Error& error = *explanation.stop;
-    if (error.code() == Code::incompatible || arguments.flag("row"))
+    if (error.is_conflict() || arguments.flag("row"))
       result.failure = Error(error.code(), error.headline(), error.hint());
     const Candidate* nearest = nearest_miss(selector.candidates, selector.host);
     if (result.failure && nearest != nullptr) result.json["nearest"] = nearest->row.name;
@@ -41,16 +41,17 @@ Result run_explain(const Arguments& arguments, Session& session) {
   std::vector<Row> rows;
   for (const Candidate& candidate : selector.candidates) {
     const Row& row = rows.emplace_back(candidate.row);
-    const Obstacles& found = explanation.obstacles.at(row.name);
+    const Mismatches& found = explanation.mismatches.at(row.name);
     Json entry{{"name", row.name},         {"key", candidate.key().str()},
                {"fits", found.empty()},    {"locked", candidate.locked != nullptr},
                {"reasons", Json::array()}, {"builds", Json::object()}};
     result.text += fmt::format("{}: {}\n", row.name, found.empty() ? "fits" : "does not fit");
-    for (const Obstacle& obstacle : found) {
-      entry["reasons"].push_back(
-          {{"field", obstacle.field()}, {"message", obstacle.text}, {"hint", obstacle.fix}});
-      result.text +=
-          fmt::format("  {}: {}\n    fix: {}\n", obstacle.field(), obstacle.text, obstacle.fix);
+    for (const Mismatch& mismatch : found) {
+      entry["reasons"].push_back({{"field", mismatch.topic_name()},
+                                  {"message", mismatch.describe()},
+                                  {"hint", mismatch.fix()}});
+      result.text += fmt::format("  {}: {}\n    fix: {}\n", mismatch.topic_name(),
+                                 mismatch.describe(), mismatch.fix());
     }
     for (const Pin& pin : row.pins) {
       entry["builds"][pin.name] = {{"key", pin.key.str()}, {"sha256", pin.sha256}};

@@ -35,7 +35,7 @@ Result run_inspect(const Arguments& arguments, Session& session) {
   const Key key = settle_key(claim, false, binaries, metadata).key;
   Strings runs_on;
   for (const GpuModel& gpu : common_gpus()) {
-    if (binaries.limiting_targets().runs_on(gpu.capability)) runs_on.push_back(gpu.name);
+    if (binaries.decisive_targets().runs_on(gpu.capability)) runs_on.push_back(gpu.name);
   }
   Result result{{{"name", metadata.name},
                  {"version", metadata.version},

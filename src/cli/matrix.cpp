@@ -1,11 +1,8 @@
 #include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "resolve/alternatives.h"
-#include "spec/cuda.h"
-#include "sync/preview.h"
 #include "util/terminal.h"
-#include "workflow/workspace.h"
+#include "workflow/check.h"
 
 namespace provision {
 namespace {
@@ -39,36 +36,16 @@ Result run_matrix(const Arguments& arguments, Session& session) {
   std::vector<Strings> table{{"Row", "Driver"}};
   for (const GpuModel& gpu : gpus) table[0].push_back(label(gpu));
   Result result{{{"rows", Json::array()}}};
-  const std::vector<Candidate> candidates = with_alternatives(workspace.candidates());
-  const CheckPolicy policy = CheckPolicy().for_project(workspace.project);
   Strings unread;
-  for (const Candidate& candidate : candidates) {
-    if (!candidate.row.is_complete() && !candidate.row.declared) continue;
-    if (candidate.locked == nullptr)
-      session.reporter.warn(
-          "rows that are not locked are judged by their keys alone; after `provision lock` their "
-          "binaries count too");
-    const std::string driver =
-        candidate.key().backend.is_cuda() ? minimum_driver(candidate.key().backend.str()) : "";
+  for (const MatrixLine& line : matrix(workspace, gpus)) {
     Strings& cells = table.emplace_back(
-        Strings{candidate.row.name, driver.empty() ? "-" : before(driver, ".") + "+"});
-    Json entry{{"name", candidate.row.name}, {"driver", text_or_null(driver)}};
-
-    const LockedRow row = candidate.locked == nullptr ? LockedRow{.key = candidate.key()}
-                                                      : candidate.locked->with_groups({});
-    Preview preview(session, row, policy, nullptr);
-    const bool loads = !policy.refusal(preview.anywhere(), row);
-    entry["unread"] = preview.unread();
-    append(unread, preview.unread());
-    for (const GpuModel& gpu : gpus) {
-      const Host host{.platform = candidate.key().platform, .gpu = {{gpu}}};
-      const bool runs = loads && !policy.refusal(preview.on_gpus(host.gpu), row) &&
-                        std::ranges::all_of(obstacles(candidate, host, policy.skipped),
-                                            [](const Obstacle& obstacle) {
-                                              return obstacle.kind == Obstacle::Kind::torch;
-                                            });
+        Strings{line.row, line.driver.empty() ? "-" : before(line.driver, ".") + "+"});
+    Json entry{{"name", line.row}, {"driver", text_or_null(line.driver)}, {"unread", line.unread}};
+    append(unread, line.unread);
+    for (size_t i = 0; i < gpus.size(); ++i) {
+      const bool runs = line.runs[i];
       cells.emplace_back(runs ? "yes" : "-");
-      entry["gpus"][label(gpu)] = runs;
+      entry["gpus"][label(gpus[i])] = runs;
     }
     result.json["rows"].push_back(entry);
   }

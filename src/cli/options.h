@@ -3,9 +3,9 @@
 // The options that several commands share, and their values.
 
 #include "cli/command.h"
+#include "locking/project_locker.h"
 #include "project/scope.h"
-#include "resolve/locker.h"
-#include "session/project_locker.h"
+#include "solve/locker.h"
 #include "sync/sync_plan.h"
 
 namespace provision {

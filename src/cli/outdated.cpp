@@ -19,8 +19,8 @@ std::string describe_torches(const Outdated& found) {
           : fmt::format("torch {} can move to {}, which every pin has a build for.\n", found.torch,
                         found.newest_torch);
   text += fmt::format("What blocks torch {}:\n", found.next_torch);
-  for (const Blocker& blocker : found.blockers)
-    text += fmt::format("  {}: {}\n", blocker.package, blocker.reason);
+  for (const Mismatch& blocker : found.blockers)
+    text += fmt::format("  {}: {}\n", blocker.subject, blocker.predicate());
   return text;
 }
 
@@ -48,8 +48,9 @@ Result run_outdated(const Arguments& arguments, Session& session) {
     if (package.held && package.newer) add_unique(held, pinned.package);
     can_move = can_move || (package.newer && !package.held);
   }
-  for (const Blocker& blocker : found.blockers)
-    result.json["blockers"].push_back({{"package", blocker.package}, {"reason", blocker.reason}});
+  for (const Mismatch& blocker : found.blockers)
+    result.json["blockers"].push_back(
+        {{"package", blocker.subject}, {"reason", blocker.predicate()}});
 
   result.text = found.packages.empty() ? "Nothing is pinned\n" : format_columns(rows);
   if (!found.torch.empty()) result.text += "\n" + describe_torches(found);

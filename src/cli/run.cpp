@@ -4,7 +4,7 @@
 
 #include "cli/locate.h"
 #include "cli/options.h"
-#include "sync/inside.h"
+#include "session/inside.h"
 #include "util/interrupt.h"
 #include "workflow/run.h"
 

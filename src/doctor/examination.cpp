@@ -1,11 +1,11 @@
 #include "doctor/examination.h"
 
+#include "check/launch.h"
+#include "check/surroundings.h"
 #include "doctor/package_checks.h"
 #include "install/found_files.h"
 #include "session/probe.h"
 #include "session/python_choice.h"
-#include "sync/launch.h"
-#include "sync/surroundings.h"
 
 namespace provision {
 namespace {

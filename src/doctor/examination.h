@@ -1,8 +1,8 @@
 #pragma once
 
+#include "check/gathered_check.h"
 #include "project/project.h"
 #include "session/session.h"
-#include "sync/binary_check.h"
 
 namespace provision {
 

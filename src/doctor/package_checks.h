@@ -2,9 +2,9 @@
 
 // What can be wrong with installed packages, apart from their binaries. A lock rules all of it out.
 
+#include "check/surroundings.h"
 #include "host/host.h"
 #include "install/inventory.h"
-#include "sync/surroundings.h"
 
 namespace provision {
 

@@ -14,9 +14,7 @@ Situation situation_in(const Examination& examination) {
                       .installed = host.torch,
                       .row = {.host_torch = true}};
   situation.key.fill_from({.python = host.fixed_python, .platform = host.platform});
-  // Wheels name NGC's torch by the container's release.
-  const std::string release = host.torch ? after(host.torch->version, ".nv") : "";
-  if (!release.empty()) situation.key.torch = Version::of(release).prefix(2).str();
+  if (host.torch && !host.torch->ngc_release.empty()) situation.key.torch = host.torch->ngc_release;
   if (situation.key.backend.excludes_cuda()) situation.gpu = {};
   situation.row.key = situation.key;
   for (const Distribution& distribution : examination.installed)
@@ -26,12 +24,8 @@ Situation situation_in(const Examination& examination) {
 
 }  // namespace
 
-PrebuiltRemedies::PrebuiltRemedies(const Examination& examination, const Project& project,
-                                   Finder& finder, Reporter& reporter)
-    : project_(project),
-      finder_(finder),
-      reporter_(reporter),
-      situation_(situation_in(examination)) {}
+PrebuiltRemedies::PrebuiltRemedies(const Examination& examination, Finder& finder)
+    : finder_(finder), situation_(situation_in(examination)) {}
 
 bool PrebuiltRemedies::serves(const std::string& name, const Distribution* installed) {
   if (!situation_.installed || name == "torch") return false;
@@ -44,20 +38,20 @@ bool PrebuiltRemedies::serves(const std::string& name, const Distribution* insta
          finder_.is_for_pinning(name, {situation_});
 }
 
-FoundPins PrebuiltRemedies::find(const Requirement& requirement, const Requirements& limits,
+FoundPins PrebuiltRemedies::find(const Requirement& requirement, const Requirements& ranges,
                                  std::string& why) {
   Wants wants{{requirement.name, {requirement.specifier}}};
-  for (const Requirement& limit : limits) {
-    if (limit.name == requirement.name) wants[0].versions.push_back(limit.specifier);
+  for (const Requirement& range : ranges) {
+    if (range.name == requirement.name) wants[0].versions.push_back(range.specifier);
   }
   if (const auto choice = finder_.settle(situation_, wants)) {
     FoundPins pins;
-    add_pins_of(*choice, finder_, project_.location.folder, reporter_, pins);
+    add_pins_of(*choice, finder_, finder_.project().location.folder, finder_.reporter(), pins);
     return pins;
   }
   const NearestMiss miss = NearestMiss::of(situation_, finder_.supplies(wants, {situation_}));
   why = "no source has a build for " + situation_.key.str();
-  if (!miss.blockers.empty()) why += ": " + miss.blockers[0].reason;
+  if (!miss.blockers.empty()) why += ": " + miss.blockers[0].predicate();
   if (finder_.foresee(situation_, wants, Finder::Community::included))
     why += "; the community has one, which --community allows";
   return {};

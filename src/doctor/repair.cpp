@@ -1,18 +1,19 @@
 #include "doctor/repair.h"
 
 #include "binary/finding_text.h"
+#include "check/remedy.h"
 #include "doctor/package_checks.h"
 #include "doctor/prebuilt_remedy.h"
 #include "install/found_files.h"
-#include "resolve/locker.h"
-#include "resolve/torch_choice.h"
+#include "solve/locker.h"
+#include "solve/torches.h"
 #include "spec/packages.h"
 
 namespace provision {
 namespace {
 
-/// What one finding calls for.
-struct Remedy {
+/// A remedy, as it is put to the solver.
+struct Mend {
   Requirement requirement;
   /// Even if the version that is there meets it.
   bool reinstall = false;
@@ -23,39 +24,39 @@ struct Remedy {
   FoundPins found;
 };
 
-using Remedies = std::vector<Remedy>;
+using Mends = std::vector<Mend>;
 
 class RepairPlanner {
  public:
-  RepairPlanner(const Examination& examination, const Project& project,
-                const LockServices& services, Finder& finder)
+  RepairPlanner(const Examination& examination, const LockServices& services, Finder& finder)
       : examination_(examination),
-        manifest_(project.manifest),
+        manifest_(finder.project().manifest),
         services_(services),
-        prebuilt_(examination, project, finder, services.reporter) {
+        prebuilt_(examination, finder) {
     for (const Distribution* distribution : in_effect(examination.installed))
       installed_[distribution->name] = distribution;
   }
 
   Repair plan() {
-    Remedies wanted;
+    Mends wanted;
     Strings out_of_reach;
     std::set<std::string> seen;
     for (const Finding& finding : examination_.findings) {
-      auto remedy = finding.is_note() ? std::nullopt : remedy_for(finding);
-      if (!remedy || !seen.insert(remedy->requirement.str()).second) continue;
-      remedy->reason = message_of(finding);
-      std::string why = obstacle_to(*remedy);
-      if (why.empty() && is_for_sources(*remedy)) {
-        why = take_from_sources(*remedy);
-      } else if (finding.is<cause::NoKernels, cause::DriverNotLinked>()) {
+      const Remedy remedy = remedy_for(finding);
+      auto mend = finding.is_note() ? std::nullopt : mend_for(remedy);
+      if (!mend || !seen.insert(mend->requirement.str()).second) continue;
+      mend->reason = message_of(finding);
+      std::string why = reason_against(*mend);
+      if (why.empty() && is_for_sources(*mend)) {
+        why = take_from_sources(*mend);
+      } else if (remedy.kind == Remedy::Kind::gpu) {
         // Which other version on an index has kernels for this GPU, nothing shows.
         continue;
       }
       if (why.empty()) {
-        wanted.push_back(*remedy);
+        wanted.push_back(*mend);
       } else {
-        out_of_reach.push_back(fmt::format("{}, and {}", remedy->reason, why));
+        out_of_reach.push_back(fmt::format("{}, and {}", mend->reason, why));
       }
     }
     Repair repair = wanted.empty() ? Repair{} : repair_with(wanted);
@@ -64,48 +65,47 @@ class RepairPlanner {
   }
 
  private:
-  bool is_for_sources(const Remedy& remedy) {
-    const std::string& name = remedy.requirement.name;
+  bool is_for_sources(const Mend& mend) {
+    const std::string& name = mend.requirement.name;
     const Distribution* installed = installed_.contains(name) ? installed_.at(name) : nullptr;
     return !follows_torch(name) && prebuilt_.serves(name, installed);
   }
 
   /// Returns why that cannot be done; empty if it can.
-  std::string take_from_sources(Remedy& remedy) {
-    const std::string name = remedy.requirement.name;
-    const Requirements limits = constraints({remedy});
+  std::string take_from_sources(Mend& mend) {
+    const std::string name = mend.requirement.name;
+    const Requirements ranges = constraints({mend});
     std::string why;
-    if (remedy.wants_another_build || remedy.reinstall) {
+    if (mend.wants_another_build || mend.reinstall) {
       // The same version is the smallest change.
       const std::string same = lenient_version(version_of(name)).without_local().str();
       if (const auto again = asking(fmt::format("{}=={}", name, same)))
-        remedy.found = prebuilt_.find(again->requirement, limits, why);
+        mend.found = prebuilt_.find(again->requirement, ranges, why);
     }
-    if (remedy.wants_another_build) remedy.requirement = {name};
-    if (remedy.found.empty() && !remedy.reinstall)
-      remedy.found = prebuilt_.find(remedy.requirement, limits, why);
-    if (remedy.found.empty()) return why;
-    remedy.requirement.specifier = {};
-    remedy.reinstall = installed_.contains(name);
+    if (mend.wants_another_build) mend.requirement = {name};
+    if (mend.found.empty() && !mend.reinstall)
+      mend.found = prebuilt_.find(mend.requirement, ranges, why);
+    if (mend.found.empty()) return why;
+    mend.requirement.specifier = {};
+    mend.reinstall = installed_.contains(name);
     return "";
   }
 
-  Repair repair_with(const Remedies& wanted) {
+  Repair repair_with(const Mends& wanted) {
     keeps_unlisted_torch_ = examination_.host.torch && !is_torch_on_an_index();
-    std::string why;
-    if (const auto row = solve(wanted, why)) return changes_in(*row, wanted);
+    if (const auto row = solve(wanted)) return changes_in(*row, wanted);
 
     // Some contradict others, or have no solution. The gravest come first, and get their way.
-    Remedies taken;
+    Mends taken;
     LockedRow solved;
     Strings unsolved;
-    for (const Remedy& remedy : wanted) {
-      taken.push_back(remedy);
-      if (const auto row = solve(taken, why)) {
+    for (const Mend& mend : wanted) {
+      taken.push_back(mend);
+      if (const auto row = solve(taken)) {
         solved = *row;
       } else {
         taken.pop_back();
-        unsolved.push_back(fmt::format("{}, and {}", remedy.reason, why));
+        unsolved.push_back(fmt::format("{}, and {}", mend.reason, row.why().what()));
       }
     }
     Repair repair = changes_in(solved, taken);
@@ -123,13 +123,13 @@ class RepairPlanner {
     return "";
   }
 
-  std::string obstacle_to(const Remedy& remedy) const {
-    const std::string& name = remedy.requirement.name;
+  std::string reason_against(const Mend& mend) const {
+    const std::string& name = mend.requirement.name;
     if (!installed_.contains(name)) return "";
     const Distribution& distribution = *installed_.at(name);
     if (std::string why = why_it_stays(distribution); !why.empty()) return why;
     // An index's package of that name and version may be another build altogether.
-    if (!remedy.reinstall || !remedy.requirement.specifier.exact()) return "";
+    if (!mend.reinstall || !mend.requirement.specifier.exact()) return "";
     if (trim(distribution.info_file("INSTALLER")) == "conda")
       return fmt::format("it is conda's, so run `conda install --force-reinstall {}`", name);
     return came_from_url(distribution) ? "it came from a URL, so install that again" : "";
@@ -139,67 +139,50 @@ class RepairPlanner {
     return !distribution.info_file("direct_url.json").empty();
   }
 
-  static std::optional<Remedy> asking(const std::string& text, bool reinstall = false) {
+  static std::optional<Mend> asking(const std::string& text, bool reinstall = false) {
     const auto requirement = Requirement::parse(text);
-    return requirement ? std::optional(Remedy{*requirement, reinstall}) : std::nullopt;
+    return requirement ? std::optional(Mend{*requirement, reinstall}) : std::nullopt;
   }
 
   std::string version_of(const std::string& name) const {
     return lenient_version(installed_.at(name)->version).str();
   }
 
-  std::optional<Remedy> same_again(const std::string& name) const {
+  std::optional<Mend> same_again(const std::string& name) const {
     return asking(fmt::format("{}=={}", name, version_of(name)), true);
   }
 
   /// For a package that is built for another torch, or asks for one.
-  std::optional<Remedy> another_build(const std::string& name) const {
+  std::optional<Mend> another_build(const std::string& name) const {
     if (name == "torch" || !examination_.host.torch) return std::nullopt;
     // The right one may differ only in its CUDA, which the index's folder settles.
     if (is_torch_companion(name)) return asking(name, true);
-    auto remedy = asking(fmt::format("{}!={}", name, version_of(name)));
-    if (remedy) remedy->wants_another_build = true;
-    return remedy;
+    auto mend = asking(fmt::format("{}!={}", name, version_of(name)));
+    if (mend) mend->wants_another_build = true;
+    return mend;
   }
 
-  std::optional<Remedy> remedy_for(const Finding& finding) const {
-    using Supplier = cause::MissingLibrary::Supplier;
-    if (finding.is<cause::MissingFiles, cause::TwoVersions>()) return same_again(finding.package);
-    if (const auto* unmet = std::get_if<cause::UnmetRequirement>(&finding.cause))
-      return unmet->name == "torch" ? another_build(finding.package) : asking(unmet->requirement);
-    if (const auto* mixed = std::get_if<cause::MixedCuda>(&finding.cause))
-      return mixed->overwrites.empty() ? std::nullopt : same_again(mixed->overwrites);
-    const auto* missing = std::get_if<cause::MissingLibrary>(&finding.cause);
-    if (finding.is<cause::DamagedFile>() ||
-        (missing != nullptr && missing->supplier == Supplier::own_wheel))
-      return same_again(finding.package);
-    if (finding.is<cause::OldNumpyAbi>()) return asking("numpy<2");
-    if (!finding.is_broken()) return std::nullopt;
-
-    if (finding.is<cause::WrongMachine, cause::WrongPython>()) return same_again(finding.package);
-    const bool other_build = missing != nullptr && (missing->supplier == Supplier::torch ||
-                                                    missing->supplier == Supplier::cuda);
-    if (other_build ||
-        finding.is<cause::MissingSymbols, cause::DriverNotLinked, cause::NoKernels>())
-      return another_build(finding.package);
-    return std::nullopt;
+  std::optional<Mend> mend_for(const Remedy& remedy) const {
+    if (remedy.kind == Remedy::Kind::none) return std::nullopt;
+    if (remedy.kind == Remedy::Kind::reinstall) return same_again(remedy.package);
+    if (remedy.kind == Remedy::Kind::requirement) return asking(remedy.requirement);
+    return another_build(remedy.package);
   }
 
   /// What the packages that stay ask of the others, so that mending one breaks no other.
-  Requirements constraints(const Remedies& remedies) const {
+  Requirements constraints(const Mends& mends) const {
     const MarkerValues markers =
         marker_values(examination_.host.fixed_python, examination_.host.platform);
     Requirements all;
     for (const auto& entry : installed_) {
-      if (std::ranges::any_of(remedies, [&](const Remedy& remedy) {
-            return remedy.requirement.name == entry.first;
-          }))
+      if (std::ranges::any_of(
+              mends, [&](const Mend& mend) { return mend.requirement.name == entry.first; }))
         continue;
       for (const Requirement& requirement : entry.second->metadata().requirements) {
         if (!requirement.applies(markers) || requirement.name == "torch" ||
             requirement.specifier.empty())
           continue;
-        // One that is not met now has a remedy of its own, which may have been left out.
+        // One that is not met now has a mend of its own, which may have been left out.
         const bool met =
             !installed_.contains(requirement.name) ||
             requirement.specifier.allows(lenient_version(version_of(requirement.name)));
@@ -209,30 +192,28 @@ class RepairPlanner {
     return all;
   }
 
-  static bool reinstalls(const Remedies& remedies, const std::string& name) {
-    return std::ranges::any_of(remedies, [&](const Remedy& remedy) {
-      return remedy.reinstall && remedy.requirement.name == name;
-    });
+  static bool reinstalls(const Mends& mends, const std::string& name) {
+    return std::ranges::any_of(
+        mends, [&](const Mend& mend) { return mend.reinstall && mend.requirement.name == name; });
   }
 
-  /// Nothing, with the reason in `why`, if there is no solution.
-  std::optional<LockedRow> solve(const Remedies& remedies, std::string& why) const {
+  OrConflict<LockedRow> solve(const Mends& mends) const {
     LockedRow present;
     for (const auto& [name, distribution] : installed_)
       present.packages.push_back({name, version_of(name)});
     LockRequest request{.row = {.name = "the repair", .declared = true},
-                        .constraints = constraints(remedies),
+                        .constraints = constraints(mends),
                         .precedents = {&present},
                         .options = {.no_build = true}};
-    for (const Remedy& remedy : remedies) {
-      request.requirements.push_back(remedy.requirement);
-      for (const FoundPin& found : remedy.found) {
+    for (const Mend& mend : mends) {
+      request.requirements.push_back(mend.requirement);
+      for (const FoundPin& found : mend.found) {
         if (find_named(request.row.pins, found.pin.name) == nullptr)
           request.row.pins.push_back(found.pin);
       }
     }
     for (const auto& [name, distribution] : installed_) {
-      if (name == "torch" || distribution->version.empty() || reinstalls(remedies, name)) continue;
+      if (name == "torch" || distribution->version.empty() || reinstalls(mends, name)) continue;
       Metadata& metadata = request.installed.emplace_back(distribution->metadata());
       metadata.name = name;
       metadata.version = version_of(name);
@@ -241,13 +222,7 @@ class RepairPlanner {
     }
     request.row.key = key();
     request.row.host_torch = keeps_unlisted_torch_;
-    try {
-      return lock_row(request, manifest_, services_);
-    } catch (const Error& error) {
-      if (error.code() != Code::incompatible) throw;
-      why = error.what();
-      return std::nullopt;
-    }
+    return lock_row(request, manifest_, services_);
   }
 
   Key key() const {
@@ -263,19 +238,19 @@ class RepairPlanner {
     const Key wanted = key();
     const TorchRequest request{
         .key = wanted, .filter = {{wanted.python, wanted.platform, examination_.host.glibc}}};
-    return !torch_builds(request, services_.index_client, Search::until_best).empty();
+    return !published_torches(request, services_.index_client, Search::until_best).empty();
   }
 
-  static const FoundPin* found_for(const Remedies& remedies, const std::string& name) {
-    for (const Remedy& remedy : remedies) {
-      for (const FoundPin& found : remedy.found) {
+  static const FoundPin* found_for(const Mends& mends, const std::string& name) {
+    for (const Mend& mend : mends) {
+      for (const FoundPin& found : mend.found) {
         if (found.pin.name == name) return &found;
       }
     }
     return nullptr;
   }
 
-  std::string describe_step(const FoundPin& found) const {
+  std::string describe_pin(const FoundPin& found) const {
     const Pin& pin = found.pin;
     const Key torch{pin.key.torch, pin.key.torch_or_higher, pin.key.backend};
     const std::string build =
@@ -284,13 +259,13 @@ class RepairPlanner {
     return fmt::format("~ {} {} -> {}", pin.name, version_of(pin.name), build);
   }
 
-  Repair changes_in(const LockedRow& solved, const Remedies& remedies) const {
+  Repair changes_in(const LockedRow& solved, const Mends& mends) const {
     Repair repair{solved};
     repair.row.host_torch = false;
     repair.row.packages.clear();
     for (const LockedPackage& package : solved.packages) {
-      if (const FoundPin* found = found_for(remedies, package.name)) {
-        repair.steps.push_back(describe_step(*found));
+      if (const FoundPin* found = found_for(mends, package.name)) {
+        repair.steps.push_back(describe_pin(*found));
         repair.row.packages.push_back(package);
         continue;
       }
@@ -301,7 +276,7 @@ class RepairPlanner {
                      lenient_version(package.version).without_local() &&
                  package.name != "torch") {
         repair.steps.push_back(fmt::format("~ {} {} -> {}", package.name, old, package.version));
-      } else if (reinstalls(remedies, package.name)) {
+      } else if (reinstalls(mends, package.name)) {
         repair.steps.push_back(fmt::format("= {} {} again", package.name, package.version));
       } else {
         continue;
@@ -323,9 +298,8 @@ class RepairPlanner {
 
 }  // namespace
 
-Repair Repair::plan(const Examination& examination, const Project& project,
-                    const LockServices& services, Finder& finder) {
-  return RepairPlanner(examination, project, services, finder).plan();
+Repair Repair::plan(const Examination& examination, const LockServices& services, Finder& finder) {
+  return RepairPlanner(examination, services, finder).plan();
 }
 
 }  // namespace provision

@@ -16,8 +16,7 @@ struct Repair {
 
   /// Reads indexes and sources. It downloads only the wheels that it takes from sources, into the
   /// cache.
-  static Repair plan(const Examination& examination, const Project& project,
-                     const LockServices& services, Finder& finder);
+  static Repair plan(const Examination& examination, const LockServices& services, Finder& finder);
 };
 
 }  // namespace provision

@@ -7,6 +7,7 @@
 #include "spec/key_scanner.h"
 #include "spec/tags.h"
 #include "spec/torch.h"
+#include "util/environ.h"
 #include "util/error.h"
 #include "util/mapped_file.h"
 
@@ -43,6 +44,11 @@ std::optional<bool> abi_of(const fs::path& libc10) {
   return abi ? abi : Binaries::read(libc10.parent_path(), {{"libc10.so"}}).cxx11abi();
 }
 
+std::string ngc_release_of(const std::string& torch) {
+  if (has(torch, ".nv")) return Version::of(after(torch, ".nv")).prefix(2).str();
+  return key_of_torch(torch).is_snapshot() ? variable("NVIDIA_PYTORCH_VERSION") : "";
+}
+
 Json torch_json(const std::optional<InstalledTorch>& torch) {
   if (!torch) return nullptr;
   return {{"version", torch->version},
@@ -71,6 +77,7 @@ std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites) {
     if (!is_allowed(site, Use::read)) continue;
     const std::string source = read_if_present(site / "torch/version.py").value_or("");
     InstalledTorch torch{assigned(source, "__version__"), {}, site};
+    torch.ngc_release = ngc_release_of(torch.version);
     torch.key = key_of_torch(torch.version);
     if (torch.key.torch.empty()) continue;
     if (torch.key.backend.empty()) torch.key.backend = backend_in(source);
@@ -151,7 +158,8 @@ void Host::override_with(const Json& facts, const std::string& file) {
     if (pythons.back().empty()) throw bad("each Python needs a `version`");
   }
   if (const Json& stated = member(facts, "torch"); stated.is_object() && !torch && !image_torch) {
-    torch = InstalledTorch{text_of(stated, "version"), key_of_torch(text_of(stated, "version"))};
+    const std::string version = text_of(stated, "version");
+    torch = InstalledTorch{version, key_of_torch(version), {}, ngc_release_of(version)};
     torch->key.backend = Backend::parse(text_of(stated, "cuda")).value_or(Backend());
     if (member(stated, "cxx11abi").is_boolean()) torch->key.cxx11abi = flag_of(stated, "cxx11abi");
     image_torch = torch;

@@ -13,6 +13,8 @@ struct InstalledTorch {
   /// torch, CUDA variant and C++ ABI.
   Key key;
   fs::path site;
+  /// That of NGC's container, by which wheels name its torch; empty for any other torch.
+  std::string ngc_release;
 };
 
 /// The first torch in these site-packages folders, read without importing it.
@@ -34,8 +36,6 @@ struct Host {
   /// The torch that `torch = "host"` would keep, and the version of its Python.
   std::optional<InstalledTorch> image_torch;
   PythonVersion image_python;
-  /// The groups that are to be installed on it.
-  Strings groups;
 
   /// "NVIDIA B200, sm_100, driver 580.65, Python 3.12".
   std::string describe() const;

@@ -7,7 +7,7 @@
 namespace provision {
 namespace {
 
-class FolderTarget final : public UploadTarget {
+class FolderTarget final : public UploadPlace {
  public:
   FolderTarget(fs::path folder, Reporter& reporter)
       : folder_(std::move(folder)), reporter_(reporter) {
@@ -41,7 +41,7 @@ class FolderTarget final : public UploadTarget {
 
 }  // namespace
 
-std::unique_ptr<UploadTarget> folder_target(const fs::path& folder, Reporter& reporter) {
+std::unique_ptr<UploadPlace> folder_place(const fs::path& folder, Reporter& reporter) {
   return std::make_unique<FolderTarget>(folder, reporter);
 }
 

@@ -34,7 +34,7 @@ std::string path_of(const Json& release) {
   return fmt::format("/releases/{}", number_of(release, "id"));
 }
 
-class ReleaseTarget final : public UploadTarget {
+class ReleaseTarget final : public UploadPlace {
  public:
   ReleaseTarget(const std::string& repository, Http& http)
       : repository_(repository), http_(http), github_(http, {repository}) {
@@ -157,7 +157,7 @@ class ReleaseTarget final : public UploadTarget {
 
 }  // namespace
 
-std::unique_ptr<UploadTarget> github_target(const std::string& repository, Http& http) {
+std::unique_ptr<UploadPlace> github_target(const std::string& repository, Http& http) {
   return std::make_unique<ReleaseTarget>(repository, http);
 }
 

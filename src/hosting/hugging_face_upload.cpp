@@ -7,7 +7,7 @@
 namespace provision {
 namespace {
 
-class HubTarget final : public UploadTarget {
+class HubTarget final : public UploadPlace {
  public:
   HubTarget(HubPlace place, Visibility if_new, Http& http, fs::path scratch)
       : repository_(std::move(place)),
@@ -120,8 +120,8 @@ class HubTarget final : public UploadTarget {
 
 }  // namespace
 
-std::unique_ptr<UploadTarget> hugging_face_target(HubPlace place, Visibility if_new, Http& http,
-                                                  const fs::path& scratch) {
+std::unique_ptr<UploadPlace> hugging_face_target(HubPlace place, Visibility if_new, Http& http,
+                                                 const fs::path& scratch) {
   place.site = http.credentials().hugging_face.url();
   return std::make_unique<HubTarget>(std::move(place), if_new, http, scratch);
 }

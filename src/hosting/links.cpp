@@ -72,9 +72,9 @@ Url lasting_link(Http& http, const Url& link) {
   return place->file_url();
 }
 
-std::unique_ptr<UploadTarget> upload_target(const Url& url, Visibility if_new, Http& http,
-                                            const fs::path& scratch) {
-  if (url.is_file()) return folder_target(url.local_path(), http.reporter());
+std::unique_ptr<UploadPlace> upload_target(const Url& url, Visibility if_new, Http& http,
+                                           const fs::path& scratch) {
+  if (url.is_file()) return folder_place(url.local_path(), http.reporter());
   if (const auto place = HubPlace::parse(url, http.credentials()))
     return hugging_face_target(*place, if_new, http, scratch);
   if (const auto place = ReleasePlace::parse(url, http.credentials()))

@@ -4,7 +4,7 @@
 // each of these functions that it has something to add to.
 
 #include "hosting/listing_page.h"
-#include "hosting/upload_target.h"
+#include "hosting/upload_place.h"
 
 namespace provision {
 
@@ -28,7 +28,7 @@ IndexFiles list_hosted_files(Http& http, const Url& url,
 Url lasting_link(Http& http, const Url& link);
 
 /// For `hf://…`, `github://…` or a folder. Throws at once if a token or a tool is missing.
-std::unique_ptr<UploadTarget> upload_target(const Url& url, Visibility if_new, Http& http,
-                                            const fs::path& scratch);
+std::unique_ptr<UploadPlace> upload_target(const Url& url, Visibility if_new, Http& http,
+                                           const fs::path& scratch);
 
 }  // namespace provision

@@ -64,11 +64,16 @@ IndexFiles files_in_folder(const fs::path& folder) {
   return files;
 }
 
-std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent if_absent) {
+Response ask_for_page(Http& http, Request request) {
   request.headers.emplace_back(
-      "Accept: application/vnd.pypi.simple.v1+json, text/html;q=0.5, */*;q=0.1");
+      "Accept: application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.6, "
+      "text/html;q=0.5, */*;q=0.1");
   request.compressed = true;
-  const Response response = http.send(request);
+  return http.send(request);
+}
+
+std::optional<ListingPage> read_web_page(Http& http, const Request& request, IfAbsent if_absent) {
+  const Response response = ask_for_page(http, request);
   if (response.status == 304) return std::nullopt;
   const bool forbidden = response.status == 403 && !response.requested_pause() &&
                          http.credentials().authorization(request.url).empty();

@@ -30,6 +30,9 @@ enum class IfAbsent {
   empty_or_closed
 };
 
+/// For any page that lists files, in whichever form the server has it.
+Response ask_for_page(Http& http, Request request);
+
 /// Whether S3 has refused, and not a proxy or a server that wants a login.
 bool is_from_bucket(const Response& refusal);
 
@@ -38,7 +41,7 @@ IndexFiles files_in_folder(const fs::path& folder);
 
 /// A page of links, a project's page on an index, or a JSON document that names wheels. Nothing if
 /// the request has conditions, and the page has not changed.
-std::optional<ListingPage> read_web_page(Http& http, Request request, IfAbsent if_absent);
+std::optional<ListingPage> read_web_page(Http& http, const Request& request, IfAbsent if_absent);
 
 /// The items of a JSON array that is served in pages.
 std::vector<Json> all_pages(Http& http, Request first);

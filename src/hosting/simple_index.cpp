@@ -1,13 +1,8 @@
 #include "hosting/simple_index.h"
 
-namespace provision {
+#include "hosting/listing_page.h"
 
-Request page_request(const Url& index, const std::string& package) {
-  return {.url = index / (package + "/"),
-          .headers = {"Accept: application/vnd.pypi.simple.v1+json, "
-                      "application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"},
-          .compressed = true};
-}
+namespace provision {
 
 Url Indexes::url_of(const IndexRef& index) const {
   const auto found = urls_.find(index.name);
@@ -25,8 +20,8 @@ const IndexFiles& Indexes::files(const IndexRef& index, const std::string& packa
   all.unlock();
   const std::lock_guard guard(page.mutex);
   if (page.files) return *page.files;
-  const Request request = page_request(url_of(index), package);
-  const Response response = http_.send(request);
+  const Request request{url_of(index) / (package + "/")};
+  const Response response = ask_for_page(http_, request);
   // PyTorch's index is a bucket that may not be listed, where what is absent is forbidden.
   const bool absent = response.status == 404 || (response.status == 403 && index.is_pytorch());
   if (!absent && !response.ok())

@@ -8,10 +8,8 @@
 
 namespace provision {
 
-/// Asks an index for a package's page.
-Request page_request(const Url& index, const std::string& package);
-
-/// The named indexes, with each page fetched at most once. Thread-safe.
+/// The named indexes, with each page fetched at most once. Unlike the listings of sources, no
+/// page is kept between runs: a lock must see the index as it is. Thread-safe.
 class Indexes {
  public:
   Indexes(Http& http, std::map<std::string, Lazy<Url>> urls)

@@ -19,10 +19,13 @@ bool holds_only(const fs::path& folder, const std::function<bool(const std::stri
          (is_real_folder(folder) && std::ranges::all_of(list_folder(folder), is_ours));
 }
 
+bool is_temporary(const std::string& name) {
+  return name.starts_with(".tmp-");
+}
+
 /// Whether all that is there is what `create_venv` writes before it is done, so that clearing it
 /// loses nothing.
 bool is_half_made_venv(const fs::path& prefix, const Strings& contents) {
-  const auto is_temporary = [](const std::string& name) { return name.starts_with(".tmp-"); };
   const auto in_skeleton = [&](const std::string& name) {
     return includes(skeleton(), name) || is_temporary(name);
   };
@@ -214,6 +217,9 @@ void create_venv(const Environment& venv) {
 
 void remove_venv(const Environment& venv) {
   for (const std::string& name : skeleton()) remove_tree(venv.prefix / name);
+  for (const std::string& name : list_folder(venv.prefix)) {
+    if (is_temporary(name)) remove_tree(venv.prefix / name);
+  }
 }
 
 }  // namespace provision

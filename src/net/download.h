@@ -40,7 +40,7 @@ class Downloader {
 /// A file being fetched in parallel ranges. It can be read meanwhile: a read waits for its bytes,
 /// and throws if the download has failed. Destruction stops it, and a later Download of the same
 /// path resumes.
-class Download final : public ByteSource {
+class Download final : public ByteReader {
  public:
   struct Job {
     Request request;

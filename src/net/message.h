@@ -22,7 +22,7 @@ struct Request {
   bool compressed = false;
   std::string body;
   /// Sent in place of `body`.
-  const ByteSource* upload = nullptr;
+  const ByteReader* upload = nullptr;
   /// Others can stand in for this server: it gets one quick retry, and no rate limit is waited out.
   bool impatient = false;
 };

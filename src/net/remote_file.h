@@ -5,7 +5,7 @@
 namespace provision {
 
 /// Reads small parts of a file on a server, such as a wheel's METADATA, by Range. For one thread.
-class RemoteFile final : public ByteSource {
+class RemoteFile final : public ByteReader {
  public:
   /// Nothing if the server does not honour ranges. Throws if the file cannot be had at all.
   static std::optional<RemoteFile> open(Http& http, const Request& request,

@@ -21,7 +21,7 @@ std::optional<WrongContent> WrongContent::of(std::string_view head, const Url& u
   return std::nullopt;
 }
 
-void reject_wrong_content(const ByteSource& source, const Url& url) {
+void reject_wrong_content(const ByteReader& source, const Url& url) {
   const std::string head =
       source.read(0, std::min<uint64_t>(source.size(), WrongContent::head_size));
   if (const auto wrong = WrongContent::of(head, url)) throw WrongContent(*wrong);

@@ -22,6 +22,6 @@ class WrongContent : public Error {
       : Error(Code::integrity, message, std::move(hint)) {}
 };
 
-void reject_wrong_content(const ByteSource& source, const Url& url);
+void reject_wrong_content(const ByteReader& source, const Url& url);
 
 }  // namespace provision

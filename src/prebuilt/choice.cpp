@@ -1,8 +1,8 @@
 #include "prebuilt/choice.h"
 
-#include "prebuilt/objections.h"
-#include "prebuilt/targets.h"
-#include "resolve/key_branching.h"
+#include "prebuilt/build_fit.h"
+#include "rows/key_branching.h"
+#include "solve/torches.h"
 #include "spec/torch.h"
 
 namespace provision {
@@ -32,15 +32,15 @@ struct PrebuiltRank {
   auto operator<=>(const PrebuiltRank&) const = default;
 };
 
-PrebuiltRank rank_of(const Prebuilt& build, Key target, const GpuHost& gpus,
+PrebuiltRank rank_of(const Prebuilt& build, Key torch_key, const GpuHost& gpus,
                      const Situation& situation, Preference preference) {
-  for (const GpuModel& gpu : gpus.gpus) target.gpu.cubin.push_back({gpu.capability});
+  for (const GpuModel& gpu : gpus.gpus) torch_key.gpu.cubin.push_back({gpu.capability});
   const size_t precedence = build.source == nullptr ? 0 : build.source->precedence;
   const bool pinned = build.pin != nullptr;
   // What a build is for counts as its address states it, or reading one would promote it.
   Key key = build.stated;
   key.cxx11abi.reset();
-  return {.promising = !includes(build.doubted_for, situation.name),
+  return {.promising = !build.doubted_for.contains(situation.id()),
           .stays_pinned = pinned && preference == Preference::trust,
           .chosen = build.chosen,
           .teams = is_teams(build) ? SIZE_MAX - precedence : 0,
@@ -49,7 +49,7 @@ PrebuiltRank rank_of(const Prebuilt& build, Key target, const GpuHost& gpus,
           .pinned = pinned,
           .trust = -static_cast<int64_t>(precedence),
           .version = build.version,
-          .closeness = Closeness::of(key, target),
+          .closeness = Closeness::of(key, torch_key),
           .abi3_python = build.tags.abi3_python().number(),
           .states_glibc = !build.tags.glibc().empty()};
 }
@@ -60,10 +60,7 @@ class Shelf {
   Shelf(const Supply& supply, const Situation& situation) : situation_(situation) {
     std::vector<Prebuilt*> stating;
     for (Prebuilt* build : supply.builds) {
-      // The quick test spares most of a long list the wording of its objections.
-      if (!refines(situation.key.python, build->key.python) ||
-          !objections_here(*build, *supply.want, situation).empty())
-        continue;
+      if (!mismatches_here(*build, *supply.want, situation).empty()) continue;
       const std::string series = build->key.torch_series();
       by_series_[series].push_back(build);
       if (!series.empty() && !build->key.is_snapshot()) stating.push_back(build);
@@ -72,16 +69,16 @@ class Shelf {
   }
 
   /// Best first.
-  std::vector<Prebuilt*> fitting(const Key& target, const GpuNeed& gpus,
+  std::vector<Prebuilt*> fitting(const Key& torch_key, const GpuNeed& gpus,
                                  Preference preference) const {
     std::vector<std::pair<PrebuiltRank, Prebuilt*>> ranked;
-    for (const std::string& series : {target.torch_series(), std::string()}) {
+    for (const std::string& series : {torch_key.torch_series(), std::string()}) {
       const auto found = by_series_.find(series);
       if (found == by_series_.end()) continue;
       for (Prebuilt* build : found->second) {
-        if (is_below_ceiling(*build, target) &&
-            objections_for(*build, target, situation_, gpus).empty())
-          ranked.emplace_back(rank_of(*build, target, gpus.host, situation_, preference), build);
+        if (is_below_ceiling(*build, torch_key) &&
+            mismatches_for(*build, torch_key, situation_, gpus).empty())
+          ranked.emplace_back(rank_of(*build, torch_key, gpus.host, situation_, preference), build);
       }
     }
     std::ranges::stable_sort(ranked,
@@ -102,9 +99,9 @@ class Shelf {
     }
   }
 
-  bool is_below_ceiling(const Prebuilt& build, const Key& target) const {
+  bool is_below_ceiling(const Prebuilt& build, const Key& torch_key) const {
     const auto found = ceilings_.find(&build);
-    return found == ceilings_.end() || Version::of(target.torch_series()) <= found->second;
+    return found == ceilings_.end() || Version::of(torch_key.torch_series()) <= found->second;
   }
 
   const Situation& situation_;
@@ -127,31 +124,31 @@ std::vector<Prebuilt*> with_gpu_siblings(const std::vector<Prebuilt*>& fitting) 
 }
 
 /// None if some GPU has no build.
-std::vector<Prebuilt*> take_builds(const Shelf& shelf, const Key& target,
+std::vector<Prebuilt*> take_builds(const Shelf& shelf, const Key& torch_key,
                                    const Situation& situation, Preference preference) {
   const std::vector<Prebuilt*> for_all =
-      shelf.fitting(target, GpuNeed::whole(situation, target), preference);
+      shelf.fitting(torch_key, GpuNeed::whole(situation, torch_key), preference);
   if (!for_all.empty())
     return situation.gpu.gpus.empty() ? with_gpu_siblings(for_all) : std::vector{for_all[0]};
   if (situation.gpu_rule != GpuRule::each || situation.gpu.gpus.size() < 2) return {};
 
   std::vector<Prebuilt*> taken;
-  for (const GpuNeed& gpus : GpuNeed::parts(situation, target)) {
-    const std::vector<Prebuilt*> fitting = shelf.fitting(target, gpus, preference);
+  for (const GpuNeed& gpus : GpuNeed::parts(situation, torch_key)) {
+    const std::vector<Prebuilt*> fitting = shelf.fitting(torch_key, gpus, preference);
     if (fitting.empty()) return {};
     if (std::ranges::find_first_of(fitting, taken) == fitting.end()) taken.push_back(fitting[0]);
   }
   return taken;
 }
 
-Key key_stated_by(const std::vector<Prebuilt*>& builds, const Key& target,
+Key key_stated_by(const std::vector<Prebuilt*>& builds, const Key& torch_key,
                   const Situation& situation) {
   Key key = situation.key;
   for (const Prebuilt* build : builds) {
     refine_torch(key, build->key);
     refine_backend(key, build->key);
     refine_abi(key, build->key);
-    if (build->is_vague()) refine_torch(key, {.torch = target.torch});
+    if (build->is_vague()) refine_torch(key, {.torch = torch_key.torch});
     // Builds for two minors give a row for each, and the newer is taken.
     if (situation.key.backend.shortened(1) == situation.key.backend &&
         build->key.backend.version() > key.backend.version())
@@ -173,7 +170,7 @@ struct ChoiceRank {
   std::vector<Version> versions;
   bool usual_major = false;
   uint64_t cuda_major = 0;
-  /// No build was made with another CUDA minor than the target's.
+  /// No build was made with another CUDA minor than the torch's.
   bool one_cuda = false;
   bool usual_backend = false;
   /// The driver supports the minor in full, and not only as one of its major.
@@ -185,7 +182,7 @@ struct ChoiceRank {
 };
 
 ChoiceRank rank_of(const Choice& choice, const Situation& situation, Preference preference) {
-  const Key& target = choice.target;
+  const Key& torch_key = choice.torch_key;
   const Key& present = situation.present;
   const auto all = [&](const auto& holds) { return std::ranges::all_of(choice.builds, holds); };
   const auto packages_where = [&](const auto& holds) {
@@ -195,38 +192,38 @@ ChoiceRank rank_of(const Choice& choice, const Situation& situation, Preference 
     }
     return std::ssize(names);
   };
-  const bool is_present = !present.torch.empty() && torch_agrees(present, target) &&
-                          agree(present.backend, target.backend);
+  const bool is_present = !present.torch.empty() && torch_agrees(present, torch_key) &&
+                          agree(present.backend, torch_key.backend);
   const Backend& usual = is_present ? present.backend : situation.usual_backend;
   const Version cuda = choice.key.backend.version();
   const bool bears_on_torch = !choice.key.torch.empty() || !all([](const Prebuilt* build) {
-    return build->torch_limits.empty();
+    return build->torch_ranges.empty();
   });
   std::vector<Version> versions;
   for (const Prebuilt* build : choice.builds) {
     if (!bears_on_torch) versions.push_back(build->version);
   }
-  return {
-      .promising =
-          all([&](const Prebuilt* build) { return !includes(build->doubted_for, situation.name); }),
-      .stay_pinned = packages_where([&](const Prebuilt& build) {
-        return build.pin != nullptr && preference == Preference::trust;
-      }),
-      .teams = packages_where(is_teams),
-      .all_final = all([](const Prebuilt* build) { return !build->version.is_prerelease(); }),
-      .torch_is_named =
-          bears_on_torch && all([](const Prebuilt* build) { return !build->is_vague(); }),
-      .torch_is_present = is_present,
-      .torch = bears_on_torch ? Version::of(target.torch) : Version{},
-      .versions = std::move(versions),
-      .usual_major = !usual.empty() && agree(usual, target.backend),
-      .cuda_major = choice.key.backend.is_cuda() ? cuda.part(0) : 0,
-      .one_cuda =
-          all([&](const Prebuilt* build) { return refines(target.backend, build->key.backend); }),
-      .usual_backend = usual == target.backend,
-      .within_driver = situation.gpu.cuda.empty() || cuda <= Version::of(situation.gpu.cuda),
-      .cuda = cuda,
-      .on_pypi = pypi_torch_variant(Version::of(target.torch)) == target.backend};
+  return {.promising = all(
+              [&](const Prebuilt* build) { return !build->doubted_for.contains(situation.id()); }),
+          .stay_pinned = packages_where([&](const Prebuilt& build) {
+            return build.pin != nullptr && preference == Preference::trust;
+          }),
+          .teams = packages_where(is_teams),
+          .all_final = all([](const Prebuilt* build) { return !build->version.is_prerelease(); }),
+          .torch_is_named =
+              bears_on_torch && all([](const Prebuilt* build) { return !build->is_vague(); }),
+          .torch_is_present = is_present,
+          .torch = bears_on_torch ? Version::of(torch_key.torch) : Version{},
+          .versions = std::move(versions),
+          .usual_major = !usual.empty() && agree(usual, torch_key.backend),
+          .cuda_major = choice.key.backend.is_cuda() ? cuda.part(0) : 0,
+          .one_cuda = all([&](const Prebuilt* build) {
+            return refines(torch_key.backend, build->key.backend);
+          }),
+          .usual_backend = usual == torch_key.backend,
+          .within_driver = situation.gpu.cuda.empty() || cuda <= Version::of(situation.gpu.cuda),
+          .cuda = cuda,
+          .on_pypi = pypi_torch_variant(Version::of(torch_key.torch)) == torch_key.backend};
 }
 
 std::vector<Shelf> shelves_of(const Supplies& supplies, const Situation& situation) {
@@ -240,7 +237,9 @@ bool share_a_gpu(const std::vector<Prebuilt*>& builds, const Situation& situatio
   GpuCode all;
   for (const Prebuilt* build : builds) all.merge(build->key.gpu);
   std::vector<GpuModel> gpus = situation.gpu.gpus;
-  for (const Arch& arch : gpus.empty() ? all.cubin : Archs{}) gpus.push_back({"", arch.number});
+  if (gpus.empty()) {
+    for (const Arch& arch : all.cubin) gpus.push_back({"", arch.number});
+  }
   const auto is_shared = [&](const GpuModel& gpu) {
     return std::ranges::all_of(builds, [&](const Prebuilt* one) {
       return std::ranges::any_of(builds, [&](const Prebuilt* build) {
@@ -252,16 +251,16 @@ bool share_a_gpu(const std::vector<Prebuilt*>& builds, const Situation& situatio
   return gpus.empty() || std::ranges::any_of(gpus, is_shared);
 }
 
-std::optional<Choice> choice_at(const Key& target, const std::vector<Shelf>& shelves,
+std::optional<Choice> choice_at(const Key& torch_key, const std::vector<Shelf>& shelves,
                                 const Situation& situation, Preference preference) {
-  Choice choice{target};
+  Choice choice{torch_key};
   for (const Shelf& shelf : shelves) {
-    const std::vector<Prebuilt*> taken = take_builds(shelf, target, situation, preference);
+    const std::vector<Prebuilt*> taken = take_builds(shelf, torch_key, situation, preference);
     if (taken.empty()) return std::nullopt;
     append(choice.builds, taken);
   }
   if (!share_a_gpu(choice.builds, situation)) return std::nullopt;
-  choice.key = key_stated_by(choice.builds, target, situation);
+  choice.key = key_stated_by(choice.builds, torch_key, situation);
   return choice;
 }
 
@@ -280,8 +279,8 @@ std::vector<Choice> choices_for(const Situation& situation, const Supplies& supp
                                 Preference preference) {
   const std::vector<Shelf> shelves = shelves_of(supplies, situation);
   std::multimap<ChoiceRank, Choice, std::greater<>> ranked;
-  for (const Key& target : targets_of(situation, stated_keys(supplies))) {
-    if (const auto choice = choice_at(target, shelves, situation, preference))
+  for (const Key& torch_key : possible_torches(situation.torch_request(), stated_keys(supplies))) {
+    if (const auto choice = choice_at(torch_key, shelves, situation, preference))
       ranked.emplace(rank_of(*choice, situation, preference), *choice);
   }
   std::vector<Choice> choices;
@@ -292,16 +291,17 @@ std::vector<Choice> choices_for(const Situation& situation, const Supplies& supp
 std::vector<Prebuilt*> fitting_builds(const Situation& situation, const Supplies& supplies,
                                       const std::vector<Choice>& choices) {
   const std::vector<Shelf> shelves = shelves_of(supplies, situation);
-  std::vector<Key> targets;
-  for (const Choice& choice : choices) targets.push_back(choice.target);
-  for (const Key& target : targets_of(situation, stated_keys(supplies)))
-    add_unique(targets, target);
+  std::vector<Key> torches;
+  for (const Choice& choice : choices) torches.push_back(choice.torch_key);
+  for (const Key& torch_key : possible_torches(situation.torch_request(), stated_keys(supplies)))
+    add_unique(torches, torch_key);
 
   std::vector<Prebuilt*> builds = choices.empty() ? std::vector<Prebuilt*>{} : choices[0].builds;
   std::set<const Prebuilt*> seen(builds.begin(), builds.end());
-  for (const Key& target : targets) {
+  for (const Key& torch_key : torches) {
     for (const Shelf& shelf : shelves) {
-      for (Prebuilt* build : shelf.fitting(target, GpuNeed::least(situation), Preference::trust)) {
+      for (Prebuilt* build :
+           shelf.fitting(torch_key, GpuNeed::least(situation), Preference::trust)) {
         if (seen.insert(build).second) builds.push_back(build);
       }
     }

@@ -25,18 +25,18 @@ enum class Preference {
 
 /// A torch, and for it a build of every package.
 struct Choice {
-  Key target;
-  /// What the builds state together. It may say less than `target`.
+  Key torch_key;
+  /// What the builds state together. It may say less than `torch_key`.
   Key key;
   /// A package has several where the GPUs call for it.
   std::vector<Prebuilt*> builds;
 };
 
-/// The best choice for each target that has one, best first.
+/// The best choice for each torch that has one, best first.
 std::vector<Choice> choices_for(const Situation& situation, const Supplies& supplies,
                                 Preference preference);
 
-/// Every build that fits some target: by the targets of `choices`, then by the others, newest
+/// Every build that fits some torch: by the torches of `choices`, then by the others, newest
 /// first.
 std::vector<Prebuilt*> fitting_builds(const Situation& situation, const Supplies& supplies,
                                       const std::vector<Choice>& choices);

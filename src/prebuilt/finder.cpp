@@ -1,8 +1,8 @@
 #include "prebuilt/finder.h"
 
+#include "prebuilt/build_fit.h"
 #include "prebuilt/catalogue.h"
-#include "prebuilt/objections.h"
-#include "resolve/key_branching.h"
+#include "rows/key_branching.h"
 #include "spec/packages.h"
 #include "spec/torch.h"
 
@@ -38,34 +38,35 @@ void doubt_siblings(const std::vector<const Prebuilt*>& failed, const Supplies& 
   for (const Supply& supply : supplies) {
     for (Prebuilt* build : supply.builds) {
       if (is_sibling(build) && build->known != Prebuilt::Known::binaries)
-        add_unique(build->doubted_for, situation.name);
+        build->doubted_for.insert(situation.id());
     }
   }
 }
 
-/// A build whose address left its torch or its CUDA open may well serve another target.
-bool is_worth_telling(const Prebuilt& build, const Key& target) {
-  const bool has_other_torch = build.stated.torch.empty() && !torch_agrees(build.key, target);
+/// A build whose address left its torch or its CUDA open may well serve another torch.
+bool is_worth_telling(const Prebuilt& build, const Key& torch_key) {
+  const bool has_other_torch = build.stated.torch.empty() && !torch_agrees(build.key, torch_key);
   const bool has_other_cuda =
-      build.stated.backend.empty() && !agree(build.key.backend, target.backend);
+      build.stated.backend.empty() && !agree(build.key.backend, torch_key.backend);
   return build.fault || !(has_other_torch || has_other_cuda);
 }
 
 }  // namespace
 
-Finder::Finder(Session& session, const Project& project, const LockServices& services,
-               FinderOptions options)
+Finder::Finder(Session& session, ProjectLocker locker, FinderOptions options)
     : session_(session),
-      project_(project),
+      locker_(std::move(locker)),
+      project_(locker_.project()),
+      here_(lazy([this] { return Here::of(session_, project_); })),
       options_(std::move(options)),
-      sources_(sources_of(session, project)),
+      sources_(sources_of(session, project_)),
       listings_(session, sources_, options_.refresh),
-      torches_(project, services),
-      inspector_(session, services.index_client, torches_, options_.skipped) {
+      torches_(locker_),
+      inspector_(session, locker_.services().index_client, torches_, options_.skipped) {
   for (const std::string& name : options_.from) source_named(sources_, name, "--from");
-  for (const Pin& pin : project.manifest.pins) {
+  for (const Pin& pin : project_.manifest.pins) {
     const bool names_its_torch = !pin.key.torch_series().empty();
-    pinned_.push_back(Prebuilt::pinned(pin, sources_, project));
+    pinned_.push_back(Prebuilt::pinned(pin, sources_, project_));
     pinned_.back().is_taken_as_stated =
         pin.origin.is_index() || pin.name == "torch" ||
         (names_its_torch && options_.preference == Preference::version);
@@ -122,21 +123,21 @@ Supplies Finder::supplies(const Wants& wants, const Situations& situations, Comm
   return all;
 }
 
-std::optional<Choice> Finder::settle(const Situation& situation, const Wants& wants,
-                                     Community community) {
+Finder::Outcome Finder::settle(const Situation& situation, const Wants& wants,
+                               Community community) {
   auto choice = search(situation, wants, community, options_.depth);
   if (!choice) return choice;
   for (Prebuilt* build : choice->builds) build->chosen = true;
   return choice;
 }
 
-std::optional<Choice> Finder::foresee(const Situation& situation, const Wants& wants,
-                                      Community community) {
+Finder::Outcome Finder::foresee(const Situation& situation, const Wants& wants,
+                                Community community) {
   return search(situation, wants, community, Inspector::Depth::listing);
 }
 
-std::optional<Choice> Finder::search(const Situation& situation, const Wants& wants,
-                                     Community community, Inspector::Depth depth) {
+Finder::Outcome Finder::search(const Situation& situation, const Wants& wants, Community community,
+                               Inspector::Depth depth) {
   if (situation.gpu_rule != GpuRule::kept || !situation.may_lose_gpus || situation.gpu.gpus.empty())
     return search_within(situation, wants, community, depth, usual_failures);
   if (auto best = search_within(situation, wants, community, depth, failures_to_keep_gpus))
@@ -146,10 +147,9 @@ std::optional<Choice> Finder::search(const Situation& situation, const Wants& wa
   return search_within(content, wants, community, depth, usual_failures);
 }
 
-std::optional<Choice> Finder::search_within(const Situation& situation, const Wants& wants,
-                                            Community community, Inspector::Depth depth,
-                                            size_t most_failures) {
-  gave_up_ = false;
+Finder::Outcome Finder::search_within(const Situation& situation, const Wants& wants,
+                                      Community community, Inspector::Depth depth,
+                                      size_t most_failures) {
   std::map<std::string, std::vector<const Prebuilt*>> failed;
   while (true) {
     const Supplies all = supplies(wants, {situation}, community);
@@ -159,17 +159,25 @@ std::optional<Choice> Finder::search_within(const Situation& situation, const Wa
     if (!best) return best;
     if (!inspector_.learn(*best, situation, depth)) {
       if (depth == Inspector::Depth::listing) return best;
-      if (auto whole = completed(*best, situation, wants, community, most_failures)) return whole;
+      if (auto whole = completed(*best, situation, wants, community, most_failures)) return {whole};
     }
 
-    gave_up_ = false;
     for (const Prebuilt* build : review(*best, situation, wants)) {
       failed[build->name].push_back(build);
       doubt_siblings(failed[build->name], all, situation);
-      gave_up_ = gave_up_ || (depth == Inspector::Depth::binaries &&
-                              failed[build->name].size() >= most_failures);
+      if (depth == Inspector::Depth::binaries && failed[build->name].size() >= most_failures)
+        return {std::nullopt, best.refused_torches, true};
     }
-    if (gave_up_) return std::nullopt;
+  }
+}
+
+bool Finder::may_be_on_index(const std::string& name) const {
+  const IndexRef index = project_.manifest.index_for(name);
+  try {
+    return index.is_pytorch() || locker_.services().index_client.has_package(index, name);
+  } catch (const Error& error) {
+    if (error.code() != Code::network) throw;
+    return true;
   }
 }
 
@@ -212,7 +220,7 @@ bool Finder::can_be_tried(const Choice& choice, const Situation& situation) {
                                includes(situation.row.without, name) || !requirement.url.empty() ||
                                (name == "torch" && situation.row.host_torch);
       if (is_supplied || !flags_of(build->name).deps || !requirement.applies(markers) ||
-          torches_.trials().may_be_on_index(name))
+          may_be_on_index(name))
         continue;
       if (name != "torch")
         session_.reporter.warn(
@@ -226,7 +234,7 @@ bool Finder::can_be_tried(const Choice& choice, const Situation& situation) {
 std::optional<Choice> Finder::completed(const Choice& choice, const Situation& situation,
                                         const Wants& wants, Community community,
                                         size_t most_failures) {
-  std::optional<Conflict> conflict;
+  std::optional<Blame> blame;
   if (const auto dependency = next_dependency(choice, situation, wants)) {
     const auto& [build, requirement] = *dependency;
     Wants wider = wants;
@@ -237,26 +245,24 @@ std::optional<Choice> Finder::completed(const Choice& choice, const Situation& s
     if (auto whole =
             search_within(here, wider, community, Inspector::Depth::binaries, most_failures))
       return whole;
-    conflict = {build, fmt::format("requires {}, of which no source has a build to go with it",
-                                   requirement.str())};
+    blame = {build, {.part = Part::dependency, .wanted = requirement.str()}};
   } else if (can_be_tried(choice, situation)) {
-    conflict = find_conflict(
+    blame = find_blame(
         choice, situation, supplies(wants, {situation}, community),
-        [this](const std::string& name) { return flags_of(name); }, torches_.trials());
+        [this](const std::string& name) { return flags_of(name); }, locker_);
   }
-  if (!conflict) return choice;
-  conflict->build->verdicts[verdict_id(choice.target, situation)] = conflict->reason;
+  if (!blame) return choice;
+  blame->build->verdicts[verdict_id(choice.torch_key, situation)] = blame->mismatch;
   return std::nullopt;
 }
 
-std::optional<Choice> Finder::first_with_a_torch(const std::vector<Choice>& choices,
-                                                 const Situation& situation, const Wants& wants) {
+Finder::Outcome Finder::first_with_a_torch(const std::vector<Choice>& choices,
+                                           const Situation& situation, const Wants& wants) {
   using Kind = TorchSupply::Verdict::Kind;
   Strings pinned = names_of(wants);
   for (const Pin& pin : project_.manifest.pins) add_unique(pinned, pin.name);
   std::erase(pinned, "torch");
-  refused_torches_.clear();
-  std::optional<Choice> unproven;
+  Outcome outcome;
   for (const Choice& choice : choices) {
     TorchSupply::Verdict verdict;
     if (options_.asks_indexes) verdict = torches_.on_index(situation, choice);
@@ -264,14 +270,21 @@ std::optional<Choice> Finder::first_with_a_torch(const std::vector<Choice>& choi
       const TorchSupply::Verdict other = torches_.with_requirements(situation, choice, pinned);
       if (other.kind != Kind::fine) verdict = other;
     }
-    if (verdict.kind == Kind::fine) return choice;
-    if (verdict.kind == Kind::unknown && !unproven) unproven = choice;
-    if (verdict.kind == Kind::refused) {
-      add_unique(refused_torches_, fmt::format("every package has a build for torch {}, but {}",
-                                               choice.target.torch_series(), verdict.reason));
-    }
+    if (verdict.kind == Kind::fine) return {choice, outcome.refused_torches};
+    if (verdict.kind == Kind::unknown && !outcome) outcome.emplace(choice);
+    if (verdict.kind != Kind::refused) continue;
+    const Mismatch refusal{.of = Mismatch::Of::search,
+                           .part = Part::torch,
+                           .wanted = choice.torch_key.torch_series(),
+                           .subject = "torch",
+                           .causes = {verdict.reason}};
+    const auto is_same = [&](const Mismatch& other) {
+      return other.wanted == refusal.wanted && other.causes[0].part == verdict.reason.part;
+    };
+    if (std::ranges::none_of(outcome.refused_torches, is_same))
+      outcome.refused_torches.push_back(refusal);
   }
-  return unproven;
+  return outcome;
 }
 
 /// Older releases are for older torches. So a source has no better answer further on once it has
@@ -280,7 +293,7 @@ bool Finder::read_further(const std::optional<Choice>& best, const Situation& si
                           const Wants& wants, Community community) {
   const auto is_worth = [&](const Source& source, const std::string& name, const Version& newest) {
     if (!may_use(source, *find_named(wants, name), community)) return false;
-    const Version torch = Version::of((best ? best->target : situation.key).torch_series());
+    const Version torch = Version::of((best ? best->torch_key : situation.key).torch_series());
     // A team publishes in any order.
     const bool is_past =
         !source.in_manifest && !newest.empty() && newest < torch && !is_ngc_release(torch);
@@ -298,26 +311,26 @@ std::vector<const Prebuilt*> Finder::review(const Choice& choice, const Situatio
                                             const Wants& wants) {
   std::vector<const Prebuilt*> failed;
   for (const Prebuilt* build : choice.builds) {
-    Strings objections = objections_here(*build, *find_named(wants, build->name), situation);
+    Mismatches mismatches = mismatches_here(*build, *find_named(wants, build->name), situation);
     const bool is_alone = std::ranges::count(choice.builds, build->name, &Prebuilt::name) == 1;
-    append(objections, objections_for(*build, choice.target, situation,
-                                      is_alone ? GpuNeed::whole(situation, choice.target)
+    append(mismatches, mismatches_for(*build, choice.torch_key, situation,
+                                      is_alone ? GpuNeed::whole(situation, choice.torch_key)
                                                : GpuNeed::least(situation)));
     // Metadata only says which torch a build is for, and it may yet serve that one.
-    if (objections.empty() || (build->known != Prebuilt::Known::binaries && !build->fault))
+    if (mismatches.empty() || (build->known != Prebuilt::Known::binaries && !build->fault))
       continue;
     failed.push_back(build);
     // One that serves only some of the GPUs may yet be taken, beside others or for want of better.
     const bool serves_some =
-        objections_here(*build, *find_named(wants, build->name), situation).empty() &&
-        objections_for(*build, choice.target, situation, GpuNeed::least(situation)).empty();
-    if (!is_worth_telling(*build, choice.target)) continue;
+        mismatches_here(*build, *find_named(wants, build->name), situation).empty() &&
+        mismatches_for(*build, choice.torch_key, situation, GpuNeed::least(situation)).empty();
+    if (!is_worth_telling(*build, choice.torch_key)) continue;
     if (serves_some) {
-      session_.reporter.info(fmt::format("{} {}", build->describe(), objections[0]));
+      session_.reporter.info(fmt::format("{} {}", build->describe(), mismatches[0].predicate()));
       continue;
     }
     session_.reporter.warn(
-        fmt::format("{} is passed over: it {}", build->describe(), join(objections, ", and ")));
+        fmt::format("{} is passed over: it {}", build->describe(), describe_all(mismatches)));
   }
   return failed;
 }

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "prebuilt/conflicts.h"
+#include "prebuilt/blame.h"
 #include "prebuilt/inspector.h"
 #include "prebuilt/listings.h"
+#include "prebuilt/situations.h"
 
 namespace provision {
 
@@ -27,12 +28,14 @@ struct FinderOptions {
 /// it has chosen, and chooses again until nothing changes.
 class Finder {
  public:
-  /// `project` must outlive this object.
-  Finder(Session& session, const Project& project, const LockServices& services,
-         FinderOptions options);
+  /// The locker's project must have read its inputs, and outlive this object.
+  Finder(Session& session, ProjectLocker locker, FinderOptions options);
   Finder(const Finder&) = delete;
   Finder& operator=(const Finder&) = delete;
 
+  const Project& project() const { return project_; }
+  const Here& here() const { return here_.get(); }
+  Reporter& reporter() const { return session_.reporter; }
   const Sources& sources() const { return sources_; }
   const FinderOptions& options() const { return options_; }
   Listings& listings() { return listings_; }
@@ -50,37 +53,40 @@ class Finder {
   Supplies supplies(const Wants& wants, const Situations& situations,
                     Community community = Community::as_allowed);
 
-  /// Nothing if no torch serves them all. What the builds require, and `is_for_pinning`, comes too.
-  std::optional<Choice> settle(const Situation& situation, const Wants& wants,
-                               Community community = Community::as_allowed);
+  /// What a search has come to.
+  struct Outcome : std::optional<Choice> {
+    /// Why it refused torches that every package has a build for, best first.
+    Mismatches refused_torches;
+    /// It stopped after too many builds had failed.
+    bool gave_up = false;
+  };
+  /// It has no choice if no torch serves them all. What the builds require, and `is_for_pinning`,
+  /// comes too.
+  Outcome settle(const Situation& situation, const Wants& wants,
+                 Community community = Community::as_allowed);
   /// The same without fetching a wheel.
-  std::optional<Choice> foresee(const Situation& situation, const Wants& wants,
-                                Community community = Community::as_allowed);
-
-  /// Why the last search refused torches that every package has a build for, best first.
-  const Strings& refused_torches() const { return refused_torches_; }
-  /// Whether that search gave up, after too many builds had failed.
-  bool gave_up() const { return gave_up_; }
+  Outcome foresee(const Situation& situation, const Wants& wants,
+                  Community community = Community::as_allowed);
 
  private:
-  std::optional<Choice> search(const Situation& situation, const Wants& wants, Community community,
-                               Inspector::Depth depth);
+  Outcome search(const Situation& situation, const Wants& wants, Community community,
+                 Inspector::Depth depth);
   /// The same with the situation's GPU rule as it is. It gives up after `most_failures` builds of
   /// one package.
-  std::optional<Choice> search_within(const Situation& situation, const Wants& wants,
-                                      Community community, Inspector::Depth depth,
-                                      size_t most_failures);
-  /// The choice with the dependencies that are for pinning. Nothing, with an objection noted in one
+  Outcome search_within(const Situation& situation, const Wants& wants, Community community,
+                        Inspector::Depth depth, size_t most_failures);
+  /// The choice with the dependencies that are for pinning. Nothing, with a mismatch noted in one
   /// of its builds, if it cannot be completed or locked.
   std::optional<Choice> completed(const Choice& choice, const Situation& situation,
                                   const Wants& wants, Community community, size_t most_failures);
   std::optional<std::pair<Prebuilt*, Requirement>> next_dependency(const Choice& choice,
                                                                    const Situation& situation,
                                                                    const Wants& wants);
+  bool may_be_on_index(const std::string& name) const;
   bool can_be_tried(const Choice& choice, const Situation& situation);
   Pin flags_of(const std::string& package) const;
-  std::optional<Choice> first_with_a_torch(const std::vector<Choice>& choices,
-                                           const Situation& situation, const Wants& wants);
+  Outcome first_with_a_torch(const std::vector<Choice>& choices, const Situation& situation,
+                             const Wants& wants);
   bool read_further(const std::optional<Choice>& best, const Situation& situation,
                     const Wants& wants, Community community);
   /// Returns the builds that have turned out not to do.
@@ -89,15 +95,15 @@ class Finder {
   bool may_use(const Source& source, const Want& want, Community community) const;
 
   Session& session_;
+  ProjectLocker locker_;
   const Project& project_;
+  Lazy<Here> here_;
   FinderOptions options_;
   Sources sources_;
   Listings listings_;
   TorchSupply torches_;
   Inspector inspector_;
   std::deque<Prebuilt> pinned_;
-  Strings refused_torches_;
-  bool gave_up_ = false;
 };
 
 }  // namespace provision

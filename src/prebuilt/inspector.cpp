@@ -3,9 +3,9 @@
 #include "binary/finding_text.h"
 #include "binary/gpu_check.h"
 #include "binary/key_evidence.h"
-#include "prebuilt/objections.h"
+#include "check/gathered_check.h"
+#include "prebuilt/build_fit.h"
 #include "spec/key_scanner.h"
-#include "sync/binary_check.h"
 
 namespace provision {
 namespace {
@@ -24,13 +24,13 @@ void take_metadata(Prebuilt& build, const Metadata& metadata, const Situation& s
   if (build.pin != nullptr && !build.pin->deps) return;
   build.file.requires_python = metadata.requires_python;
   build.requirements = metadata.requirements;
-  build.torch_limits.clear();
+  build.torch_ranges.clear();
   const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
   for (const Requirement& requirement : metadata.requirements) {
     if (requirement.name != "torch" || requirement.specifier.empty() ||
         !requirement.applies(markers))
       continue;
-    build.torch_limits.push_back(requirement.specifier);
+    build.torch_ranges.push_back(requirement.specifier);
     const auto exact = requirement.specifier.exact();
     if (exact && build.pin == nullptr) build.key.fill_from({key_of_torch(exact->str()).torch});
   }
@@ -61,17 +61,18 @@ GpuHost gpus_served_by(const Prebuilt& build, const Situation& situation) {
   GpuHost served = situation.gpu;
   std::erase_if(served.gpus, [&](const GpuModel& gpu) {
     return situation.has_incidental_gpus() ||
-           gpu_misfit(build.key.gpu, build.ptx_cuda, {{gpu}, served.driver, served.cuda});
+           kernel_fault(build.key.gpu, build.ptx_cuda, {{gpu}, served.driver, served.cuda});
   });
   return served;
 }
 
-std::optional<Distribution> installed_torch_for(const Situation& situation, const Key& target) {
+std::optional<Distribution> installed_torch_for(const Situation& situation, const Key& torch_key) {
   const auto& torch = situation.installed;
   const bool is_the_one =
-      torch && (situation.row.host_torch ||
-                (torch_agrees(torch->key, target) && agree(torch->key.backend, target.backend) &&
-                 (!torch->key.cxx11abi || torch->key.cxx11abi == target.cxx11abi)));
+      torch &&
+      (situation.row.host_torch ||
+       (torch_agrees(torch->key, torch_key) && agree(torch->key.backend, torch_key.backend) &&
+        (!torch->key.cxx11abi || torch->key.cxx11abi == torch_key.cxx11abi)));
   if (!is_the_one) return std::nullopt;
   const std::vector<Distribution> all = list_distributions({torch->site});
   const Distribution* found = find_named(all, "torch");
@@ -110,7 +111,7 @@ bool Inspector::learn(const Choice& choice, const Situation& situation, Depth de
 
   const auto unchecked = those([&](const Prebuilt& build) {
     return depth == Depth::binaries && build.name != "torch" && !includes(skipped_, build.name) &&
-           !build.verdicts.contains(verdict_id(choice.target, situation));
+           !build.verdicts.contains(verdict_id(choice.torch_key, situation));
   });
   for (Prebuilt* build : unchecked) check(*build, choice, situation);
   return !unchecked.empty();
@@ -148,7 +149,7 @@ void Inspector::read_binaries(Prebuilt& build, const Situation& situation) {
   build.glibc = newer_of(build.glibc, binaries.glibc_floor());
   if (!includes(skipped_, build.name)) build.ptx_cuda = binaries.ptx_cuda();
   if (build.pin != nullptr) {
-    if (!includes(skipped_, build.name)) build.key.fill_from({.gpu = binaries.limiting_targets()});
+    if (!includes(skipped_, build.name)) build.key.fill_from({.gpu = binaries.decisive_targets()});
     return;
   }
 
@@ -162,10 +163,10 @@ void Inspector::read_binaries(Prebuilt& build, const Situation& situation) {
 }
 
 void Inspector::check(Prebuilt& build, const Choice& choice, const Situation& situation) {
-  const Key& target = choice.target;
+  const Key& torch_key = choice.torch_key;
   const CachedWheel wheel = fetch(build);
   const std::optional<Distribution> installed =
-      build.links_torch ? installed_torch_for(situation, target) : std::nullopt;
+      build.links_torch ? installed_torch_for(situation, torch_key) : std::nullopt;
   LockedRow row{.packages = {{.name = build.name, .version = build.version.str(), .key = Key{}}}};
   std::optional<CachedWheel> torch;
   try {
@@ -184,18 +185,20 @@ void Inspector::check(Prebuilt& build, const Choice& choice, const Situation& si
   if (build.links_torch && !has_torch) {
     session_.reporter.warn(fmt::format(
         "torch {} is not at hand, so `apply` will be the first to check the symbols of {}",
-        target.torch, build.name));
+        torch_key.torch, build.name));
   }
-  const fs::path site = fmt::format("/environment/lib/python{}/site-packages", target.python.str());
+  const fs::path site =
+      fmt::format("/environment/lib/python{}/site-packages", torch_key.python.str());
   BinaryCheck check(session_.store, session_.threads, installed ? installed->site : site,
                     {"torch"});
   check.add(row, row.packages[0], wheel);
   if (torch) check.add(row, row.packages[1], *torch);
   if (installed) check.add_outsider(*installed);
-  std::string& verdict = build.verdicts[verdict_id(target, situation)];
-  for (const Finding& finding : check.run_beside_torch(target, gpus_served_by(build, situation))) {
-    if (verdict.empty() && finding.package == build.name && rules_out(finding, has_torch))
-      verdict = "cannot work: " + message_of(finding);
+  std::optional<Mismatch>& verdict = build.verdicts[verdict_id(torch_key, situation)];
+  for (const Finding& finding :
+       check.run_beside_torch(torch_key, gpus_served_by(build, situation))) {
+    if (!verdict && finding.package == build.name && rules_out(finding, has_torch))
+      verdict = Mismatch{.part = Part::binaries, .finding = finding};
   }
 }
 

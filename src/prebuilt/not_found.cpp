@@ -9,12 +9,12 @@ namespace {
 /// A source that is down, or a wheel that is not what it claims, is another kind of failure than
 /// a build that does not exist.
 Code code_for(Finder& finder, const Supplies& supplies, const NearestMiss& miss) {
-  for (const Blocker& blocker : miss.blockers) {
-    if (!finder.listings().unread(blocker.package).empty()) return Code::network;
+  for (const Mismatch& blocker : miss.blockers) {
+    if (!finder.listings().unread(blocker.subject).empty()) return Code::network;
     for (const Supply& supply : supplies) {
       for (const Prebuilt* build : supply.builds) {
         const Code code = build->fault ? build->fault->code() : Code::incompatible;
-        if (build->name == blocker.package && (code == Code::integrity || code == Code::network))
+        if (build->name == blocker.subject && (code == Code::integrity || code == Code::network))
           return code;
       }
     }
@@ -31,9 +31,9 @@ std::string unknown_name_hint(const std::string& name, const Finder& finder) {
          did_you_mean(name, known);
 }
 
-Strings ways_out_for(const Blocker& blocker, const Supply& supply, Finder& finder,
+Strings ways_out_for(const Mismatch& blocker, const Supply& supply, Finder& finder,
                      const Project& project) {
-  const std::string& name = blocker.package;
+  const std::string& name = blocker.subject;
   Strings hints;
   Strings down;
   for (const Source* source : finder.listings().unread(name)) down.push_back(source->name);
@@ -58,8 +58,9 @@ Strings ways_out_for(const Blocker& blocker, const Supply& supply, Finder& finde
 std::string community_hint(Finder& finder, const Situation& situation, const Wants& wants) {
   if (finder.options().community || !finder.options().from.empty()) return "";
   const auto choice = finder.foresee(situation, wants, Finder::Community::included);
+  if (!choice) return "";
   Strings offers;
-  for (const Prebuilt* build : choice ? choice->builds : std::vector<Prebuilt*>{}) {
+  for (const Prebuilt* build : choice->builds) {
     if (build->pin == nullptr && build->source->is_community())
       add_unique(offers, fmt::format("{} from {}", build->name, build->source->name));
   }
@@ -77,24 +78,26 @@ std::string other_torch_hint(Finder& finder, const Situation& situation, const W
   open.key.cxx11abi.reset();
   open.key.backend = open.key.backend.is_cuda() ? Backend() : open.key.backend;
   const auto choice = finder.foresee(open, wants);
-  if (!choice || torch_agrees(choice->target, situation.key)) return "";
+  if (!choice || torch_agrees(choice->torch_key, situation.key)) return "";
   return fmt::format(
       "there are builds for torch {0}: move there with `provision upgrade --torch {0}`",
-      choice->target.torch_series());
+      choice->torch_key.torch_series());
 }
 
 }  // namespace
 
 Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
-                const Project& project) {
-  const bool gave_up = finder.gave_up();
-  Strings reasons = finder.refused_torches();
+                const Finder::Outcome& outcome) {
+  const Project& project = finder.project();
+  const bool gave_up = outcome.gave_up;
+  Strings reasons;
+  for (const Mismatch& refusal : outcome.refused_torches) reasons.push_back(refusal.predicate());
   reasons.resize(std::min<size_t>(reasons.size(), 3));
   const Supplies supplies = finder.supplies(wants, {situation});
   Situation lenient = situation;
   if (lenient.gpu_rule == GpuRule::kept && lenient.may_lose_gpus) lenient.gpu_rule = GpuRule::any;
   const NearestMiss miss = NearestMiss::of(lenient, supplies);
-  if (miss.target && miss.blockers.empty() && reasons.empty() && !gave_up)
+  if (miss.torch_key && miss.blockers.empty() && reasons.empty() && !gave_up)
     reasons.emplace_back("the builds for one torch have no GPU in common");
   const Code code = code_for(finder, supplies, miss);
 
@@ -107,21 +110,21 @@ Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
   Json blockers = Json::array();
   if (gave_up) reasons.emplace_back("too many builds failed, so the rest were not fetched");
   if (gave_up) hints.emplace_back("narrow the search with --from SOURCE, or a version");
-  if (!miss.target) reasons.push_back(why_no_target(situation));
+  if (!miss.torch_key) reasons.push_back(why_no_torch(situation).predicate());
   if (!reasons.empty() && !gave_up)
     hints.emplace_back("loosen the requirements, or name the GPU with --gpu");
   const bool has_builds =
       std::ranges::any_of(supplies, [](const Supply& supply) { return !supply.builds.empty(); });
   if (!miss.blockers.empty() && has_builds) {
     reasons.push_back(fmt::format(
-        "The nearest miss is torch {}{}:", miss.target->torch_series(),
-        miss.target->backend.empty() ? "" : " with " + miss.target->backend.describe()));
+        "The nearest miss is torch {}{}:", miss.torch_key->torch_series(),
+        miss.torch_key->backend.empty() ? "" : " with " + miss.torch_key->backend.describe()));
   }
-  for (const Blocker& blocker : miss.blockers) {
+  for (const Mismatch& blocker : miss.blockers) {
     reasons.push_back(
-        fmt::format("{}{}: {}", has_builds ? "  " : "", blocker.package, blocker.reason));
-    blockers.push_back({{"package", blocker.package}, {"reason", blocker.reason}});
-    const Supply& supply = supplies[find_named(wants, blocker.package) - wants.data()];
+        fmt::format("{}{}: {}", has_builds ? "  " : "", blocker.subject, blocker.predicate()));
+    blockers.push_back({{"package", blocker.subject}, {"reason", blocker.predicate()}});
+    const Supply& supply = supplies[find_named(wants, blocker.subject) - wants.data()];
     for (const std::string& hint : ways_out_for(blocker, supply, finder, project))
       add_unique(hints, hint);
   }

@@ -4,9 +4,9 @@
 
 namespace provision {
 
-/// The error for a search that has just found nothing: package against torch, the nearest miss, and
+/// The error for a search that has found nothing: package against torch, the nearest miss, and
 /// the ways out. Its details have `table` and `blockers`.
 Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
-                const Project& project);
+                const Finder::Outcome& outcome);
 
 }  // namespace provision

@@ -51,7 +51,7 @@ Pin pin_of(const Prebuilt& build, const Choice& choice, const fs::path& folder) 
           .key = build.key,
           .source = build.source->name};
   // It has been checked against this torch alone.
-  if (build.links_torch && pin.key.torch.empty()) pin.key.torch = choice.target.torch_series();
+  if (build.links_torch && pin.key.torch.empty()) pin.key.torch = choice.torch_key.torch_series();
   pin.apply_tags();
   return pin;
 }

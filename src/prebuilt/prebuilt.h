@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hosting/index_page.h"
+#include "prebuilt/situation.h"
 #include "prebuilt/sources.h"
 #include "spec/key_guess.h"
 
@@ -31,7 +32,7 @@ struct Prebuilt {
   Strings ambiguous_torch;
   /// What its metadata requires, and of that, what it asks of torch.
   Requirements requirements;
-  std::vector<Specifier> torch_limits;
+  std::vector<Specifier> torch_ranges;
   std::string glibc;
   std::string ptx_cuda;
   bool links_torch = false;
@@ -41,9 +42,9 @@ struct Prebuilt {
   /// Why it can serve nothing.
   std::optional<Error> fault;
   /// The binary check's verdicts, by `verdict_id`: why it was refused, or nothing.
-  std::map<std::string, std::string> verdicts;
+  std::map<Situation::Id, std::optional<Mismatch>> verdicts;
   /// The situations whose GPU several of its siblings have turned out to lack.
-  Strings doubted_for;
+  std::set<Situation::Id> doubted_for;
   /// It has been chosen for another situation.
   bool chosen = false;
 
@@ -56,7 +57,11 @@ struct Prebuilt {
   std::string describe() const;
   bool names_gpu() const { return !stated.gpu.empty(); }
   /// Whether it links to a torch that nothing names.
-  bool is_vague() const { return links_torch && key.torch.empty() && torch_limits.empty(); }
+  bool is_vague() const { return links_torch && key.torch.empty() && torch_ranges.empty(); }
+  bool was_refused() const {
+    return std::ranges::any_of(verdicts,
+                               [](const auto& entry) { return entry.second.has_value(); });
+  }
   /// Whether its address may come to hold other bytes.
   bool is_rolling() const;
 };

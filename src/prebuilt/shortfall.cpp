@@ -1,14 +1,14 @@
 #include "prebuilt/shortfall.h"
 
-#include "prebuilt/objections.h"
-#include "prebuilt/targets.h"
+#include "prebuilt/build_fit.h"
+#include "solve/torches.h"
 
 namespace provision {
 namespace {
 
 /// Less is nearer, and an earlier field counts for more.
 struct Distance {
-  size_t objections = SIZE_MAX;
+  size_t mismatches = SIZE_MAX;
   /// One that was read and refused is the one that the user will want to hear of.
   bool unread = true;
   uint64_t torches_away = 0;
@@ -19,7 +19,7 @@ struct Distance {
 
 struct Nearest {
   const Prebuilt* build = nullptr;
-  Strings objections;
+  Mismatches mismatches;
   Distance distance;
 };
 
@@ -37,42 +37,46 @@ uint64_t pythons_between(const Key& a, const Key& b) {
          std::min(a.python.minor(), b.python.minor());
 }
 
-/// `here` has each build's objections that hold for every torch.
-Nearest nearest_build(const Supply& supply, const std::vector<Strings>& here, const Key& target,
-                      const Situation& situation) {
+/// `here` has each build's mismatches that hold for every torch.
+Nearest nearest_build(const Supply& supply, const std::vector<Mismatches>& here,
+                      const Key& torch_key, const Situation& situation) {
   Nearest worst{.distance = {0}};
-  for (const GpuNeed& gpus : GpuNeed::parts(situation, target)) {
+  for (const GpuNeed& gpus : GpuNeed::parts(situation, torch_key)) {
     Nearest nearest;
     for (size_t i = 0; i < supply.builds.size(); ++i) {
-      if (here[i].size() > nearest.distance.objections) continue;
+      if (here[i].size() > nearest.distance.mismatches) continue;
       const Prebuilt& build = *supply.builds[i];
       // That a pin is for another torch is no news, if the sources have anything to tell of.
       if (build.pin != nullptr && supply.builds.back()->pin == nullptr &&
-          !torch_agrees(build.key, target))
+          !torch_agrees(build.key, torch_key))
         continue;
-      Strings all = here[i];
-      append(all, objections_for(build, target, situation, gpus));
+      Mismatches all = here[i];
+      append(all, mismatches_for(build, torch_key, situation, gpus));
       const bool was_tried = build.known == Prebuilt::Known::binaries &&
-                             torch_agrees(build.key, target) &&
-                             agree(build.key.backend, target.backend);
-      const Distance distance{all.size(), !was_tried, torches_between(build.key, target),
-                              pythons_between(build.key, target)};
+                             torch_agrees(build.key, torch_key) &&
+                             agree(build.key.backend, torch_key.backend);
+      const Distance distance{all.size(), !was_tried, torches_between(build.key, torch_key),
+                              pythons_between(build.key, torch_key)};
       const bool is_newer = distance == nearest.distance && build.version > nearest.build->version;
       if (distance < nearest.distance || is_newer) nearest = {&build, std::move(all), distance};
     }
-    if (nearest.distance.objections > worst.distance.objections) worst = nearest;
+    if (nearest.distance.mismatches > worst.distance.mismatches) worst = nearest;
   }
   return worst;
 }
 
-std::string describe_nearest(const Nearest& nearest) {
-  if (nearest.build == nullptr) return "no source that was read lists it";
-  const Prebuilt& build = *nearest.build;
-  const std::string which =
-      build.pin != nullptr
-          ? fmt::format("its pin on line {}", build.pin->line)
-          : fmt::format("the nearest build, {} from {},", build.version.str(), build.source->name);
-  return fmt::format("{} {}", which, join(nearest.objections, ", and "));
+Mismatch blocker_of(const std::string& package, const Nearest& nearest) {
+  Mismatch blocker{.of = Mismatch::Of::search,
+                   .part = Part::unlisted,
+                   .subject = package,
+                   .causes = nearest.mismatches};
+  if (const Prebuilt* build = nearest.build) {
+    const bool is_pin = build->pin != nullptr;
+    blocker.part = is_pin ? Part::nearest_pin : Part::nearest_build;
+    blocker.wanted = is_pin ? std::to_string(build->pin->line) : build->version.str();
+    blocker.had = is_pin ? "" : build->source->name;
+  }
+  return blocker;
 }
 
 /// "cu12 cu13" by the series of torch, or by "any".
@@ -95,8 +99,7 @@ Cells cells_of(const Supply& supply, const Situation& situation) {
   if (situation.key.backend.excludes_cuda()) open.key.backend = situation.key.backend;
   Cells cells;
   for (const Prebuilt* build : fitting_builds(open, {supply}, {})) {
-    const auto was_refused = [](const auto& verdict) { return !verdict.second.empty(); };
-    if (std::ranges::none_of(build->verdicts, was_refused)) note_in(cells, build->key);
+    if (!build->was_refused()) note_in(cells, build->key);
   }
   return cells;
 }
@@ -104,25 +107,25 @@ Cells cells_of(const Supply& supply, const Situation& situation) {
 }  // namespace
 
 NearestMiss NearestMiss::of(const Situation& situation, const Supplies& supplies) {
-  std::vector<std::vector<Strings>> here;
+  std::vector<std::vector<Mismatches>> here;
   for (const Supply& supply : supplies) {
-    std::vector<Strings>& objections = here.emplace_back();
+    std::vector<Mismatches>& mismatches = here.emplace_back();
     for (const Prebuilt* build : supply.builds)
-      objections.push_back(objections_here(*build, *supply.want, situation));
+      mismatches.push_back(mismatches_here(*build, *supply.want, situation));
   }
 
   NearestMiss best;
   std::vector<Distance> best_distances;
-  for (const Key& target : targets_of(situation, stated_keys(supplies))) {
-    NearestMiss miss{target};
+  for (const Key& torch_key : possible_torches(situation.torch_request(), stated_keys(supplies))) {
+    NearestMiss miss{torch_key};
     std::vector<Distance> distances;
     for (size_t i = 0; i < supplies.size(); ++i) {
-      const Nearest nearest = nearest_build(supplies[i], here[i], target, situation);
-      if (nearest.distance.objections == 0) continue;
-      miss.blockers.push_back({supplies[i].want->name, describe_nearest(nearest)});
+      const Nearest nearest = nearest_build(supplies[i], here[i], torch_key, situation);
+      if (nearest.distance.mismatches == 0) continue;
+      miss.blockers.push_back(blocker_of(supplies[i].want->name, nearest));
       distances.push_back(nearest.distance);
     }
-    if (best.target &&
+    if (best.torch_key &&
         std::pair(distances.size(), distances) >= std::pair(best_distances.size(), best_distances))
       continue;
     best = std::move(miss);
@@ -145,7 +148,7 @@ std::vector<Strings> build_table(const Situation& situation, const Supplies& sup
   // Each package's newest few, so that the table fits a terminal.
   constexpr size_t most_columns = 6;
   Strings columns;
-  if (miss.target) columns.push_back(miss.target->torch_series());
+  if (miss.torch_key) columns.push_back(miss.torch_key->torch_series());
   for (size_t round = 0; round < most_columns; ++round) {
     for (const auto& [name, cells] : lines) {
       Strings own;
@@ -169,17 +172,17 @@ std::vector<Strings> build_table(const Situation& situation, const Supplies& sup
   return table;
 }
 
-std::string why_no_target(const Situation& situation) {
-  Situation relaxed = situation;
-  relaxed.torch_limits.clear();
-  if (const std::vector<Key> targets = targets_of(relaxed, {}); !targets.empty()) {
-    Strings limits;
-    for (const Specifier& limit : situation.torch_limits) limits.push_back("torch" + limit.str());
-    return fmt::format("the requirements ask for {}, which rules out {}", join(limits, " and "),
-                       situation.key.torch.empty() ? "every torch that runs there"
-                                                   : "torch " + situation.key.torch);
-  }
-  return fmt::format("no torch that runs there is published for {}", situation.key.str());
+Mismatch why_no_torch(const Situation& situation) {
+  TorchRequest in_any_range = situation.torch_request();
+  in_any_range.specifiers.clear();
+  if (possible_torches(in_any_range, {}).empty())
+    return {Mismatch::Of::search, Part::unpublished, situation.key.str(), "", "torch"};
+  Strings ranges;
+  for (const Specifier& range : situation.torch_ranges) ranges.push_back("torch" + range.str());
+  return {
+      Mismatch::Of::search, Part::requires_torch, join(ranges, " and "),
+      situation.key.torch.empty() ? "every torch that runs there" : "torch " + situation.key.torch,
+      "torch"};
 }
 
 }  // namespace provision

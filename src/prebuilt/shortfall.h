@@ -6,18 +6,13 @@
 
 namespace provision {
 
-struct Blocker {
-  std::string package;
-  /// As in "the nearest build, 2.8.3 from astral, is for Python 3.11".
-  std::string reason;
-};
-
 struct NearestMiss {
   /// Nothing if the situation can have no torch at all.
-  std::optional<Key> target;
-  std::vector<Blocker> blockers;
+  std::optional<Key> torch_key;
+  /// For each package that has no build for it.
+  Mismatches blockers;
 
-  /// The target that serves the most packages, and misses the others by the least.
+  /// The torch that serves the most packages, and misses the others by the least.
   static NearestMiss of(const Situation& situation, const Supplies& supplies);
 };
 
@@ -27,6 +22,6 @@ std::vector<Strings> build_table(const Situation& situation, const Supplies& sup
                                  const std::vector<Pin>& pins, const NearestMiss& miss);
 
 /// Why the situation can have no torch at all.
-std::string why_no_target(const Situation& situation);
+Mismatch why_no_torch(const Situation& situation);
 
 }  // namespace provision

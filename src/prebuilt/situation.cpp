@@ -2,6 +2,27 @@
 
 namespace provision {
 
+TorchRequest Situation::torch_request() const {
+  TorchRequest request{.key = key,
+                       .specifiers = torch_ranges,
+                       .filter = {.runtime = {key.python, key.platform}, .newest_glibc = any_glibc},
+                       .any_cuda_minor = declared == nullptr,
+                       .may_skip_pytorch_index = true,
+                       .driver = gpu,
+                       .present = present,
+                       .refused_series = refused_torches,
+                       .is_given = row.host_torch || find_named(row.pins, "torch") != nullptr};
+  for (const GpuModel& model : gpu.gpus)
+    (has_incidental_gpus() ? request.one_of_gpus : request.gpus).push_back(model.capability);
+  return request;
+}
+
+Situation::Id Situation::id() const {
+  Key hardware{.python = key.python, .platform = key.platform};
+  for (const GpuModel& model : gpu.gpus) hardware.gpu.cubin.push_back({model.capability});
+  return {row.name, hardware};
+}
+
 bool Want::names_exactly(const Version& version) const {
   return std::ranges::any_of(versions, [&](const Specifier& each) {
     const auto exact = each.exact();

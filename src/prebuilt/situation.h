@@ -1,7 +1,8 @@
 #pragma once
 
 #include "host/host.h"
-#include "resolve/row.h"
+#include "rows/row.h"
+#include "solve/torches.h"
 
 namespace provision {
 
@@ -31,7 +32,7 @@ struct Situation {
   /// Empty for any.
   std::string glibc;
   /// What requirements ask of torch.
-  std::vector<Specifier> torch_limits;
+  std::vector<Specifier> torch_ranges;
   /// The torch that is installed or locked, which stays if it can.
   Key present;
   /// The backend to stay nearest to.
@@ -51,6 +52,10 @@ struct Situation {
   bool is_for_host = false;
 
   bool has_incidental_gpus() const { return gpu_rule >= GpuRule::kept; }
+  TorchRequest torch_request() const;
+  /// Equal for situations that have the same row and hardware.
+  using Id = std::pair<std::string, Key>;
+  Id id() const;
 };
 
 using Situations = std::vector<Situation>;

@@ -1,15 +1,15 @@
 #include "prebuilt/situations.h"
 
-#include "resolve/key_branching.h"
-#include "resolve/obstacles.h"
-#include "resolve/rows.h"
+#include "rows/host_fit.h"
+#include "rows/key_branching.h"
+#include "rows/rows.h"
 #include "session/probe.h"
 
 namespace provision {
 namespace {
 
 /// An override takes the place of the other requirements.
-std::vector<Specifier> limits_on(const std::string& name, const Project& project, const Row& row) {
+std::vector<Specifier> ranges_of(const std::string& name, const Project& project, const Row& row) {
   const Manifest& manifest = project.manifest;
   Requirements asking = project.constraints;
   if (find_named(manifest.overrides, name) != nullptr) {
@@ -68,7 +68,7 @@ Situation situation_of(const Row& row, const DeclaredRow* declared, const Projec
   const Host& host = here.host;
   Situation situation{.name = "the row " + row.name,
                       .key = row.key,
-                      .torch_limits = limits_on("torch", project, row),
+                      .torch_ranges = ranges_of("torch", project, row),
                       .present = present_torch(project, host, row),
                       .installed = row.host_torch ? host.image_torch : host.torch,
                       .row = row,
@@ -76,12 +76,12 @@ Situation situation_of(const Row& row, const DeclaredRow* declared, const Projec
   situation.key.gpu = {};
   Row complete = row;
   complete.problems.clear();
-  situation.is_for_host = obstacles({complete}, host).empty();
+  situation.is_for_host = mismatches_of({complete}, host).empty();
   if (row.host_torch && situation.is_for_host) situation.key.fill_from(host.image_torch->key);
   if (row.host_torch && !situation.is_for_host) situation.installed.reset();
   Host with_any_python = host;
   with_any_python.fixed_python = {};
-  choose_hardware(situation, obstacles({complete}, with_any_python).empty(), project, here);
+  choose_hardware(situation, mismatches_of({complete}, with_any_python).empty(), project, here);
   return situation;
 }
 
@@ -185,7 +185,7 @@ void narrow_situations(Situations& situations, const Key& key) {
 }
 
 Want want_of(const std::string& name, const Project& project, const Situation& situation) {
-  Want want{name, limits_on(name, project, situation.row)};
+  Want want{name, ranges_of(name, project, situation.row)};
   for (const Pin& pin : project.manifest.pins) {
     if (pin.name == name && !pin.source.empty()) add_unique(want.trusted, pin.source);
   }

@@ -2,7 +2,7 @@
 
 #include "hosting/github_listing.h"
 #include "hosting/hugging_face.h"
-#include "prebuilt/targets.h"
+#include "solve/torches.h"
 #include "spec/key_scanner.h"
 #include "spec/torch.h"
 
@@ -17,51 +17,51 @@ Backend backend_spelled(const std::string& variant) {
 
 bool is_for(const Source& source, const Situation& situation) {
   const auto is_allowed_here = [&](const std::string& variant) {
-    return allows_backend(situation, backend_spelled(variant));
+    return situation.torch_request().allows(backend_spelled(variant));
   };
   return (source.platforms.empty() || includes(source.platforms, situation.key.platform)) &&
          (source.variants.empty() || std::ranges::any_of(source.variants, is_allowed_here));
 }
 
 /// Pages are named by whole versions, and the table of torches has only series.
-Strings versions_on_pages(const Source& source, const Key& target) {
+Strings versions_on_pages(const Source& source, const Key& torch_key) {
   if (!has(source.url, "{torch")) return {""};
   Strings versions = source.torches;
   if (versions.empty()) {
-    versions = {target.torch_series() + ".1", target.torch_series() + ".0"};
-    if (Version::of(target.torch).release.size() > 2) add_unique(versions, target.torch);
+    versions = {torch_key.torch_series() + ".1", torch_key.torch_series() + ".0"};
+    if (Version::of(torch_key.torch).release.size() > 2) add_unique(versions, torch_key.torch);
   }
   std::erase_if(versions,
-                [&](const std::string& version) { return !torch_agrees({version}, target); });
+                [&](const std::string& version) { return !torch_agrees({version}, torch_key); });
   return versions;
 }
 
-Strings variants_on_pages(const Source& source, const Key& target) {
+Strings variants_on_pages(const Source& source, const Key& torch_key) {
   if (!has(source.url, "{cuda}")) return {""};
   Strings variants = source.variants;
   if (variants.empty()) {
-    variants = {target.backend.shortened(2).variant()};
+    variants = {torch_key.backend.shortened(2).variant()};
     // A build for another minor of the same CUDA will do.
-    for (const Backend& backend : torch_cuda_variants(Version::of(target.torch)))
+    for (const Backend& backend : torch_cuda_variants(Version::of(torch_key.torch)))
       add_unique(variants, backend.variant());
   }
   std::erase_if(variants, [&](const std::string& variant) {
     const Backend backend = backend_spelled(variant);
-    return backend.empty() || !agree(backend, target.backend) ||
+    return backend.empty() || !agree(backend, torch_key.backend) ||
            (backend.is_cuda() && backend == backend.shortened(1));
   });
   return variants;
 }
 
 /// Those of the table, and the two series after it with the newest CUDA releases.
-std::vector<Key> targets_to_ask_for(const Situation& situation) {
+std::vector<Key> torches_to_ask_for(const Situation& situation) {
   const std::string newest = known_torch_series().back();
   std::vector<Key> later;
   for (const std::string& torch : {series_after(newest), series_after(series_after(newest))}) {
     for (const Backend& backend : torch_cuda_variants(Version::of(newest)))
       later.push_back({.torch = torch, .backend = backend});
   }
-  return targets_of(situation, later);
+  return possible_torches(situation.torch_request(), later);
 }
 
 /// By address, with what each states.
@@ -73,15 +73,15 @@ std::map<std::string, Key> addresses_for(const Source& source, const Situations&
       const bool is_one = source.variants.size() == 1 && source.variants[0] != "rocm";
       return {{source.url, {.backend = is_one ? backend_spelled(source.variants[0]) : Backend()}}};
     }
-    for (const Key& target : targets_to_ask_for(situation)) {
-      for (const std::string& torch : versions_on_pages(source, target)) {
-        for (const std::string& variant : variants_on_pages(source, target)) {
+    for (const Key& torch_key : torches_to_ask_for(situation)) {
+      for (const std::string& torch : versions_on_pages(source, torch_key)) {
+        for (const std::string& variant : variants_on_pages(source, torch_key)) {
           if (!torch.empty() &&
               !torch_is_plausible(Version::of(torch), backend_spelled(variant), {}))
             continue;
           std::string address = replace_all(source.url, "{torch}", torch);
           address = replace_all(address, "{torch-digits}", replace_all(torch, ".", ""));
-          address = replace_all(address, "{python}", target.python.undotted());
+          address = replace_all(address, "{python}", torch_key.python.undotted());
           address = replace_all(address, "{cuda}", variant);
           addresses[address] = {.torch = Key{torch}.torch_series(),
                                 .backend = backend_spelled(variant)};

@@ -1,11 +1,13 @@
 #include "prebuilt/torch_supply.h"
 
-#include "resolve/locker.h"
-
 namespace provision {
 namespace {
 
 using VerdictKind = TorchSupply::Verdict::Kind;
+
+Mismatch of_search(Part part, std::string wanted = "") {
+  return {Mismatch::Of::search, part, std::move(wanted)};
+}
 
 const Prebuilt* torch_among(const Choice& choice) {
   const auto found = std::ranges::find(choice.builds, "torch", &Prebuilt::name);
@@ -20,60 +22,54 @@ bool has_own_torch(const Situation& situation, const Choice& choice) {
 /// Whether torch is any concern of the builds, or of the row.
 bool involves_torch(const Choice& choice) {
   return !choice.key.torch.empty() || std::ranges::any_of(choice.builds, [](const Prebuilt* build) {
-    return build->links_torch || !build->torch_limits.empty();
+    return build->links_torch || !build->torch_ranges.empty();
   });
 }
 
 }  // namespace
 
 Key TorchSupply::key_to_lock(const Situation& situation, const Choice& choice) {
-  Key key = situation.declared == nullptr ? choice.key : choice.target;
-  if (key.torch.empty() || key.torch_or_higher) key.torch = choice.target.torch;
+  Key key = situation.declared == nullptr ? choice.key : choice.torch_key;
+  if (key.torch.empty() || key.torch_or_higher) key.torch = choice.torch_key.torch;
   key.torch_or_higher = false;
-  key.fill_from(choice.target);
+  key.fill_from(choice.torch_key);
   return key;
+}
+
+TorchSupply::Lookup TorchSupply::ask_indexes(const Situation& situation, const Key& key) const {
+  const bool is_down = index_client_.pytorch_failure().has_value();
+  TorchRequest request = situation.torch_request();
+  request.key = key;
+  // That index may well have the very minor.
+  if (is_down) request.any_cuda_minor = false;
+  const TorchBuilds builds = published_torches(request, index_client_, Search::until_best);
+  if (!builds.empty()) return {builds[0]};
+  const IndexRef claimed = locker_.project().manifest.index_for("torch");
+  if (is_down ||
+      !index_client_.has_package(claimed.is_pytorch() ? IndexRef::pypi() : claimed, "torch"))
+    return {.verdict = {VerdictKind::unknown}};
+  return {.verdict = {VerdictKind::refused, of_search(Part::not_on_index)}};
 }
 
 const TorchSupply::Lookup& TorchSupply::look_up(const Situation& situation, const Choice& choice) {
   const Key key = key_to_lock(situation, choice);
-  const auto [entry, fresh] = lookups_.try_emplace({situation.name, key});
+  const auto [entry, fresh] =
+      lookups_.try_emplace({situation.id(), key}, Lookup{.verdict = {VerdictKind::unknown}});
   Lookup& lookup = entry->second;
-  if (!fresh) return lookup;
-  lookup.verdict = {VerdictKind::unknown};
-  if (main_index_is_down_) return lookup;
-
-  TorchRequest request{.key = key,
-                       .specifiers = situation.torch_limits,
-                       .filter = {.target = {key.python, key.platform}, .newest_glibc = any_glibc},
-                       .any_cuda_minor = situation.declared == nullptr && !pytorch_index_is_down_,
-                       .main_index_only = pytorch_index_is_down_};
-  for (const GpuModel& gpu : situation.gpu.gpus) {
-    if (!situation.has_incidental_gpus()) request.gpus.push_back(gpu.capability);
-  }
-  if (const IndexRef claimed{project_.manifest.index_of("torch")}; !claimed.is_pytorch())
-    request.index = claimed;
+  if (!fresh || main_index_is_down_) return lookup;
+  const auto ask = [&] { lookup = ask_indexes(situation, key); };
   try {
-    const TorchBuilds builds = torch_builds(request, services_.index_client, Search::until_best);
-    const IndexRef main = request.index.empty() ? IndexRef::pypi() : request.index;
-    if (!builds.empty()) {
-      lookup = {builds[0]};
-    } else if (!pytorch_index_is_down_ && services_.index_client.has_package(main, "torch")) {
-      lookup.verdict = {VerdictKind::refused, "no index has that torch"};
-    }
-  } catch (const PytorchIndexFailure& failure) {
-    pytorch_index_is_down_ = true;
-    trials_.leave_out_pytorch_index();
-    services_.reporter.warn(fmt::format(
-        "PyTorch's index cannot be read, so the torches on PyPI come first: {}; name a mirror with "
-        "--index pytorch=URL",
-        failure.headline()));
-    lookups_.erase(entry);
-    return look_up(situation, choice);
+    if (!index_client_.survives_pytorch_index(ask)) ask();
   } catch (const Error& error) {
     if (error.code() != Code::network) throw;
     main_index_is_down_ = true;
-    services_.reporter.warn(
-        fmt::format("which torches can be had is not known: {}", error.headline()));
+    reporter_.warn(fmt::format("which torches can be had is not known: {}", error.headline()));
+  }
+  if (const auto failure = index_client_.pytorch_failure()) {
+    reporter_.warn(fmt::format(
+        "PyTorch's index cannot be read, so the torches on PyPI come first: {}; name a mirror with "
+        "--index pytorch=URL",
+        failure->headline()));
   }
   return lookup;
 }
@@ -103,8 +99,7 @@ std::optional<LockedPackage> TorchSupply::package_of(const Situation& situation,
                          .sha256 = chosen->file.sha256};
   }
   if (const Pin* pin = chosen != nullptr ? chosen->pin : find_named(situation.row.pins, "torch")) {
-    if (pin->origin.is_index())
-      return services_.index_client.lock_entry(services_.index_client.find_pinned(*pin));
+    if (pin->origin.is_index()) return index_client_.lock_entry(index_client_.find_pinned(*pin));
     return LockedPackage{.name = "torch",
                          .version = pin->key.torch,
                          .origin = pin->origin,
@@ -114,21 +109,21 @@ std::optional<LockedPackage> TorchSupply::package_of(const Situation& situation,
   }
   if (situation.row.host_torch) return std::nullopt;
   const auto& build = look_up(situation, choice).build;
-  return build ? std::optional(services_.index_client.lock_entry(build->release)) : std::nullopt;
+  return build ? std::optional(index_client_.lock_entry(build->release)) : std::nullopt;
 }
 
-const TorchSupply::Resolution& TorchSupply::resolve(const Situation& situation, const Key& key,
+const TorchSupply::Rehearsed& TorchSupply::rehearse(const Situation& situation, const Key& key,
                                                     const Strings& pinned) {
-  const auto [entry, fresh] = resolutions_.try_emplace({situation.name, key});
-  Resolution& resolution = entry->second;
-  if (!fresh) return resolution;
+  const std::pair id{situation.id(), key};
+  if (const auto known = rehearsals_.find(id); known != rehearsals_.end()) return known->second;
   Row row{.key = key, .requirements = situation.row.requirements, .without = situation.row.without};
   append(row.without, pinned);
-  const TrialLocks::Outcome outcome = trials_.lock(row);
-  resolution.failure = outcome.failure;
-  if (const LockedPackage* torch = find_named(outcome.row.packages, "torch"))
-    resolution.torch = Version::of(torch->version).prefix(2);
-  return resolution;
+  // With no torch stated, the question is how far they could go, whatever is locked.
+  const auto locked = locker_.rehearse(row, {.upgrade_all = key.torch.empty()});
+  if (!locked) return rehearsals_.emplace(id, locked.why()).first->second;
+  const LockedPackage* torch = find_named(locked->packages, "torch");
+  const Version series = torch == nullptr ? Version() : Version::of(torch->version).prefix(2);
+  return rehearsals_.emplace(id, series).first->second;
 }
 
 TorchSupply::Verdict TorchSupply::with_requirements(const Situation& situation,
@@ -136,41 +131,38 @@ TorchSupply::Verdict TorchSupply::with_requirements(const Situation& situation,
   const auto is_other = [&](const Requirement& requirement) {
     return requirement.name != "torch" && !includes(pinned, requirement.name);
   };
-  const bool has_others =
-      !project_.editables.empty() || std::ranges::any_of(project_.all_requirements(), is_other);
-  const bool stays =
-      !situation.row.key.torch_series().empty() && torch_agrees(situation.row.key, choice.target);
+  const bool has_others = !locker_.project().editables.empty() ||
+                          std::ranges::any_of(locker_.project().all_requirements(), is_other);
+  const bool stays = !situation.row.key.torch_series().empty() &&
+                     torch_agrees(situation.row.key, choice.torch_key);
   if (!has_others || stays || has_own_torch(situation, choice) ||
       (!involves_torch(choice) && !choice.builds.empty()))
     return {};
 
-  const Key& target = choice.target;
-  const Resolution& alone =
-      resolve(situation, {.python = target.python, .platform = target.platform}, pinned);
-  if (alone.failure) {
-    services_.reporter.warn(fmt::format(
+  const Key& torch_key = choice.torch_key;
+  const Rehearsed& alone =
+      rehearse(situation, {.python = torch_key.python, .platform = torch_key.platform}, pinned);
+  if (!alone) {
+    reporter_.warn(fmt::format(
         "the other requirements are not taken into account, since they cannot be solved: {}",
-        alone.failure->headline()));
+        alone.why().headline()));
     return {};
   }
-  const Version series = Version::of(target.torch_series());
-  if (alone.torch.empty()) return {};
+  const Version series = Version::of(torch_key.torch_series());
+  if (alone->empty()) return {};
   // Left to themselves they take the newest torch that they can.
-  if (series > alone.torch) {
-    return {VerdictKind::refused,
-            fmt::format("the other requirements go with torch {} at most", alone.torch.str())};
+  if (series > *alone) {
+    return {VerdictKind::refused, of_search(Part::held_back, alone->str())};
   }
   const Key torch{
       .torch = series.str(),
-      .backend = target.backend.is_cuda() ? target.backend.shortened(1) : target.backend,
-      .python = target.python,
-      .platform = target.platform};
-  const Resolution& beside = resolve(situation, torch, pinned);
-  if (!beside.failure) return {};
-  return {
-      beside.failure->code() == Code::incompatible ? VerdictKind::refused : VerdictKind::unknown,
-      fmt::format("the other requirements cannot be met: {}",
-                  join(words(beside.failure->what()), " "))};
+      .backend = torch_key.backend.is_cuda() ? torch_key.backend.shortened(1) : torch_key.backend,
+      .python = torch_key.python,
+      .platform = torch_key.platform};
+  const Rehearsed& beside = rehearse(situation, torch, pinned);
+  if (beside) return {};
+  return {beside.why().is_conflict() ? VerdictKind::refused : VerdictKind::unknown,
+          of_search(Part::lock, join(words(beside.why().what()), " "))};
 }
 
 }  // namespace provision

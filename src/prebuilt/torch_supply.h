@@ -1,24 +1,25 @@
 #pragma once
 
+#include "locking/project_locker.h"
 #include "prebuilt/choice.h"
-#include "prebuilt/trial_locks.h"
-#include "resolve/torch_choice.h"
+#include "solve/torches.h"
 
 namespace provision {
 
 /// What the indexes and the project's other requirements say of a choice's torch.
 class TorchSupply {
  public:
-  TorchSupply(const Project& project, LockServices services)
-      : project_(project), services_(services), trials_(project, std::move(services)) {}
+  explicit TorchSupply(const ProjectLocker& locker)
+      : locker_(locker),
+        index_client_(locker.services().index_client),
+        reporter_(locker.services().reporter) {}
 
-  TrialLocks& trials() { return trials_; }
   /// The key that a lock would look for: a declared row's own, and else what the pins state.
   static Key key_to_lock(const Situation& situation, const Choice& choice);
 
   struct Verdict {
     enum class Kind { fine, unknown, refused } kind = Kind::fine;
-    std::string reason;
+    Mismatch reason;
   };
   /// Whether an index has that torch.
   Verdict on_index(const Situation& situation, const Choice& choice);
@@ -36,21 +37,18 @@ class TorchSupply {
     std::optional<TorchBuild> build;
     Verdict verdict;
   };
-  struct Resolution {
-    /// Of the torch in it; empty if it has none.
-    Version torch;
-    std::optional<Error> failure;
-  };
+  /// The series of the torch that a lock would have, which is empty if it would have none.
+  using Rehearsed = Either<Version, Error>;
 
+  Lookup ask_indexes(const Situation& situation, const Key& key) const;
   const Lookup& look_up(const Situation& situation, const Choice& choice);
-  const Resolution& resolve(const Situation& situation, const Key& key, const Strings& pinned);
+  const Rehearsed& rehearse(const Situation& situation, const Key& key, const Strings& pinned);
 
-  const Project& project_;
-  LockServices services_;
-  TrialLocks trials_;
-  std::map<std::pair<std::string, Key>, Lookup> lookups_;
-  std::map<std::pair<std::string, Key>, Resolution> resolutions_;
-  bool pytorch_index_is_down_ = false;
+  const ProjectLocker& locker_;
+  IndexClient& index_client_;
+  Reporter& reporter_;
+  std::map<std::pair<Situation::Id, Key>, Lookup> lookups_;
+  std::map<std::pair<Situation::Id, Key>, Rehearsed> rehearsals_;
   bool main_index_is_down_ = false;
 };
 

@@ -29,14 +29,13 @@ bool is_called(const Situation& situation, const std::string& row) {
 
 }  // namespace
 
-UpgradePlanner::UpgradePlanner(Finder& finder, const Project& project, const Here& here,
-                               UpgradeRequest request)
+UpgradePlanner::UpgradePlanner(Finder& finder, UpgradeRequest request)
     : finder_(finder),
-      project_(project),
-      here_(here),
+      project_(finder.project()),
+      here_(finder.here()),
       request_(std::move(request)),
-      situations_(situations_of(project, here, {})) {
-  const Manifest& manifest = project.manifest;
+      situations_(situations_of(project_, here_, {})) {
+  const Manifest& manifest = project_.manifest;
   Strings pinned;
   for (const Pin& pin : manifest.pins) add_unique(pinned, pin.name);
   for (const std::string& name : request_.names) {
@@ -62,7 +61,7 @@ UpgradePlanner::UpgradePlanner(Finder& finder, const Project& project, const Her
   Wants all;
   for (const std::string& name : pinned) {
     if (takes_all || includes(request_.names, name))
-      all.push_back(want_of(name, project, situations_[0]));
+      all.push_back(want_of(name, project_, situations_[0]));
   }
   finder_.supplies(all, situations_);
   for (const Want& want : all) {
@@ -108,9 +107,9 @@ Wants UpgradePlanner::wants_of(const Situation& situation) const {
     const auto floor = Specifier::parse(">=" + version.str());
     if (request_.key == Key{} && !version.empty() && floor) want.versions.push_back(*floor);
   }
-  for (const RowProblem& problem : situation.row.problems) {
-    if (includes(movable_, problem.package))
-      wants.push_back(want_of(problem.package, project_, situation));
+  for (const Mismatch& problem : situation.row.problems) {
+    if (includes(movable_, problem.subject))
+      wants.push_back(want_of(problem.subject, project_, situation));
   }
   return wants;
 }
@@ -173,7 +172,7 @@ std::vector<UpgradePlanner::Move> UpgradePlanner::move_to_newest(
   if (movers.empty()) return {};
   Situation lead = moved(*movers[0], "");
   while (const auto best = finder_.foresee(lead, wants_of(*movers[0]))) {
-    const std::string torch = best->target.torch_series();
+    const std::string torch = best->torch_key.torch_series();
     if (auto moves = move_all(movers, torch)) return *moves;
     lead.refused_torches.push_back(torch);
   }
@@ -191,10 +190,11 @@ std::vector<UpgradePlanner::Move> UpgradePlanner::move_as_asked(
   for (const Situation* mover : movers) {
     const Situation situation = moved(*mover, request_.key.torch);
     const Wants wants = wants_of(*mover);
-    if (!finder_.foresee(situation, wants)) throw not_found(finder_, situation, wants, project_);
+    if (const auto outcome = finder_.foresee(situation, wants); !outcome)
+      throw not_found(finder_, situation, wants, outcome);
   }
   const Situation first = moved(*movers[0], request_.key.torch);
-  throw not_found(finder_, first, wants_of(*movers[0]), project_);
+  throw not_found(finder_, first, wants_of(*movers[0]), {});
 }
 
 std::vector<UpgradePlanner::Move> UpgradePlanner::plan() {
@@ -203,8 +203,8 @@ std::vector<UpgradePlanner::Move> UpgradePlanner::plan() {
   for (const Situation& situation : situations_) {
     if (std::ranges::find(moves, &situation, &Move::from) != moves.end()) continue;
     const bool is_named = is_called(situation, request_.row);
-    moves.push_back(
-        {&situation, is_named ? finder_.settle(situation, wants_of(situation)) : std::nullopt});
+    moves.push_back({&situation, is_named ? finder_.settle(situation, wants_of(situation))
+                                          : Finder::Outcome{}});
   }
   std::ranges::sort(moves, {}, &Move::from);
   return moves;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "prebuilt/finder.h"
-#include "prebuilt/situations.h"
 
 namespace provision {
 
@@ -17,7 +16,7 @@ struct UpgradeRequest {
 /// Works out where a manifest's rows and pins can move together.
 class UpgradePlanner {
  public:
-  UpgradePlanner(Finder& finder, const Project& project, const Here& here, UpgradeRequest request);
+  UpgradePlanner(Finder& finder, UpgradeRequest request);
 
   struct Move {
     const Situation* from = nullptr;

@@ -154,7 +154,6 @@ void Project::read_inputs(Http& http) {
   constraints = manifest.constraints;
   editable_digest.clear();
   hashed.clear();
-  named_indexes.clear();
   for (const std::string& name : manifest.requires_files) {
     const RequirementsFile file = RequirementsFile::load(name, [&](const std::string& path) {
       return fetch_required(
@@ -193,7 +192,7 @@ void Project::read_inputs(Http& http) {
   for (const Editable& editable : editables) {
     editable_digest += fmt::format(
         "{} [{}] {}\n", editable.path, join(editable.extras, ","),
-        SourceTree::read(location.local_path(editable.path), editable.path).dependency_digest);
+        CodeTree::read(location.local_path(editable.path), editable.path).dependency_digest);
   }
 }
 

@@ -80,7 +80,7 @@ std::string dependency_files(const fs::path& folder, const Toml& settings) {
 
 }  // namespace
 
-SourceTree SourceTree::read(const fs::path& folder, const std::string& name) {
+CodeTree CodeTree::read(const fs::path& folder, const std::string& name) {
   if (!is_file(folder / "pyproject.toml") && !is_file(folder / "setup.py") &&
       !is_file(folder / "setup.cfg")) {
     throw Error(
@@ -92,9 +92,9 @@ SourceTree SourceTree::read(const fs::path& folder, const std::string& name) {
   const Toml settings =
       parse_toml(decode_text(read_if_present(folder / "pyproject.toml").value_or(""), file), file);
   const Toml& system = settings["build-system"];
-  SourceTree tree{.folder = folder,
-                  .backend_path = system["backend-path"].strings(),
-                  .build_requirements = requirements_in(system["requires"], file)};
+  CodeTree tree{.folder = folder,
+                .backend_path = system["backend-path"].strings(),
+                .build_requirements = requirements_in(system["requires"], file)};
   if (system["build-backend"]) tree.backend = system["build-backend"].text;
   if (tree.backend.starts_with("setuptools") &&
       find_named(tree.build_requirements, "setuptools") == nullptr)
@@ -116,7 +116,7 @@ SourceTree SourceTree::read(const fs::path& folder, const std::string& name) {
   return tree;
 }
 
-bool SourceTree::compiles_cuda() const {
+bool CodeTree::compiles_cuda() const {
   const std::string setup = text_in(folder / "setup.py");
   if (has(setup, "CUDAExtension")) return true;
   const std::string cmake = text_in(folder / "CMakeLists.txt");

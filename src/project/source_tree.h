@@ -5,7 +5,7 @@
 namespace provision {
 
 /// What can be learnt about a Python project's folder without running any of it.
-struct SourceTree {
+struct CodeTree {
   fs::path folder;
   std::string backend = "setuptools.build_meta:__legacy__";
   Strings backend_path;
@@ -19,7 +19,7 @@ struct SourceTree {
   bool imports_torch = false;
 
   /// Throws a usage error if the folder holds no project. `name` is for messages.
-  static SourceTree read(const fs::path& folder, const std::string& name);
+  static CodeTree read(const fs::path& folder, const std::string& name);
 
   /// Whether building it would run nvcc.
   bool compiles_cuda() const;

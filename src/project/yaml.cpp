@@ -78,7 +78,7 @@ class YamlMeter final : public YAML::EventHandler {
 };
 
 /// The library keeps every token of a `[…]` or `{…}` before it reports the first.
-void limit_commas(const std::string& text, const std::string& name, uint64_t most) {
+void cap_commas(const std::string& text, const std::string& name, uint64_t most) {
   YAML::Mark mark;
   uint64_t count = 0;
   for (const char c : text) {
@@ -93,7 +93,7 @@ void limit_commas(const std::string& text, const std::string& name, uint64_t mos
 
 std::vector<YAML::Node> parse_yaml(const std::string& text, const std::string& name,
                                    uint64_t most_values) {
-  limit_commas(text, name, most_values / 2);
+  cap_commas(text, name, most_values / 2);
   try {
     std::istringstream stream(text);
     YAML::Parser parser(stream);

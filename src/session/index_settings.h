@@ -1,7 +1,7 @@
 #pragma once
 
+#include "index/namesakes.h"
 #include "project/project.h"
-#include "resolve/namesakes.h"
 #include "session/session.h"
 
 namespace provision {

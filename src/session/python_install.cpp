@@ -13,14 +13,13 @@ void install_python(Session& session, Uv& uv, const PythonVersion& wanted) {
       "install Python {} yourself, and put it on PATH or name it with --python", version);
   if (settings.no_python_downloads ||
       (settings.network.offline && !settings.python_mirror.starts_with("file:"))) {
-    throw Error(
-        Code::incompatible,
+    throw Conflict(
         fmt::format("this host has no Python {}, and downloading one is turned off", version),
         by_hand);
   }
   session.reporter.info(
       fmt::format("Installing Python {} into {}", version, Pythons::managed_folder().string()));
-  Command command = uv.command({"python", "install", "--no-bin", version}, Uv::Need::recent);
+  Command command = uv.command({"python", "install", "--no-bin", version});
   // By variable, since an address may hold a password.
   Variables variables = command.variables.value_or(Variables{});
   for (const char* name : {"UV_PYTHON_INSTALL_MIRROR", "UV_PYTHON_DOWNLOADS_JSON_URL"}) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "resolve/uv.h"
 #include "session/session.h"
+#include "solve/uv.h"
 
 namespace provision {
 

@@ -1,7 +1,5 @@
 #include "spec/fit.h"
 
-#include <fmt/format.h>
-
 namespace provision {
 namespace {
 
@@ -25,47 +23,18 @@ int64_t cuda_minor(const Backend& backend) {
 
 }  // namespace
 
-std::optional<Misfit> misfit(const Key& build, const Key& row) {
-  if (contradict(build.platform, row.platform)) return Misfit::platform;
-  if (contradict(build.python, row.python)) return Misfit::python;
-  if (!torch_agrees(build, row)) return Misfit::torch;
-  if (!agree(build.backend, row.backend)) return Misfit::backend;
-  if (build.cxx11abi && row.cxx11abi && build.cxx11abi != row.cxx11abi) return Misfit::abi;
+std::optional<Part> unfit_part(const Key& build, const Key& row) {
+  if (contradict(build.platform, row.platform)) return Part::platform;
+  if (contradict(build.python, row.python)) return Part::python;
+  if (!torch_agrees(build, row)) return Part::torch;
+  if (!agree(build.backend, row.backend)) return Part::backend;
+  if (build.cxx11abi && row.cxx11abi && build.cxx11abi != row.cxx11abi) return Part::abi;
   if (build.gpu.empty()) return std::nullopt;
-  if (row.backend.excludes_cuda()) return Misfit::needs_nvidia;
+  if (row.backend.excludes_cuda()) return Part::vendor;
   const auto served = [&](const Arch& arch) { return build.gpu.runs_on(arch.number); };
   if (std::ranges::all_of(row.gpu.cubin, served) && std::ranges::all_of(row.gpu.ptx, served))
     return std::nullopt;
-  return Misfit::gpu;
-}
-
-std::string describe(Misfit misfit, const Key& build, const Key& row, const Tags& tags) {
-  switch (misfit) {
-    case Misfit::platform:
-      return "is for " + build.platform;
-    case Misfit::python:
-      return "is for Python " + build.python.str();
-    case Misfit::torch:
-      return fmt::format("is for torch {}{}", build.torch,
-                         build.torch_or_higher ? " and higher" : "");
-    case Misfit::backend:
-      return "is for " + build.backend.describe();
-    case Misfit::abi:
-      if (build.cxx11abi == true)
-        return "is built with the C++11 ABI (cxx11abiTrue), and this torch without it "
-               "(cxx11abiFalse)";
-      return "is built without the C++11 ABI (cxx11abiFalse), and this torch with it "
-             "(cxx11abiTrue)";
-    case Misfit::needs_nvidia:
-      return "is for NVIDIA GPUs";
-    case Misfit::gpu:
-      return fmt::format("has kernels for {} only", build.gpu.describe());
-    case Misfit::python_tags:
-      return fmt::format("is tagged {}, which Python {} cannot use", tags.str(), row.python.str());
-    case Misfit::torch_version:
-      return "is version " + build.torch;
-  }
-  return "";
+  return Part::gpu;
 }
 
 Closeness Closeness::of(const Key& build, const Key& row) {

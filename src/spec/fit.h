@@ -3,33 +3,16 @@
 // Whether a build suits a row, and how well.
 
 #include "spec/key.h"
+#include "spec/part.h"
 #include "spec/tags.h"
 
 namespace provision {
 
-/// The first part of a build's key, or of its wheel's tags, that rules it out for a row.
-enum class Misfit {
-  platform,
-  python,
-  torch,
-  backend,
-  abi,
-  /// It has GPU code, and the row is not for CUDA.
-  needs_nvidia,
-  gpu,
-  python_tags,
-  /// It is torch itself, in another version than the row's.
-  torch_version
-};
-
-/// Nothing if the build fits.
-std::optional<Misfit> misfit(const Key& build, const Key& row);
+/// The first part of a build's key that rules it out for a row. Nothing if the build fits.
+std::optional<Part> unfit_part(const Key& build, const Key& row);
 inline bool fits(const Key& build, const Key& row) {
-  return !misfit(build, row);
+  return !unfit_part(build, row);
 }
-
-/// What follows the build's name, as in "is for torch 2.9".
-std::string describe(Misfit misfit, const Key& build, const Key& row, const Tags& tags = {});
 
 /// Orders the builds that fit a row. Greater is better, and an earlier field counts for more.
 struct Closeness {

@@ -4,6 +4,8 @@
 
 #include "util/text.h"
 
+#include "spec/version.h"
+
 namespace provision {
 
 /// A compute capability (90 is 9.0), or a compile target with its `a` or `f` suffix.
@@ -64,6 +66,11 @@ struct GpuHost {
   std::string driver;
   /// The newest CUDA release that the driver supports.
   std::string cuda;
+
+  /// A driver runs every release of its CUDA major. One that is not known rules nothing out.
+  bool driver_runs(const Version& release) const {
+    return cuda.empty() || release.part(0) <= Version::of(cuda).part(0);
+  }
 };
 
 /// What a driver for this CUDA release will use of `code` on a GPU. Jetsons run only machine code

@@ -55,10 +55,11 @@ std::optional<LinuxTag> linux_tag(std::string_view tag) {
   return minor && cursor.accept("_") ? std::optional(LinuxTag{rest(), *minor}) : std::nullopt;
 }
 
-std::optional<int> platform_rank(std::string_view tag, const Target& target) {
+std::optional<int> platform_rank(std::string_view tag, const Runtime& runtime) {
   const auto parsed = linux_tag(tag);
-  if (!parsed || parsed->machine != target.platform) return std::nullopt;
-  if (static_cast<uint64_t>(parsed->glibc) > Version::of(target.glibc).part(1)) return std::nullopt;
+  if (!parsed || parsed->machine != runtime.platform) return std::nullopt;
+  if (static_cast<uint64_t>(parsed->glibc) > Version::of(runtime.glibc).part(1))
+    return std::nullopt;
   return 2 * (past_last_minor - parsed->glibc) + (parsed->legacy ? 1 : 0);
 }
 
@@ -81,16 +82,16 @@ bool Tags::allows(const PythonVersion& python, const std::string& platform) cons
   return rank({python, platform, fmt::format("2.{}", past_last_minor)}).has_value();
 }
 
-std::optional<int> Tags::rank(const Target& target) const {
+std::optional<int> Tags::rank(const Runtime& runtime) const {
   std::optional<int> best;
   const auto consider = [&](int value) { best = std::min(best.value_or(value), value); };
   for (const std::string& tag : pythons) {
     for (const std::string& abi : abis) {
-      const auto first = interpreter_rank(tag, abi, target.python);
+      const auto first = interpreter_rank(tag, abi, runtime.python);
       if (!first) continue;
       for (const std::string& platform : platforms) {
         if (platform == "any" && abi == "none") consider(1'000'000 + *first);
-        if (const auto second = platform_rank(platform, target)) consider(*first * 1000 + *second);
+        if (const auto second = platform_rank(platform, runtime)) consider(*first * 1000 + *second);
       }
     }
   }

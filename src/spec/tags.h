@@ -7,7 +7,7 @@
 namespace provision {
 
 /// What wheels are chosen for: CPython on Linux with glibc.
-struct Target {
+struct Runtime {
   PythonVersion python;
   std::string platform = "x86_64";
   std::string glibc = "2.28";
@@ -21,9 +21,9 @@ struct Tags {
 
   bool empty() const { return pythons.empty(); }
   bool allows_python(const PythonVersion& python) const;
-  /// How well the wheel suits the target, in the order of Python's `packaging`: lower is
+  /// How well the wheel suits the runtime, in the order of Python's `packaging`: lower is
   /// better, and nothing means that it does not fit.
-  std::optional<int> rank(const Target& target) const;
+  std::optional<int> rank(const Runtime& runtime) const;
 
   /// The only Python that fits, if there is just one.
   PythonVersion exact_python() const;

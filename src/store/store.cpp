@@ -41,7 +41,7 @@ struct Digested {
 };
 
 /// Hashes `source` from start to end, and unpacks it into `work` on the way.
-Digested digest(const ByteSource& source, const fs::path& work, UnpackPool* pool,
+Digested digest(const ByteReader& source, const fs::path& work, UnpackPool* pool,
                 UnpackOptions options) {
   Digested result;
   const auto unless_damaged = [&](const auto& step) {
@@ -334,7 +334,7 @@ std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, cons
   const UnpackOptions options{form == Form::hashed ? Hashing::every_file : Hashing::small_files,
                               wanted.is_urgent};
   const fs::path archive = work / "archive";
-  const auto judge = [&](const ByteSource& source, const Digested& result, bool changed) {
+  const auto judge = [&](const ByteReader& source, const Digested& result, bool changed) {
     if (!wanted.sha256.empty() && result.sha256 != wanted.sha256)
       throw wrong_hash(url, wanted, result.sha256, source.size(), changed);
     if (wanted.sha256.empty() && changed)

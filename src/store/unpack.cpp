@@ -32,7 +32,7 @@ UnpackPool::UnpackPool(const Resources& resources)
       helpers(resources.threads(2 * most_threads) == 2 * most_threads ? 2 : 0),
       route(resources.cpus <= few_cpus ? BulkWriter::Route::direct : BulkWriter::Route::cached) {}
 
-Unpacker::Unpacker(const ByteSource& source, const fs::path& tree, UnpackPool& pool,
+Unpacker::Unpacker(const ByteReader& source, const fs::path& tree, UnpackPool& pool,
                    UnpackOptions options)
     : pool_(pool), options_(options), zip_(source), tree_(tree), tasks_(pool.threads) {
   result_.dist_info = find_dist_info(zip_);

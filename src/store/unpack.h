@@ -42,7 +42,7 @@ struct UnpackOptions {
 class Unpacker {
  public:
   /// Throws an integrity error if the archive is unsafe or is no wheel.
-  Unpacker(const ByteSource& source, const fs::path& tree, UnpackPool& pool, UnpackOptions options);
+  Unpacker(const ByteReader& source, const fs::path& tree, UnpackPool& pool, UnpackOptions options);
 
   /// Starts on the members that the first `bytes` bytes allow.
   void advance(uint64_t bytes);

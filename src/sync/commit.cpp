@@ -56,7 +56,7 @@ void add_packages(const SyncPlan& plan, std::vector<Layout>& layouts, unsigned t
   std::ranges::move(receipts, std::back_inserter(changes.additions));
 }
 
-void add_bookkeeping(const SyncPlan& plan, const Checked& checked, Changes& changes) {
+void add_bookkeeping(const SyncPlan& plan, const Prepared& prepared, Changes& changes) {
   for (const Plan::Item& item : plan.packages.items) {
     if (item.arrives() || item.present == nullptr || !item.present->receipt) continue;
     const Receipt& receipt = *item.present->receipt;
@@ -65,8 +65,8 @@ void add_bookkeeping(const SyncPlan& plan, const Checked& checked, Changes& chan
           text_file(Receipt::path(plan.environment, receipt.name), receipt.str()));
   }
   const State state{plan.row.name,
-                    checked.digest,
-                    checked.findings,
+                    prepared.digest,
+                    prepared.findings,
                     plan.options.check.skipped,
                     plan.environment.executable,
                     plan.options.groups,
@@ -96,12 +96,12 @@ Strings add_removals(const SyncPlan& plan, const Arrivals& arrivals, unsigned th
 }
 
 /// `warnings` are true once the changes are made.
-Changes changes_of(Session& session, const SyncPlan& plan, Checked checked, Strings& warnings) {
+Changes changes_of(Session& session, const SyncPlan& plan, Prepared prepared, Strings& warnings) {
   const Environment& environment = plan.environment;
   Changes changes{.packages = plan.packages.arriving()};
   for (const Distribution* distribution : plan.packages.surplus)
     changes.packages.push_back(distribution->name);
-  warnings = add_removals(plan, checked.arrivals, session.threads, changes);
+  warnings = add_removals(plan, prepared.arrivals, session.threads, changes);
 
   if (!plan.options.partial) change_inheritance(plan, changes);
   for (const NewFile& file : lost_venv_files(environment)) {
@@ -112,8 +112,8 @@ Changes changes_of(Session& session, const SyncPlan& plan, Checked checked, Stri
       plan.moved ? fs::path(plan.old_state.python).parent_path().parent_path() : environment.prefix,
       plan.old_state.variables};
   append(warnings, change_activation(environment, before, changes));
-  add_packages(plan, checked.arrivals.layouts, session.threads, changes);
-  add_bookkeeping(plan, checked, changes);
+  add_packages(plan, prepared.arrivals.layouts, session.threads, changes);
+  add_bookkeeping(plan, prepared, changes);
   return changes;
 }
 
@@ -123,7 +123,7 @@ bool can_do_without(const SyncPlan& plan) {
          is_file(plan.environment.executable);
 }
 
-void commit_to_existing(Session& session, const SyncPlan& plan, Checked checked,
+void commit_to_existing(Session& session, const SyncPlan& plan, Prepared prepared,
                         const std::function<void()>& approve) {
   const Environment& environment = plan.environment;
   session.reporter.set_phase("Installing");
@@ -131,7 +131,7 @@ void commit_to_existing(Session& session, const SyncPlan& plan, Checked checked,
   Changes changes;
   Strings warnings;
   if (!is_read_only || !can_do_without(plan))
-    changes = changes_of(session, plan, std::move(checked), warnings);
+    changes = changes_of(session, plan, std::move(prepared), warnings);
   if (changes.additions.empty() && changes.removals.empty()) {
     if (approve) approve();
     return;
@@ -157,10 +157,10 @@ void give_up(Destination& destination, const Environment& venv, bool claimed, Re
 
 }  // namespace
 
-bool commit(Session& session, Destination& destination, const SyncPlan& plan, Checked checked,
+bool commit(Session& session, Destination& destination, const SyncPlan& plan, Prepared prepared,
             const std::function<void()>& approve) {
   if (destination.environment()) {
-    commit_to_existing(session, plan, std::move(checked), approve);
+    commit_to_existing(session, plan, std::move(prepared), approve);
     return true;
   }
   const CriticalSection critical;
@@ -170,7 +170,7 @@ bool commit(Session& session, Destination& destination, const SyncPlan& plan, Ch
     if (!claimed) return false;
     remove_venv(plan.environment);
     create_venv(plan.environment);
-    commit_to_existing(session, plan, std::move(checked), approve);
+    commit_to_existing(session, plan, std::move(prepared), approve);
     return true;
   } catch (...) {
     give_up(destination, plan.environment, claimed, session.reporter);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "session/destination.h"
-#include "sync/check.h"
+#include "sync/prepare.h"
 
 namespace provision {
 
@@ -9,7 +9,7 @@ namespace provision {
 /// write access, and had it when the plan was made. `approve` sees the environment as it will be,
 /// and by throwing leaves it as it was. False, with nothing done, if another process has made the
 /// venv meanwhile.
-bool commit(Session& session, Destination& destination, const SyncPlan& plan, Checked checked,
+bool commit(Session& session, Destination& destination, const SyncPlan& plan, Prepared prepared,
             const std::function<void()>& approve = {});
 
 }  // namespace provision

@@ -69,7 +69,8 @@ void ImportWalk::follow(const std::string& name, const Found& found, const Pytho
       for (const std::string& attribute : import.names) want_from(module, attribute);
       continue;
     }
-    for (const std::string& attribute : is_package ? import.names : Strings{}) {
+    if (!is_package) continue;
+    for (const std::string& attribute : import.names) {
       const std::string own = fmt::format("{}.{}", name, attribute);
       lazy_attributes_.try_emplace(own, module);
       if (wanted_.contains(own)) want_from(module, attribute);

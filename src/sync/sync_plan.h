@@ -3,11 +3,11 @@
 // Bringing one environment to one locked row takes four steps, and each needs the result of the one
 // before: SyncPlan, `fetch`, `check`, `commit`. Only the last writes to the environment.
 
+#include "check/policy.h"
+#include "index/index_client.h"
 #include "install/damage.h"
 #include "install/plan.h"
-#include "resolve/index_client.h"
 #include "session/probe.h"
-#include "sync/policy.h"
 
 namespace provision {
 

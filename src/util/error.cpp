@@ -56,6 +56,7 @@ Error Error::within(std::string_view subject) const {
   wider.context_length_ = context.size();
   wider.details_ = details_;
   wider.disk_full_ = disk_full_;
+  wider.is_conflict_ = is_conflict_;
   return wider;
 }
 

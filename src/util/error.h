@@ -37,6 +37,11 @@ class Error : public std::runtime_error {
   bool is_disk_full() const { return disk_full_; }
   Error as_disk_full() const;
 
+  bool is_conflict() const { return is_conflict_; }
+
+ protected:
+  bool is_conflict_ = false;
+
  private:
   std::string message() const { return what(); }
 
@@ -45,6 +50,15 @@ class Error : public std::runtime_error {
   std::string hint_;
   std::string details_;
   bool disk_full_ = false;
+};
+
+/// What was asked for cannot be had together, although nothing has failed. Another row, or other
+/// versions, may do.
+struct Conflict : Error {
+  explicit Conflict(const std::string& message, std::string hint = {})
+      : Error(Code::incompatible, message, std::move(hint)) {
+    is_conflict_ = true;
+  }
 };
 
 /// The error for a failed system call, as in "cannot ACTION PATH: REASON".

@@ -31,13 +31,13 @@ bool means_unsupported(int number) {
   return number == EPERM || number == EOPNOTSUPP || number == ENOSYS || number == EINVAL;
 }
 
-std::string ByteSource::read(uint64_t offset, size_t length) const {
+std::string ByteReader::read(uint64_t offset, size_t length) const {
   std::string bytes(length, '\0');
   read_at(offset, bytes.data(), length);
   return bytes;
 }
 
-void ByteSource::stream(const ChunkSink& sink) const {
+void ByteReader::stream(const ChunkSink& sink) const {
   const uint64_t total = size();
   std::string buffer(std::min<uint64_t>(total, 256 << 10), '\0');
   for (uint64_t offset = 0; offset < total; offset += buffer.size()) {

@@ -20,9 +20,9 @@ inline constexpr uint64_t largest_read = uint64_t{1} << 30U;
 using ChunkSink = std::function<void(std::string_view)>;
 
 /// Bytes that can be read at any offset from many threads: a file, or a download under way.
-class ByteSource {
+class ByteReader {
  public:
-  virtual ~ByteSource() = default;
+  virtual ~ByteReader() = default;
   virtual uint64_t size() const = 0;
   /// Fills the whole buffer or throws.
   virtual void read_at(uint64_t offset, char* buffer, size_t length) const = 0;
@@ -37,7 +37,7 @@ class ByteSource {
 bool means_unsupported(int number);
 
 /// An open file or folder. Every failure is an Error that names the path.
-class File final : public ByteSource {
+class File final : public ByteReader {
  public:
   File() = default;
   File(const fs::path& path, int flags, unsigned mode = 0666);

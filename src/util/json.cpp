@@ -7,7 +7,7 @@ namespace provision {
 namespace {
 
 /// A value takes a hundred times as much memory as its shortest text.
-void limit_json(std::string_view text, std::string_view name) {
+void cap_json(std::string_view text, std::string_view name) {
   constexpr size_t most_values = 2'000'000;
   constexpr int64_t most_levels = 1000;
   size_t values = 0;
@@ -33,7 +33,7 @@ void limit_json(std::string_view text, std::string_view name) {
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view name) {
-  limit_json(text, name);
+  cap_json(text, name);
   Json value = Json::parse(text, nullptr, false);
   if (value.is_discarded()) value = nullptr;
   return value;

@@ -86,7 +86,7 @@ Toml convert(const toml::node& node, std::string_view text, const Offsets& offse
 
 /// toml++ limits nested values but not dotted keys, on which it recurses too. Nor does it limit
 /// their number, and each takes hundreds of bytes.
-void limit_toml(std::string_view text, std::string_view file) {
+void cap_toml(std::string_view text, std::string_view file) {
   const size_t most_values = std::max<size_t>(1'500'000, text.size() / 12);
   size_t values = 0;
   size_t line = 1;
@@ -160,7 +160,7 @@ Strings Toml::strings() const {
 }
 
 Toml parse_toml(std::string_view text, std::string_view file) {
-  limit_toml(text, file);
+  cap_toml(text, file);
   try {
     return convert(toml::parse(text), text, Offsets(text));
   } catch (const toml::parse_error& error) {

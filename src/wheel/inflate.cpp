@@ -33,7 +33,7 @@ std::span<char> room_of(const StreamSink& stream_sink) {
 
 }  // namespace
 
-bool inflate_range(const ByteSource& source, uint64_t offset, uint64_t length,
+bool inflate_range(const ByteReader& source, uint64_t offset, uint64_t length,
                    const StreamSink& stream_sink) {
   inflate_state& state = inflate_buffers().state;
   auto& input = inflate_buffers().input;
@@ -67,7 +67,7 @@ bool inflate_range(const ByteSource& source, uint64_t offset, uint64_t length,
   return length == 0 && state.avail_in == 0;
 }
 
-void copy_range(const ByteSource& source, uint64_t offset, uint64_t length,
+void copy_range(const ByteReader& source, uint64_t offset, uint64_t length,
                 const StreamSink& stream_sink) {
   for (uint64_t done = 0; done < length;) {
     throw_if_interrupted();

@@ -14,9 +14,9 @@ struct StreamSink {
 };
 
 /// Inflates a raw deflate stream with ISA-L. False unless it is valid and fills the range exactly.
-bool inflate_range(const ByteSource& source, uint64_t offset, uint64_t length,
+bool inflate_range(const ByteReader& source, uint64_t offset, uint64_t length,
                    const StreamSink& stream_sink);
-void copy_range(const ByteSource& source, uint64_t offset, uint64_t length,
+void copy_range(const ByteReader& source, uint64_t offset, uint64_t length,
                 const StreamSink& stream_sink);
 uint32_t update_crc32(uint32_t crc, std::string_view bytes);
 uint64_t update_crc64(uint64_t crc, std::string_view bytes);

@@ -36,7 +36,7 @@ struct Directory {
   uint64_t offset = 0;
 };
 
-Directory locate_directory(const ByteSource& source) {
+Directory locate_directory(const ByteReader& source) {
   const uint64_t total = source.size();
   const uint64_t start = total - std::min<uint64_t>(total, 0xFFFF + end_size + 20);
   const std::string tail = source.read(start, total - start);
@@ -157,7 +157,7 @@ bool descriptor_agrees(std::string_view descriptor, const ZipMember& member) {
 
 }  // namespace
 
-Zip::Zip(const ByteSource& source) : source_(source) {
+Zip::Zip(const ByteReader& source) : source_(source) {
   const Directory directory = locate_directory(source);
   const std::string bytes = source.read(directory.offset, directory.size);
   for (size_t at = 0; at < bytes.size() && members_.size() <= most_members;) {

@@ -28,7 +28,7 @@ class Zip {
   static constexpr uint64_t most_unpacked_bytes = 100'000'000'000;
 
   /// Reads only the central directory. `source` must outlive the object.
-  explicit Zip(const ByteSource& source);
+  explicit Zip(const ByteReader& source);
 
   /// In the order of their bytes.
   const std::vector<ZipMember>& members() const { return members_; }
@@ -43,13 +43,13 @@ class Zip {
  private:
   uint64_t data_offset(const ZipMember& member) const;
 
-  const ByteSource& source_;
+  const ByteReader& source_;
   std::vector<ZipMember> members_;
   uint64_t unpacked_size_ = 0;
 };
 
 /// Bytes in memory as a source.
-class MemorySource final : public ByteSource {
+class MemorySource final : public ByteReader {
  public:
   explicit MemorySource(std::string_view bytes) : bytes_(bytes) {}
   uint64_t size() const override { return bytes_.size(); }

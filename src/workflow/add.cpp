@@ -66,10 +66,8 @@ Strings add_named(Session& session, Draft& draft,
                   const AddCommand& command) {
   Workspace workspace(session, draft.project(session.http));
   Project& project = workspace.project;
-  project.read_inputs(session.http);
-  const Here here = Here::of(session, project);
-  Finder finder(session, project, workspace.sources.lock_services(), command.finder);
-  const Situations situations = situations_of(project, here, {});
+  Finder finder = workspace.finder(command.finder);
+  const Situations situations = situations_of(project, finder.here(), {});
   const Scope& scope = command.options.scope;
   Strings names;
   for (const auto& [requirement, text] : named) {
@@ -91,10 +89,9 @@ Strings add_named(Session& session, Draft& draft,
   }
   const Manifest edited = draft.project(session.http).manifest;
   project.manifest.requirements = edited.requirements;
-  // The finder refers to the rows, so they stay where they are.
-  std::ranges::copy(edited.rows, project.manifest.rows.begin());
+  project.manifest.rows = edited.rows;
   project.read_inputs(session.http);
-  pin_names({finder, project, here, session.reporter}, names, command.key, command.options, draft);
+  pin_names(finder, names, command.key, command.options, draft);
   return names;
 }
 

@@ -21,6 +21,6 @@ struct ApplyOptions {
 
 /// Probe, pick a row, lock it if needed, fetch, check and commit. A failure leaves the lock as
 /// it was.
-Applied apply(Session& session, const Location& location, const ApplyOptions& options);
+Applied apply(Session& session, const Location& location, ApplyOptions options);
 
 }  // namespace provision

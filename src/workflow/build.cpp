@@ -3,8 +3,8 @@
 #include "binary/gpu_check.h"
 #include "prebuilt/catalogue.h"
 #include "project/manifest_editor.h"
-#include "resolve/alternatives.h"
-#include "resolve/rows.h"
+#include "rows/alternatives.h"
+#include "rows/rows.h"
 
 namespace provision {
 namespace {
@@ -17,7 +17,7 @@ Manifest relaxed(const Manifest& manifest, const Host& host, const std::string& 
     if (pin.to_build || find_named(manifest.builds, pin.name) == nullptr) continue;
     const bool other_python =
         !host.fixed_python.empty() && !refines(host.fixed_python, pin.key.python);
-    const bool other_gpu = gpu_misfit(pin.key.gpu, "", host.gpu).has_value();
+    const bool other_gpu = kernel_fault(pin.key.gpu, "", host.gpu).has_value();
     if (pin.name != rebuilt && !other_python && !other_gpu) continue;
     pin = {.name = pin.name, .key = pin.key, .line = pin.line, .to_build = true};
     if (other_python) pin.key.python = {};
@@ -32,7 +32,7 @@ Row best_row(Workspace& workspace, const std::string& row, const std::string& re
   const Host host = probe_host(workspace.session, destination);
   const RowSelector selector = RowSelector::of(workspace.session, workspace.project,
                                                relaxed(manifest, host, rebuilt), destination);
-  return with_cuda_for(host, selector.choose(row, {}, manifest.name)[0].row);
+  return with_cuda_for(host, selector.best(row).row);
 }
 
 const BuildSpec& spec_of(const Manifest& manifest, const std::string& package) {
@@ -75,10 +75,10 @@ std::vector<MissingWheel> missing_on_this_host(Workspace& workspace, const std::
   if (manifest.builds.empty()) return {};
   try {
     const Destination destination = workspace.destination(Destination::Access::read);
-    workspace.selector(destination, RowSource::manifest).choose(row, {}, manifest.name);
-    return {};
-  } catch (const Error& error) {
-    if (error.code() != Code::incompatible && row.empty()) throw;
+    if (workspace.selector(destination, RowsFrom::manifest).choose(row)) return {};
+  } catch (const Error&) {
+    // A row that is named may exist only once its wheels do.
+    if (row.empty()) throw;
   }
   const Row best = best_row(workspace, row, "");
   std::vector<MissingWheel> missing;
@@ -105,7 +105,7 @@ Built build_and_pin(Workspace& workspace, const MissingWheel& wheel) {
                 "leave it out, and unset PROVISION_NO_BUILD");
   const Location& location = workspace.project.location;
   Built built =
-      build_wheel(workspace.sources, spec_of(workspace.project.manifest, wheel.package), wheel.row);
+      build_wheel(workspace.builder, spec_of(workspace.project.manifest, wheel.package), wheel.row);
   edit_manifest(
       location.path(), location.name, [&](ManifestEditor& editor) { editor.put_pins({built.pin}); },
       workspace.session.reporter);

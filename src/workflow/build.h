@@ -2,7 +2,7 @@
 
 // Which wheels `provision build` is to make, and pinning them.
 
-#include "source/wheel_builder.h"
+#include "builder/wheel_builder.h"
 #include "workflow/workspace.h"
 
 namespace provision {

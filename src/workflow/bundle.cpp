@@ -1,8 +1,8 @@
 #include "workflow/bundle.h"
 
+#include "locking/lock_file.h"
 #include "net/secrets.h"
 #include "project/toml_edits.h"
-#include "session/lock_file.h"
 #include "util/hash.h"
 #include "util/text_file.h"
 
@@ -67,8 +67,8 @@ void add_built_wheel(Workspace& workspace, const LockedPackage& package, const L
                             row.name),
                 "bundle that row on a machine of its kind, or choose rows with --row");
   }
-  const std::string identity = workspace.sources.identity_of(package, row.key);
-  const FetchRequest wheel = workspace.sources.built_wheel(package, row);
+  const std::string identity = workspace.builder.identity_of(package, row.key);
+  const FetchRequest wheel = workspace.builder.built_wheel(package, row);
   const std::string path = workspace.session.cache.built(identity).value_or(
       BundleIndex::path_of(wheel.sha256, "built.whl"));
   contents.index.built[identity] = path;
@@ -155,7 +155,8 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
   const std::vector<LockedRow>& rows = fresh.chosen;
   Session& session = workspace.session;
   fresh.mention_left_out(session.reporter);
-  if (fresh.misfits.size() >= rows.size() && !rows.empty()) session.reporter.warn(fresh.misfits[0]);
+  if (fresh.mismatches.size() >= rows.size() && !rows.empty())
+    session.reporter.warn(fresh.mismatches[0]);
   const Project& project = workspace.project;
   require_own_folder(project, folder);
   const std::string manifest = manifest_to_share(project, session.reporter);
@@ -200,8 +201,10 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
 
 Bundled bundle(Session& session, const Location& location, const BundleOptions& options) {
   Bundled bundled;
-  with_current_lock(session, location,
-                    [&](Workspace& workspace) { bundled = write_bundle(workspace, options); });
+  with_restarts(session, location, [&](Workspace& workspace) {
+    bundled = write_bundle(workspace, options);
+    return Ending::done;
+  });
   return bundled;
 }
 

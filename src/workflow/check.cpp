@@ -1,42 +1,43 @@
 #include "workflow/check.h"
 
-#include "sync/preview.h"
+#include "check/row_judge.h"
+#include "rows/alternatives.h"
+#include "session/probe.h"
+#include "spec/cuda.h"
 
 namespace provision {
-namespace {
 
 RowVerdict check_row(Workspace& workspace, const LockedRow& row, const CheckPolicy& policy) {
-  Session& session = workspace.session;
-  Host host = stated_host(session.settings, row.key.platform);
-  for (const auto& [name, group] : workspace.project.manifest.groups) host.groups.push_back(name);
-  RowVerdict verdict{row};
-  const bool declared = !workspace.project.manifest.rows.empty();
-  verdict.obstacles =
-      hard_obstacles({row_of(row, declared), row.digest, &row}, host, policy.skipped);
-  // Only the machine itself can tell whether it has the torch that a row keeps.
-  std::erase_if(verdict.obstacles,
-                [](const Obstacle& obstacle) { return obstacle.kind == Obstacle::Kind::torch; });
-  if (!verdict.obstacles.empty()) return verdict;
-
-  std::vector<FetchRequest> requests;
-  for (const LockedPackage& package : row.packages) {
-    if (package.kind == LockedPackage::Kind::wheel)
-      requests.push_back(workspace.index_client.request_for(package));
-  }
-  session.store.wheels(requests);
-  Preview preview(session, row, policy, nullptr);
-  verdict.findings = preview.anywhere(host.gpu);
-  verdict.unread = preview.unread();
-  return verdict;
+  const Manifest& manifest = workspace.project.manifest;
+  FitTerms fit{.unchecked = policy.skipped, .is_named = true};
+  for (const auto& [name, group] : manifest.groups) fit.groups.push_back(name);
+  RowJudge judge(workspace.session, {row_of(row, !manifest.rows.empty()), row.digest, &row},
+                 {.policy = policy, .fit = fit, .index_client = &workspace.index_client});
+  return judge.on(stated_host(workspace.session.settings, row.key.platform));
 }
 
-}  // namespace
-
-std::vector<RowVerdict> check_rows(Workspace& workspace, const std::vector<LockedRow>& rows,
-                                   const CheckPolicy& policy) {
-  std::vector<RowVerdict> verdicts;
-  for (const LockedRow& row : rows) verdicts.push_back(check_row(workspace, row, policy));
-  return verdicts;
+std::vector<MatrixLine> matrix(Workspace& workspace, const std::vector<GpuModel>& gpus) {
+  const std::vector<Candidate> candidates = with_alternatives(workspace.candidates());
+  const CheckPolicy policy = CheckPolicy().for_project(workspace.project);
+  std::vector<MatrixLine> lines;
+  for (const Candidate& candidate : candidates) {
+    if (!candidate.row.is_complete() && !candidate.row.declared) continue;
+    if (candidate.locked == nullptr)
+      workspace.session.reporter.warn(
+          "rows that are not locked are judged by their keys alone; after `provision lock` their "
+          "binaries count too");
+    const Key& key = candidate.key();
+    MatrixLine line{candidate.row.name,
+                    key.backend.is_cuda() ? minimum_driver(key.backend.str()) : ""};
+    RowJudge judge(workspace.session, candidate, {policy, {policy.skipped}});
+    for (const GpuModel& gpu : gpus) {
+      const RowVerdict verdict = judge.on({.platform = key.platform, .gpu = {{gpu}}});
+      line.runs.push_back(verdict.works());
+      if (line.unread.empty()) line.unread = verdict.unread;
+    }
+    lines.push_back(std::move(line));
+  }
+  return lines;
 }
 
 }  // namespace provision

@@ -1,21 +1,25 @@
 #pragma once
 
-#include "sync/policy.h"
+// The verdicts on rows for hosts that are only described.
+
+#include "check/row_verdict.h"
 #include "workflow/workspace.h"
 
 namespace provision {
 
-struct RowVerdict {
-  LockedRow row;
-  Findings findings;
-  /// Source packages, which have no binaries until they are built.
+/// Fetches the row's wheels and checks them, on any machine. `--gpu` and `--driver` count.
+RowVerdict check_row(Workspace& workspace, const LockedRow& row, const CheckPolicy& policy);
+
+struct MatrixLine {
+  std::string row;
+  /// The oldest that runs it; empty if it needs none.
+  std::string driver;
+  /// For each GPU that was asked about.
+  std::vector<bool> runs;
   Strings unread;
-  /// Why `apply` would pass it over on the GPU and driver that were named. Then it is not checked.
-  Obstacles obstacles;
 };
 
-/// Fetches each row's wheels and checks them, on any machine. `--gpu` and `--driver` count.
-std::vector<RowVerdict> check_rows(Workspace& workspace, const std::vector<LockedRow>& rows,
-                                   const CheckPolicy& policy);
+/// Judges every row on each GPU, by the binaries at hand.
+std::vector<MatrixLine> matrix(Workspace& workspace, const std::vector<GpuModel>& gpus);
 
 }  // namespace provision

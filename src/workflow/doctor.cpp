@@ -42,8 +42,8 @@ bool is_namesake(const CachedWheel& wheel, const Distribution& installed) {
 }
 
 /// Why a package must be left out of a repair, which only its wheel shows; empty if it need not.
-std::string objection_to(const LockedPackage& package, const CachedWheel& wheel,
-                         const SyncPlan& plan) {
+std::string reason_against(const LockedPackage& package, const CachedWheel& wheel,
+                           const SyncPlan& plan) {
   if (const Distribution* installed = find_named(plan.inventory.distributions, package.name)) {
     if (package.origin.index() != IndexRef::pypi() || !is_namesake(wheel, *installed)) return "";
     return fmt::format(
@@ -57,13 +57,14 @@ std::string objection_to(const LockedPackage& package, const CachedWheel& wheel,
   return fmt::format("{} is left out, since it would overwrite files of {}", package.name, victim);
 }
 
-/// Takes one package out of the repair, if there is an objection to any. Returns whether there was.
+/// Takes one package out of the repair, if there is a reason against any. Returns whether there
+/// was.
 bool drop_one(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals) {
   std::vector<LockedPackage>& packages = repair.row.packages;
   for (auto package = packages.begin(); package != packages.end(); ++package) {
-    const std::string objection = objection_to(*package, arrivals.wheels.at(package->name), plan);
-    if (objection.empty()) continue;
-    repair.unsolved.push_back(objection);
+    const std::string reason = reason_against(*package, arrivals.wheels.at(package->name), plan);
+    if (reason.empty()) continue;
+    repair.unsolved.push_back(reason);
     repair.steps.erase(repair.steps.begin() + (package - packages.begin()));
     packages.erase(package);
     return true;
@@ -108,12 +109,11 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
   if (environment.python.executable.empty()) return {};
   Workspace workspace(session,
                       project_of_repair(session, examination, manifest_for(environment, options)));
-  const LockServices locking = workspace.sources.lock_services();
   FinderOptions finding = options.finder;
   // The repair is solved as a whole, with what is installed.
   finding.tries_locks = false;
-  Finder finder(session, workspace.project, locking, finding);
-  Fixed fixed{Repair::plan(examination, workspace.project, locking, finder)};
+  Finder finder = workspace.finder(finding);
+  Fixed fixed{Repair::plan(examination, workspace.builder.lock_services(), finder)};
   const LockedRow& row = fixed.repair.row;
   if (row.packages.empty()) return fixed;
 
@@ -126,12 +126,13 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
       .reinstall = true, .check = {.skipped = options.finder.skipped}, .partial = true};
   if (find_named(row.packages, "torch") == nullptr) install.check.skipped.emplace_back("torch");
   for (const LockedPackage& package : row.packages) install.check.required.push_back(package.name);
-  const SyncServices services = workspace.sources.sync_services();
+  const SyncServices services = workspace.builder.sync_services();
   while (!fixed.done && !row.packages.empty()) {
     SyncPlan plan(services, environment, row, install);
-    Checked checked = fetch_and_check(services, plan, examination.host);
-    if (drop_one(fixed.repair, plan, checked.arrivals)) continue;
-    commit(session, destination, plan, std::move(checked));
+    Prepared prepared = fetch_and_check(services, plan, examination.host);
+    prepared.accept(session.reporter);
+    if (drop_one(fixed.repair, plan, prepared.arrivals)) continue;
+    commit(session, destination, plan, std::move(prepared));
     fixed.done = true;
   }
   return fixed;

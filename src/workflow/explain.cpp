@@ -1,43 +1,48 @@
 #include "workflow/explain.h"
 
-#include "binary/finding_text.h"
-#include "sync/back_off.h"
-#include "sync/coverage.h"
-#include "sync/preview.h"
+#include "check/row_judge.h"
+#include "locking/row_order.h"
+#include "session/probe.h"
 
 namespace provision {
 namespace {
 
 /// Takes the first row whose binaries pass, and notes what stops those before it.
-void choose_by_binaries(Session& session, const Destination& destination,
+void choose_by_binaries(Workspace& workspace, const Destination& destination,
                         const std::vector<Candidate>& rows, const CheckPolicy& policy,
                         Explanation& explanation) {
-  std::optional<Error> first_refusal;
+  const RowSelector& selector = explanation.selector;
+  std::set<std::string> ruled_out;
   for (const Candidate& candidate : rows) {
-    explanation.chosen = candidate.row.name;
-    explanation.locked = candidate.locked != nullptr;
-    if (!explanation.locked) return;
-    const LockedRow row = candidate.locked->renamed(candidate.row.name).with_groups({});
-    const Environment environment = destination.environment()
-                                        ? *destination.environment()
-                                        : likely_venv(session, destination, row.key.python);
-    Preview preview(session, row, policy, &environment);
-    const Findings findings = preview.here(environment, explanation.selector.host);
-    const auto refusal = refusal_with_way_out(findings, row, policy);
-    if (!refusal) {
-      explanation.unread = preview.unread();
+    if (ruled_out.contains(candidate.row.base_name())) continue;
+    Environment environment =
+        destination.environment()
+            ? *destination.environment()
+            : likely_venv(workspace.session, destination, candidate.key().python);
+    const LockedRow row =
+        candidate.locked == nullptr ? LockedRow{} : candidate.locked->renamed(candidate.row.name);
+    environment.variables = row.variables_in(workspace.project.manifest);
+    const RowVerdict verdict =
+        RowJudge(workspace.session, candidate, {policy, selector.terms.named(), environment})
+            .on(selector.host);
+    if (verdict.works()) {
+      explanation.stop.reset();
+      explanation.chosen = candidate.row.name;
+      explanation.locked = candidate.locked != nullptr;
+      explanation.unread = verdict.unread;
       return;
     }
 
-    if (!first_refusal) first_refusal = refusal;
-    for (const Finding& finding : findings) {
+    if (!explanation.stop) explanation.stop = verdict.refusal_with_way_out();
+    for (const Finding& finding : verdict.findings) {
       if (policy.refuses(finding, row))
-        explanation.obstacles[row.name].push_back(
-            {Obstacle::Kind::binaries, message_of(finding), fix_of(finding)});
+        explanation.mismatches[row.name].push_back(
+            {.of = Mismatch::Of::row, .part = Part::binaries, .finding = finding});
     }
+    // What `apply` would come to with other versions, only locking can show.
+    if (selector.may_add_rows && !verdict.limits.empty()) return;
+    if (verdict.rules_out_family) ruled_out.insert(candidate.row.base_name());
   }
-  explanation.chosen.clear();
-  explanation.stop = first_refusal;
 }
 
 }  // namespace
@@ -45,25 +50,25 @@ void choose_by_binaries(Session& session, const Destination& destination,
 Explanation explain(Workspace& workspace, const std::string& row, const CheckPolicy& asked) {
   const Project& project = workspace.project;
   const Destination destination = workspace.destination(Destination::Access::read);
-  Explanation explanation{workspace.selector(destination, usual_row_source(project))};
+  Explanation explanation{workspace.selector(destination, usual_rows_from(project))};
   RowSelector& selector = explanation.selector;
-  selector.may_add_rows =
-      !project.is_sealed_bundle() && !workspace.session.settings.network.offline;
   const CheckPolicy policy = asked.for_project(project);
+  const OrderTerms terms{row, project.is_sealed_bundle(),
+                         workspace.session.settings.network.offline};
+  selector.terms = {policy.skipped};
+  selector.may_add_rows = terms.may_lock();
   for (const Candidate& candidate : selector.candidates)
-    explanation.obstacles[candidate.row.name] = obstacles(candidate, selector.host, policy.skipped);
+    explanation.mismatches[candidate.row.name] =
+        mismatches_of(candidate, selector.host, selector.terms);
 
   std::vector<Candidate> rows;
   try {
-    rows = selector.choose(row, policy.skipped, project.manifest.name);
+    rows = or_throw(
+        rows_to_try(selector, project, destination, workspace.builder.lock_services(), terms));
   } catch (const Error& error) {
     explanation.stop = error;
-    return explanation;
   }
-  const auto& environment = destination.environment();
-  prefer_full_coverage(rows, selector.host, workspace.sources.lock_services(), Fetching::forbidden,
-                       environment ? State::of(*environment).row : "");
-  choose_by_binaries(workspace.session, destination, rows, policy, explanation);
+  choose_by_binaries(workspace, destination, rows, policy, explanation);
   return explanation;
 }
 

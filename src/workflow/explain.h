@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sync/policy.h"
+#include "check/policy.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -8,7 +8,7 @@ namespace provision {
 struct Explanation {
   RowSelector selector;
   /// For each of the selector's candidates, by its name. Empty where it fits.
-  std::map<std::string, Obstacles> obstacles;
+  std::map<std::string, Mismatches> mismatches;
   /// The row that `apply` would use, or else why it would stop.
   std::string chosen;
   std::optional<Error> stop;

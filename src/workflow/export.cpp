@@ -6,7 +6,7 @@ LockedRow row_to_export(Workspace& workspace, const std::string& name) {
   const Project& project = workspace.project;
   const auto selector = [&] {
     return workspace.selector(workspace.destination(Destination::Access::read),
-                              usual_row_source(project));
+                              usual_rows_from(project));
   };
   Strings names;
   HostOf host_of;
@@ -14,14 +14,14 @@ LockedRow row_to_export(Workspace& workspace, const std::string& name) {
     names = {name};
   } else if ((project.is_sealed_bundle() ? project.lock.rows.size()
                                          : workspace.candidates().size()) > 1) {
-    names = {selector().choose("", {}, project.manifest.name)[0].row.name};
+    names = {selector().best("").row.name};
   }
   // The only row needs no look at the host, unless it has alternatives.
   if (name.empty()) host_of = [&] { return selector().host; };
   const FreshRows fresh = workspace.locker().fresh_rows(
       names, project.lock_bytes.empty() ? StaleRows::lock : StaleRows::refuse, host_of);
   const std::vector<LockedRow>& rows = fresh.chosen;
-  for (const std::string& misfit : fresh.misfits) workspace.session.reporter.warn(misfit);
+  for (const std::string& mismatch : fresh.mismatches) workspace.session.reporter.warn(mismatch);
   if (rows.size() > 1) throw names_several_rows(name, rows.size(), rows[0].name);
   return rows.at(0);
 }

@@ -1,7 +1,6 @@
 #include "workflow/find.h"
 
 #include "prebuilt/not_found.h"
-#include "prebuilt/situations.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -63,7 +62,6 @@ Found find_builds(Session& session, const Location& location, const Requirements
                   const Key& key, FinderOptions options) {
   Workspace workspace(session, Project::load_or_empty(location, session.http));
   Project& project = workspace.project;
-  project.read_inputs(session.http);
   Strings names;
   for (const Requirement& requirement : wanted) add_unique(names, requirement.name);
   // What the sources have is the question, whatever is pinned of these names.
@@ -71,8 +69,8 @@ Found find_builds(Session& session, const Location& location, const Requirements
 
   options.depth = Inspector::Depth::listing;
   options.asks_indexes = false;
-  Finder finder(session, project, workspace.sources.lock_services(), options);
-  const Situations situations = situations_to_show(project, Here::of(session, project), names, key);
+  Finder finder = workspace.finder(options);
+  const Situations situations = situations_to_show(project, finder.here(), names, key);
   // All sources are read at once.
   finder.supplies(wants_among(wanted, project, situations[0]), situations,
                   Finder::Community::included);
@@ -85,7 +83,7 @@ Found find_builds(Session& session, const Location& location, const Requirements
     auto best = finder.foresee(situation, wants);
     const bool is_trusted = best.has_value();
     if (!best) best = finder.foresee(situation, wants, Finder::Community::included);
-    if (!best && !found.failure) found.failure = not_found(finder, situation, wants, project);
+    if (!best && !found.failure) found.failure = not_found(finder, situation, wants, best);
     found.best.push_back(
         {situation.name, best ? std::optional(best->key) : std::nullopt, best && !is_trusted});
     for (const Prebuilt* build : builds_to_show(finder, situation, wants, best)) {

@@ -22,18 +22,16 @@ bool is_best_in_sources(const Requirement& requirement, Finder& finder, const Ke
     return !release.sdist && !release.file.yanked && !release.version.is_prerelease() &&
            release.version > *best && requirement.specifier.allows(release.version);
   };
-  const ReleaseFilter filter{.target = {key.python, key.platform, usual_glibc}};
+  const ReleaseFilter filter{.runtime = {key.python, key.platform, usual_glibc}};
   return std::ranges::none_of(index.releases(home, requirement.name, filter), is_better);
 }
 
 /// Returns the names that were pinned.
 Strings pin_from_sources(Session& session, Draft& draft, const Requirements& requirements) {
   Workspace workspace(session, draft.project(session.http));
-  Project& project = workspace.project;
-  project.read_inputs(session.http);
-  const Here here = Here::of(session, project);
-  Finder finder(session, project, workspace.sources.lock_services(), {});
-  const Situations situations = situations_of(project, here, {});
+  const Project& project = workspace.project;
+  Finder finder = workspace.finder({});
+  const Situations situations = situations_of(project, finder.here(), {});
   Strings names;
   for (const Requirement& requirement : requirements) {
     const std::string& name = requirement.name;
@@ -44,7 +42,7 @@ Strings pin_from_sources(Session& session, Draft& draft, const Requirements& req
                            project.manifest.index_for(name), workspace.index_client))
       add_unique(names, name);
   }
-  if (!names.empty()) pin_names({finder, project, here, session.reporter}, names, {}, {}, draft);
+  if (!names.empty()) pin_names(finder, names, {}, {}, draft);
   return names;
 }
 

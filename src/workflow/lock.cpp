@@ -1,7 +1,7 @@
 #include "workflow/lock.h"
 
-#include "resolve/host_needs.h"
-#include "session/lock_file.h"
+#include "locking/lock_file.h"
+#include "rows/host_needs.h"
 
 namespace provision {
 namespace {
@@ -46,11 +46,12 @@ void describe_rows(const Lock& before, Locked& locked) {
 
 Locked lock(Session& session, const Location& location, const LockCommand& command) {
   Locked locked;
-  with_current_lock(session, location, [&](Workspace& workspace) {
+  with_restarts(session, location, [&](Workspace& workspace) {
     locked = {workspace.project.location.lock_name(),
               workspace.locker().lock_all(command.options, command.row)};
     describe_rows(workspace.project.lock, locked);
     if (!command.dry_run) save_lock(workspace.project, locked.outcome.lock, session.reporter);
+    return Ending::done;
   });
   return locked;
 }

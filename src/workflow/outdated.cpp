@@ -1,8 +1,8 @@
 #include "workflow/outdated.h"
 
-#include "prebuilt/objections.h"
-#include "prebuilt/targets.h"
+#include "prebuilt/build_fit.h"
 #include "prebuilt/upgrade_plan.h"
+#include "solve/torches.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -21,32 +21,29 @@ Outdated::Package compare(const Prebuilt& pinned, const Situation& situation, Wa
   const Want any{want.name};
   const Supplies supplies = finder.supplies(wants, {situation});
   for (const Prebuilt* build : supplies[0].builds) {
-    if (!build->version.is_prerelease() && objections_here(*build, any, situation).empty())
+    if (!build->version.is_prerelease() && mismatches_here(*build, any, situation).empty())
       latest = std::max(latest, build->version);
   }
   package.latest = latest.str();
   return package;
 }
 
-void add_blockers(const Situation& next, const Wants& wants, Finder& finder,
-                  std::vector<Blocker>& blockers) {
-  if (finder.foresee(next, wants)) return;
-  std::vector<Blocker> found;
-  const Strings refused = finder.refused_torches();
+void add_blockers(const Situation& next, const Wants& wants, Finder& finder, Mismatches& blockers) {
+  const Finder::Outcome outcome = finder.foresee(next, wants);
+  if (outcome) return;
   Situation any_cuda = next;
   if (next.key.backend.is_cuda()) any_cuda.key.backend = {};
   if (const auto other = finder.foresee(any_cuda, wants)) {
-    blockers = {{"torch",
-                 fmt::format("its builds are for {}, which `provision upgrade --torch {}` moves to",
-                             other->target.backend.shortened(1).describe(), next.key.torch)}};
+    blockers = {{Mismatch::Of::search, Part::backend,
+                 other->torch_key.backend.shortened(1).describe(), next.key.torch, "torch"}};
     return;
   }
-  for (const std::string& reason : refused) found.push_back({"torch", reason});
+  Mismatches found = outcome.refused_torches;
   const NearestMiss miss = NearestMiss::of(next, finder.supplies(wants, {next}));
-  if (!miss.target) found.push_back({"torch", why_no_target(next)});
+  if (!miss.torch_key) found.push_back(why_no_torch(next));
   append(found, miss.blockers);
-  for (const Blocker& blocker : found) {
-    if (std::ranges::find(blockers, blocker.package, &Blocker::package) == blockers.end())
+  for (const Mismatch& blocker : found) {
+    if (std::ranges::count(blockers, blocker.subject, &Mismatch::subject) == 0)
       blockers.push_back(blocker);
   }
 }
@@ -56,30 +53,25 @@ void find_torches(UpgradePlanner& planner, Finder& finder, Outdated& result) {
   if (movers.empty()) return;
   result.torch = result.newest_torch = movers[0]->row.key.torch_series();
   for (const UpgradePlanner::Move& move : planner.plan()) {
-    if (move.from == movers[0] && move.to) result.newest_torch = move.to->target.torch_series();
+    if (move.from == movers[0] && move.to) result.newest_torch = move.to->torch_key.torch_series();
   }
   result.next_torch = series_after(result.newest_torch);
   for (const Situation* mover : movers) {
     add_blockers(planner.moved(*mover, result.next_torch), planner.wants_of(*mover), finder,
                  result.blockers);
   }
-  if (result.blockers.empty()) {
-    result.blockers.push_back(
-        {"torch", "it would take public builds in the place of those from the manifest's sources"});
-  }
+  if (result.blockers.empty())
+    result.blockers.push_back({Mismatch::Of::search, Part::public_builds, "", "", "torch"});
 }
 
 }  // namespace
 
 Outdated outdated(Session& session, const Location& location, FinderOptions options) {
   Workspace workspace(session, location);
-  Project& project = workspace.project;
-  project.read_inputs(session.http);
-  const Here here = Here::of(session, project);
   options.depth = Inspector::Depth::listing;
   options.preference = Preference::version;
-  Finder finder(session, project, workspace.sources.lock_services(), options);
-  UpgradePlanner planner(finder, project, here, {});
+  Finder finder = workspace.finder(options);
+  UpgradePlanner planner(finder, {});
 
   Outdated result;
   find_torches(planner, finder, result);
@@ -88,8 +80,8 @@ Outdated outdated(Session& session, const Location& location, FinderOptions opti
     const Wants wants = planner.wants_of(situation);
     for (const Pin& pin : situation.row.pins) {
       if (!seen.emplace(pin.name, pin.key).second) continue;
-      result.packages.push_back(compare(Prebuilt::pinned(pin, finder.sources(), project), situation,
-                                        *find_named(wants, pin.name), finder));
+      result.packages.push_back(compare(Prebuilt::pinned(pin, finder.sources(), workspace.project),
+                                        situation, *find_named(wants, pin.name), finder));
     }
   }
   const auto has_newer = [](const Outdated::Package& package) { return package.newer.has_value(); };

@@ -22,7 +22,7 @@ struct Outdated {
   /// The newest that every pin has a build for.
   std::string newest_torch;
   std::string next_torch;
-  std::vector<Blocker> blockers;
+  Mismatches blockers;
 };
 
 /// Compares the pins with the sources. It fetches no wheel, and changes nothing.

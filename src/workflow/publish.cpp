@@ -49,7 +49,7 @@ struct Sent {
   bool uploaded = false;
 };
 
-Sent send(Session& session, UploadTarget& target, const Upload& upload) {
+Sent send(Session& session, UploadPlace& target, const Upload& upload) {
   auto found = target.find(upload);
   bool uploaded = false;
   if (!found) {

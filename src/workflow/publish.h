@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hosting/upload_target.h"
+#include "hosting/upload_place.h"
 #include "workflow/workspace.h"
 
 namespace provision {

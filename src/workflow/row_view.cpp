@@ -1,7 +1,7 @@
 #include "workflow/row_view.h"
 
 #include "install/inventory.h"
-#include "resolve/alternatives.h"
+#include "rows/alternatives.h"
 
 namespace provision {
 namespace {
@@ -21,8 +21,8 @@ const LockedRow& row_to_view(Workspace& workspace, const Destination& destinatio
   if (candidates.size() == 1 && !is_other_host) return *candidates[0].locked;
   if (!name.empty() && !is_other_host)
     throw names_several_rows(name, candidates.size(), candidates[0].row.name);
-  const RowSelector selector = workspace.selector(destination, RowSource::lock);
-  return *selector.choose(name, project.manifest.check.skipped, project.manifest.name)[0].locked;
+  const RowSelector selector = workspace.selector(destination, RowsFrom::lock);
+  return *selector.best(name).locked;
 }
 
 void warn_if_stale(Workspace& workspace, const LockedRow& row) {

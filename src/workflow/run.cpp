@@ -1,7 +1,7 @@
 #include "workflow/run.h"
 
 #include "install/inventory.h"
-#include "resolve/alternatives.h"
+#include "rows/alternatives.h"
 
 namespace provision {
 namespace {

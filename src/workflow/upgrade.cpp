@@ -11,25 +11,25 @@ using Move = UpgradePlanner::Move;
 /// The row's key with another torch, stated as precisely as before.
 Key moved_key(const Move& move, Finder& finder, const UpgradePlanner& planner) {
   const Key& old = move.from->declared->key;
-  const Key& target = move.to->target;
+  const Key& torch_key = move.to->torch_key;
   Key key = old;
-  if (!old.torch.empty() && !old.torch_or_higher && !refines(old.torch, target.torch)) {
-    key.torch = target.torch;
+  if (!old.torch.empty() && !old.torch_or_higher && !refines(old.torch, torch_key.torch)) {
+    key.torch = torch_key.torch;
     if (Version::of(old.torch).release.size() > 2 && Version::of(key.torch).release.size() == 2) {
       const std::string whole =
-          finder.torches().version_of(planner.moved(*move.from, target.torch), *move.to);
+          finder.torches().version_of(planner.moved(*move.from, torch_key.torch), *move.to);
       if (!whole.empty()) key.torch = whole;
     }
   }
-  if (old.backend.is_cuda() && !refines(target.backend, old.backend))
-    key.backend = target.backend.shortened(old.backend.version().release.size());
-  if (old.cxx11abi && target.cxx11abi) key.cxx11abi = target.cxx11abi;
+  if (old.backend.is_cuda() && !refines(torch_key.backend, old.backend))
+    key.backend = torch_key.backend.shortened(old.backend.version().release.size());
+  if (old.cxx11abi && torch_key.cxx11abi) key.cxx11abi = torch_key.cxx11abi;
   return key;
 }
 
 void warn_of_losses(const Move& move, Reporter& reporter) {
   const Row& row = move.from->row;
-  const Backend& backend = move.to->target.backend;
+  const Backend& backend = move.to->torch_key.backend;
   if (row.key.backend.is_cuda() && !agree(row.key.backend, backend)) {
     reporter.warn(fmt::format("{} moves to {}, which needs {}", move.from->name, backend.describe(),
                               describe_driver(minimum_driver(backend.str()))));
@@ -63,12 +63,10 @@ std::vector<Pin> replaced_pins(const std::vector<Move>& moves, const FoundPins& 
 
 void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, FinderOptions options) {
   Workspace workspace(session, draft.location());
-  Project& project = workspace.project;
-  project.read_inputs(session.http);
-  const Here here = Here::of(session, project);
+  const Project& project = workspace.project;
   options.preference = Preference::version;
-  Finder finder(session, project, workspace.sources.lock_services(), options);
-  UpgradePlanner planner(finder, project, here, request);
+  Finder finder = workspace.finder(options);
+  UpgradePlanner planner(finder, request);
   const std::vector<Move> moves = planner.plan();
   for (const std::string& name : planner.held()) {
     session.reporter.info(fmt::format(

@@ -1,19 +1,19 @@
 #include "workflow/verify.h"
 
+#include "check/launch.h"
 #include "sync/bytecode.h"
 #include "sync/commit.h"
-#include "sync/launch.h"
 
 namespace provision {
 namespace {
 
-Candidate row_in_use(const RowSelector& selector, const Workspace& workspace,
-                     const Environment& environment, const std::string& asked) {
+Candidate row_in_use(const RowSelector& selector, const Environment& environment,
+                     const std::string& asked) {
   const std::string name = asked.empty() ? State::of(environment).row : asked;
   for (const Candidate& candidate : selector.candidates) {
     if (candidate.row.name == name) return candidate;
   }
-  return selector.choose(asked, {}, workspace.project.manifest.name)[0];
+  return selector.best(asked);
 }
 
 /// Compares a package with its own RECORD.
@@ -93,8 +93,8 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   Session& session = workspace.session;
   Destination destination = workspace.destination(Destination::Access::write);
   const Environment& environment = destination.require(Code::stale);
-  const RowSelector selector = workspace.selector(destination, RowSource::lock);
-  const Candidate candidate = row_in_use(selector, workspace, environment, options.row);
+  const RowSelector selector = workspace.selector(destination, RowsFrom::lock);
+  const Candidate candidate = row_in_use(selector, environment, options.row);
   InstallOptions install = options.install;
   install.groups = State::of(environment).groups;
   const LockedRow row = candidate.locked->with_groups(install.groups);
@@ -106,7 +106,7 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   append(install.check.skipped, State::of(environment).skipped);
   sort_unique(install.check.skipped);
   if (row.host_torch) install.image = find_image(session, destination);
-  const SyncServices services = workspace.sources.sync_services();
+  const SyncServices services = workspace.builder.sync_services();
   SyncPlan plan(services, environment, row, install);
   add_unreadable_bytecode(plan);
   Verified verified{row.name, row.packages.size(), differences_in(plan, session.threads)};
@@ -114,10 +114,11 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
 
   // No hash covers the host's own torch, so it is held to the key.
   if (row.host_torch) require_host_torch(candidate, selector.host);
-  Checked checked = fetch_and_check(services, plan, selector.host);
-  verified.findings = checked.findings;
+  Prepared prepared = fetch_and_check(services, plan, selector.host);
+  prepared.accept(session.reporter);
+  verified.findings = prepared.findings;
   if (!verified.differences.empty()) {
-    commit(session, destination, plan, std::move(checked));
+    commit(session, destination, plan, std::move(prepared));
     verified.repaired = true;
   }
 

@@ -1,12 +1,21 @@
 #include "workflow/workspace.h"
 
+#include "locking/lock_file.h"
 #include "session/index_settings.h"
-#include "session/lock_file.h"
 
 namespace provision {
 namespace {
 
 constexpr int most_starts = 20;
+
+Ending start_once(Workspace workspace, const std::function<Ending(Workspace&)>& work) {
+  try {
+    return work(workspace);
+  } catch (const LockChanged& change) {
+    workspace.session.reporter.info(fmt::format("{}; starting again", change.what()));
+    return Ending::restart;
+  }
+}
 
 }  // namespace
 
@@ -20,20 +29,14 @@ Workspace::Workspace(Session& owner, Project loaded)
                 lazy([this] { return other_indexes(session.settings, project, indexes); }), indexes,
                 session.http, session.store),
       uv(index_client, session.store, session.cache),
-      sources(session, project, index_client, namesakes, uv) {}
+      builder(session, project, index_client, namesakes, uv) {}
 
-void with_current_lock(Session& session, const Location& location,
-                       const std::function<void(Workspace&)>& work) {
-  for (int starts = 1;; ++starts) {
-    Workspace workspace(session, location);
-    try {
-      work(workspace);
-      return;
-    } catch (const LockChanged& change) {
-      if (starts == most_starts) throw;
-      session.reporter.info(fmt::format("{}; starting again", change.what()));
-    }
+void with_restarts(Session& session, const Location& location,
+                   const std::function<Ending(Workspace&)>& work) {
+  for (int starts = 0; starts < most_starts; ++starts) {
+    if (start_once({session, location}, work) == Ending::done) return;
   }
+  throw LockChanged(location);
 }
 
 }  // namespace provision

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "session/project_locker.h"
-#include "session/row_selector.h"
-#include "source/source_packages.h"
+#include "builder/package_builder.h"
+#include "locking/project_locker.h"
+#include "locking/row_selector.h"
+#include "prebuilt/finder.h"
 
 namespace provision {
 
@@ -14,12 +15,17 @@ struct Workspace {
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
-  ProjectLocker locker() { return {session, project, sources.lock_services()}; }
+  ProjectLocker locker() { return {session, project, builder.lock_services()}; }
+  /// It refers to the project, whose inputs this reads.
+  Finder finder(FinderOptions options) {
+    project.read_inputs(session.http);
+    return {session, locker(), std::move(options)};
+  }
   Destination destination(Destination::Access access) {
     return {session, project.location, access};
   }
   std::vector<Candidate> candidates() { return all_candidates(session, project, project.manifest); }
-  RowSelector selector(const Destination& destination, RowSource source) {
+  RowSelector selector(const Destination& destination, RowsFrom source) {
     return RowSelector::of(session, project, project.manifest, destination, source);
   }
 
@@ -29,12 +35,14 @@ struct Workspace {
   IndexClient index_client;
   Namesakes namesakes;
   Uv uv;
-  SourcePackages sources;
+  PackageBuilder builder;
 };
 
-/// For work that writes the lock. Loads the project and calls `work`, and does both again if
-/// another process has changed that part of the lock meanwhile.
-void with_current_lock(Session& session, const Location& location,
-                       const std::function<void(Workspace&)>& work);
+enum class Ending { done, restart };
+
+/// For work that writes the lock. Loads the project and calls `work`, and does both again if that
+/// asks for it, or if another process has changed that part of the lock meanwhile.
+void with_restarts(Session& session, const Location& location,
+                   const std::function<Ending(Workspace&)>& work);
 
 }  // namespace provision

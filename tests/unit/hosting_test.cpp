@@ -1,5 +1,5 @@
 #include "hosting/index_page.h"
-#include "hosting/upload_target.h"
+#include "hosting/upload_place.h"
 #include "unit/catch.h"
 
 namespace provision {

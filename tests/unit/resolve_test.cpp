@@ -1,4 +1,4 @@
-#include "resolve/rows.h"
+#include "rows/rows.h"
 #include "spec/key_scanner.h"
 #include "unit/catch.h"
 
@@ -84,9 +84,9 @@ TEST_CASE("an incomplete row says which package is missing, and what its builds 
   const std::vector<Row> rows = rows_of(manifest, {{3, 12}});
   REQUIRE(rows.size() == 1);
   REQUIRE(rows[0].problems.size() == 1);
-  const RowProblem& problem = rows[0].problems[0];
-  CHECK(problem.package == "a");
-  CHECK(problem.near_misses.at(0).misfit == Misfit::torch);
+  const Mismatch& problem = rows[0].problems[0];
+  CHECK(problem.subject == "a");
+  CHECK(problem.causes.at(0).part == Part::torch);
   CHECK(problem.describe() == "a is for torch 2.9");
 }
 

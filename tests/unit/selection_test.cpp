@@ -1,6 +1,6 @@
-#include "resolve/selection.h"
+#include "rows/selection.h"
 
-#include "resolve/rows.h"
+#include "rows/rows.h"
 #include "spec/key_scanner.h"
 #include "unit/catch.h"
 
@@ -26,7 +26,7 @@ Host host_with(const std::string& gpu, const std::string& driver = "") {
 
 std::string best_row(const Strings& keys, const Host& host) {
   const std::vector<Candidate> candidates = candidates_for(keys);
-  return fitting_rows(candidates, host, {}, "m").at(0)->row.name;
+  return or_throw(fitting_rows(candidates, host, {}, "m")).at(0).row.name;
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ TEST_CASE("the best row that fits is chosen") {
   }
 }
 
-TEST_CASE("each obstacle names the part that fails") {
+TEST_CASE("each mismatch names the part that fails") {
   struct Case {
     std::string key;
     Host host;
@@ -75,10 +75,10 @@ TEST_CASE("each obstacle names the part that fails") {
       {"rocm6.4", host_with("h100"), "gpu"},          {"torch25.04", host_with("h100"), "torch"}};
   for (const Case& c : cases) {
     INFO(c.key);
-    const Obstacles found = obstacles(candidates_for({c.key}).at(0), c.host);
+    const Mismatches found = mismatches_of(candidates_for({c.key}).at(0), c.host);
     REQUIRE(found.size() == 1);
-    CHECK(found[0].field() == c.field);
-    CHECK(has(failure_of([&] { best_row({c.key}, c.host); }), found[0].text));
+    CHECK(found[0].topic_name() == c.field);
+    CHECK(has(failure_of([&] { best_row({c.key}, c.host); }), found[0].describe()));
   }
 }
 

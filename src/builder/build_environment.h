@@ -1,0 +1,70 @@
+#pragma once
+
+#include "project/source_tree.h"
+#include "solve/locker.h"
+#include "sync/sync_plan.h"
+
+namespace provision {
+
+/// What filling a build environment needs. Its requirements may be source packages themselves.
+struct BuildServices {
+  Session& session;
+  const Project& project;
+  LockServices lock;
+  SyncServices sync;
+};
+
+enum class WheelKind { plain, editable };
+
+/// A scratch venv in which one project's own backend builds it, with no isolation of its own.
+/// provision fills it as it does any environment, so torch is linked from the cache.
+class BuildEnvironment {
+ public:
+  struct Recipe {
+    std::string name;
+    /// The row to build for. Only torch and its companions are taken from it.
+    Row row;
+    bool with_torch = false;
+    Requirements requirements;
+    /// Versions to keep, if the row is locked.
+    const LockedRow* locked = nullptr;
+    /// The files to install, if the lock has them and they meet `requirements`.
+    std::vector<LockedPackage> tools;
+
+    /// Takes out of `row` what the build does not get, and adds torch to what it does.
+    void narrow();
+  };
+
+  /// Whether a narrowed recipe's `tools` are enough for it.
+  static bool has_its_tools(const Recipe& recipe);
+
+  BuildEnvironment(BuildServices services, Recipe recipe, const fs::path& scratch);
+
+  /// The row's key with the torch that is installed here, once `lock` has run.
+  const LockedRow& locked() const { return locked_; }
+  const Environment& environment() const { return environment_; }
+  const std::optional<BaseImage>& image() const { return image_; }
+
+  /// Chooses versions, without fetching them.
+  void lock();
+  /// Builds, writing all output to `log`, and returns the wheel. A failure shows the log's end.
+  fs::path build(const CodeTree& tree, WheelKind kind, const Variables& variables,
+                 const fs::path& log);
+  /// Whether the backend has tried to import torch, and had none.
+  bool has_missed_torch() const { return path_exists(scratch_ / "missed-torch"); }
+
+ private:
+  void install();
+  void run_logged(Command command, const CodeTree& tree, const Variables& variables,
+                  const fs::path& log);
+  Command hook(const CodeTree& tree, const std::string& name, const fs::path& out) const;
+
+  BuildServices services_;
+  Recipe recipe_;
+  fs::path scratch_;
+  std::optional<BaseImage> image_;
+  Environment environment_;
+  LockedRow locked_;
+};
+
+}  // namespace provision

@@ -1,0 +1,292 @@
+#include "builder/package_builder.h"
+
+#include "builder/git.h"
+#include "builder/sdist.h"
+#include "session/python_install.h"
+#include "util/hash.h"
+#include "util/interrupt.h"
+
+namespace provision {
+namespace {
+
+using Kind = LockedPackage::Kind;
+
+/// A user who has not asked for a CUDA compile by name does not expect one.
+void refuse_cuda_compile(const LockedPackage& package, const CodeTree& tree) {
+  if (package.kind == Kind::editable || !tree.compiles_cuda()) return;
+  throw Conflict(
+      fmt::format(
+          "{} has no wheel here, and building it would start a CUDA compile, which can take hours",
+          package.name),
+      fmt::format("pin a prebuilt wheel with `provision add --prebuilt {0}`, or make one with "
+                  "`provision build {0}`",
+                  package.name));
+}
+
+/// Tells one source from another, whatever row it is in.
+std::string source_name(const LockedPackage& package) {
+  return fmt::format("{} {} {}", package.source_digest(), package.origin.path(),
+                     package.subdirectory);
+}
+
+/// The hash in "wheels/SHA256/FILE", which is how a bundle and the cache remember a build.
+std::string hash_in(const std::string& path) {
+  return normalize_sha256(before(after(path, "/"), "/"));
+}
+
+/// A lock holds no secrets, so they come from the manifest's spelling of the address.
+std::string userinfo_for(const Project& project, const LockedPackage& package) {
+  std::string userinfo = Url::of(package.origin.url()).userinfo;
+  for (const Requirement& requirement : project.addressed_requirements()) {
+    if (requirement.name == package.name) userinfo = Url::of(requirement.url).userinfo;
+  }
+  return userinfo;
+}
+
+/// A row's pins again, so that a build can lock the same torch.
+Row row_to_build_for(const LockedRow& locked) {
+  Row row{
+      .name = locked.name, .key = locked.key, .declared = true, .host_torch = locked.host_torch};
+  for (const LockedPackage& package : locked.packages) {
+    if (!package.pinned()) continue;
+    const bool on_index = package.origin.is_index();
+    row.pins.push_back({.name = package.name,
+                        .origin = on_index ? Origin() : package.origin,
+                        .version = on_index ? package.version : "",
+                        .sha256 = package.sha256,
+                        .key = *package.key,
+                        .mirrors = package.mirrors,
+                        .overrides = true});
+  }
+  return row;
+}
+
+}  // namespace
+
+LockServices PackageBuilder::lock_services() {
+  return {
+      .index_client = index_client_,
+      .namesakes = namesakes_,
+      .store = session_.store,
+      .cache = session_.cache,
+      .uv = uv_,
+      .reporter = session_.reporter,
+      .solver =
+          [this](const Problem& problem, const Universe& universe) {
+            return solve_with_uv(problem, universe, uv_, any_python(), session_.cache);
+          },
+      .describe_unbuilt = [this](LockedPackage& package,
+                                 const Row& row) { return describe(package, row); },
+      .lock_builds = [this](LockedRow& row, const std::vector<const LockedRow*>& precedents,
+                            const LockOptions& options) { lock_builds(row, precedents, options); }};
+}
+
+SyncServices PackageBuilder::sync_services() {
+  return {.session = session_,
+          .location = project_.location,
+          .index_client = index_client_,
+          .identity_of = [this](const LockedPackage& package,
+                                const Key& key) { return identity_of(package, key); },
+          .built_wheel = [this](const LockedPackage& package,
+                                const LockedRow& row) { return built_wheel(package, row); }};
+}
+
+fs::path PackageBuilder::any_python() {
+  return require_python(session_, uv_, {}).executable;
+}
+
+std::string PackageBuilder::identity_of(const LockedPackage& package, const Key& key) const {
+  if (package.kind == Kind::wheel) return package.sha256;
+  // Stored receipts and bundles depend on this text.
+  std::string source = package.source_digest();
+  if (package.kind == Kind::editable) {
+    const fs::path folder = project_.location.local_path(package.origin.path());
+    source = fmt::format("{} {}", folder.string(),
+                         CodeTree::read(folder, package.origin.path()).setup_digest);
+  }
+  return sha256_of(fmt::format("{} {} {} {} {} {} {}", package.kind_name(), source,
+                               package.subdirectory, key.python.str(), key.platform, key.torch,
+                               key.backend.str()));
+}
+
+fs::path PackageBuilder::unpack(LockedPackage& package, const fs::path& folder) {
+  FetchRequest request = index_client_.request_for(package);
+  // A bundle is searched by hash, so with none only the package's own address is left.
+  if (package.sha256.empty()) request.urls.erase(request.urls.begin(), request.urls.end() - 1);
+  const Store::Archive archive = session_.store.archive(request);
+  package.sha256 = archive.sha256;
+  package.size = archive.size;
+  return unpack_sdist(archive.path, package.file, any_python(), folder);
+}
+
+fs::path PackageBuilder::check_out(LockedPackage& package, const fs::path& scratch) {
+  if (package.kind == Kind::editable) return project_.location.local_path(package.origin.path());
+  if (package.subdirectory.starts_with('/') || includes(split(package.subdirectory, '/'), "..")) {
+    throw Error(Code::usage,
+                fmt::format("the subdirectory of {} lies outside its source", package.name),
+                "correct #subdirectory=");
+  }
+  fs::path folder = scratch / "source";
+  if (package.kind == Kind::git) {
+    package.commit = check_out_git(session_, package, userinfo_for(project_, package), folder);
+  } else {
+    folder = unpack(package, folder);
+  }
+  return absolute_path(folder / package.subdirectory);
+}
+
+void PackageBuilder::require_builds_allowed(const LockedPackage& package) const {
+  if (!session_.settings.no_build) return;
+  throw Conflict(
+      fmt::format("{} has to be built from source ({}), and --no-build forbids that", package.name,
+                  package.kind_name()),
+      fmt::format("pin a wheel with `provision add --prebuilt {}`, or leave --no-build out",
+                  package.name));
+}
+
+Metadata PackageBuilder::describe(LockedPackage& package, const Row& row) {
+  const bool editable = package.kind == Kind::editable;
+  if (package.kind == Kind::sdist) require_builds_allowed(package);
+  // Until the lock entry is whole, the source has to be fetched in any case.
+  const bool entry_is_whole =
+      !package.source_digest().empty() && (package.kind == Kind::git || package.size > 0);
+  if (entry_is_whole) {
+    if (auto known = session_.store.known_metadata(identity_of(package, row.key)))
+      return std::move(*known);
+  }
+
+  const TempDir scratch = session_.cache.scratch();
+  const CodeTree tree = CodeTree::read(check_out(package, scratch.path()), package.name);
+  if (!editable) require_builds_allowed(package);
+  refuse_cuda_compile(package, tree);
+  build_needs_[source_name(package)] = {tree.build_requirements, tree.imports_torch};
+  Metadata metadata = tree.metadata ? *tree.metadata : describe_by_building(package, tree, row);
+  if (!editable) session_.store.remember_metadata(identity_of(package, row.key), metadata);
+  return metadata;
+}
+
+Metadata PackageBuilder::describe_by_building(const LockedPackage& package, const CodeTree& tree,
+                                              const Row& row) {
+  // A row for another Python or machine is described by a build for this one.
+  Row local = row;
+  if (!session_.pythons.find(row.key.python))
+    local.key.python = require_python(session_, uv_, {}).version;
+  local.key.platform = this_machine();
+  const std::string identity = identity_of(package, local.key);
+  auto wheel = earlier_build(package.name, identity);
+  if (!wheel) wheel = build(package, tree, {package.name, local}, identity);
+  return session_.store.wheel(*wheel).metadata();
+}
+
+PackageBuilder::BuildNeeds PackageBuilder::needs_of(const LockedPackage& package) {
+  if (const auto known = build_needs_.find(source_name(package)); known != build_needs_.end())
+    return known->second;
+  const TempDir scratch = session_.cache.scratch();
+  LockedPackage source = package;
+  const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
+  return build_needs_[source_name(package)] = {tree.build_requirements, tree.imports_torch};
+}
+
+void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedRow*>& precedents,
+                                 const LockOptions& options) {
+  for (LockedPackage& package : row.packages) {
+    if (package.kind == Kind::wheel) continue;
+    LockedRow earlier;
+    bool unchanged = false;
+    for (const LockedRow* precedent : precedents) {
+      const LockedPackage* old = find_named(precedent->packages, package.name);
+      if (old == nullptr || !earlier.packages.empty()) continue;
+      earlier.packages = old->build;
+      unchanged = precedent->key == row.key && package.kind != Kind::editable &&
+                  source_name(*old) == source_name(package) && !old->build.empty();
+    }
+    package.build = earlier.packages;
+    const auto is_upgraded = [&](const LockedPackage& tool) { return options.upgrades(tool.name); };
+    if (unchanged && std::ranges::none_of(package.build, is_upgraded)) continue;
+
+    const BuildNeeds needs = needs_of(package);
+    BuildEnvironment::Recipe recipe{package.name, row_to_build_for(row), needs.with_torch,
+                                    needs.requirements};
+    recipe.narrow();
+    LockRequest request{.row = recipe.row, .requirements = recipe.requirements, .options = options};
+    // What torch needs is best built against in the versions that it will run with.
+    request.precedents = {&row, &earlier};
+    if (!needs.with_torch) request.precedents = {&earlier, &row};
+    try {
+      package.build = or_throw(lock_row(request, project_.manifest, lock_services())).packages;
+    } catch (const Error& error) {
+      throw error.within(fmt::format("the build requirements of {}", package.name));
+    }
+  }
+}
+
+FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const LockedRow& row) {
+  const std::string identity = identity_of(package, row.key);
+  if (auto earlier = earlier_build(package.name, identity)) return *earlier;
+  require_builds_allowed(package);
+  const FileLock lock = session_.cache.lock(identity, package.name);
+  // Another process may have built it while this one waited.
+  if (auto earlier = earlier_build(package.name, identity)) return *earlier;
+
+  const TempDir scratch = session_.cache.scratch();
+  LockedPackage source = package;
+  const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
+  return build(
+      package, tree,
+      {.name = package.name, .row = row_to_build_for(row), .locked = &row, .tools = package.build},
+      identity);
+}
+
+std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& name,
+                                                          const std::string& identity) {
+  const std::string sha256 = hash_in(session_.cache.built(identity).value_or(""));
+  if (session_.store.kept_archive(sha256) || session_.store.find(sha256))
+    return FetchRequest{name, sha256};
+
+  for (const Url& mirror : index_client_.mirrors()) {
+    if (!mirror.is_file() && session_.settings.network.offline) continue;
+    auto bundle = BundleIndex::fetch(mirror, session_.http);
+    const std::string path = bundle ? bundle->built[identity] : "";
+    if (hash_in(path).empty()) continue;
+    session_.cache.remember("built", identity, path);
+    return FetchRequest{.name = name,
+                        .sha256 = hash_in(path),
+                        .urls = {mirror / percent_encode(path, "/")},
+                        .is_only_copy = true};
+  }
+  return std::nullopt;
+}
+
+FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree& tree,
+                                   BuildEnvironment::Recipe recipe, const std::string& identity) {
+  require_builds_allowed(package);
+  refuse_cuda_compile(package, tree);
+  session_.reporter.info(fmt::format("Building {}", package.name));
+  recipe.with_torch = tree.imports_torch;
+  recipe.requirements = tree.build_requirements;
+  const fs::path log = session_.cache.path("logs") / fmt::format("{}.log", identity.substr(0, 16));
+  const WheelKind kind = package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain;
+  // Nothing if it imports torch from somewhere that was not foreseen.
+  const auto build_once = [&]() -> std::optional<FetchRequest> {
+    const TempDir scratch = session_.cache.scratch();
+    BuildEnvironment environment(build_services(), recipe, scratch.path());
+    fs::path wheel;
+    try {
+      wheel = environment.build(tree, kind, {}, log);
+    } catch (const Error&) {
+      throw_if_interrupted();
+      if (recipe.with_torch || !environment.has_missed_torch()) throw;
+      return std::nullopt;
+    }
+    const CachedWheel cached = session_.store.wheel(
+        {.name = package.name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = true});
+    session_.cache.remember("built", identity,
+                            BundleIndex::path_of(cached.sha256, wheel.filename()));
+    return FetchRequest{package.name, cached.sha256};
+  };
+  if (const auto built = build_once()) return *built;
+  recipe.with_torch = true;
+  return build_once().value();
+}
+
+}  // namespace provision

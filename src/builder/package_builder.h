@@ -1,0 +1,66 @@
+#pragma once
+
+#include "builder/build_environment.h"
+
+namespace provision {
+
+/// sdist, git and editable packages. Each is built into a wheel that is cached by source and row,
+/// and from there on is installed like any other.
+class PackageBuilder {
+ public:
+  PackageBuilder(Session& session, const Project& project, IndexClient& index_client,
+                 Namesakes& namesakes, Uv& uv)
+      : session_(session),
+        project_(project),
+        index_client_(index_client),
+        namesakes_(namesakes),
+        uv_(uv) {}
+
+  /// The services of the layers below, with their calls for source packages leading here.
+  LockServices lock_services();
+  SyncServices sync_services();
+  BuildServices build_services() { return {session_, project_, lock_services(), sync_services()}; }
+
+  /// What a package's receipt holds: a wheel's hash, or a digest of a source and the row's key.
+  std::string identity_of(const LockedPackage& package, const Key& key) const;
+
+  /// Puts the source into `scratch`, and returns the project's folder. An editable project stays
+  /// where it is. Fills in the package's commit, or its hash and size.
+  fs::path check_out(LockedPackage& package, const fs::path& scratch);
+
+  /// The package's metadata, by building it if it does not state it.
+  Metadata describe(LockedPackage& package, const Row& row);
+
+  /// Locks what each source package of the row is built with.
+  void lock_builds(LockedRow& row, const std::vector<const LockedRow*>& precedents,
+                   const LockOptions& options);
+
+  /// Its wheel: from the cache, from a bundle, or by building it now.
+  FetchRequest built_wheel(const LockedPackage& package, const LockedRow& row);
+
+ private:
+  /// What a source says of its build.
+  struct BuildNeeds {
+    Requirements requirements;
+    bool with_torch = false;
+  };
+
+  fs::path any_python();
+  BuildNeeds needs_of(const LockedPackage& package);
+  fs::path unpack(LockedPackage& package, const fs::path& folder);
+  Metadata describe_by_building(const LockedPackage& package, const CodeTree& tree, const Row& row);
+  std::optional<FetchRequest> earlier_build(const std::string& name, const std::string& identity);
+  FetchRequest build(const LockedPackage& package, const CodeTree& tree,
+                     BuildEnvironment::Recipe recipe, const std::string& identity);
+  void require_builds_allowed(const LockedPackage& package) const;
+
+  Session& session_;
+  const Project& project_;
+  IndexClient& index_client_;
+  Namesakes& namesakes_;
+  Uv& uv_;
+  /// Of the sources that have been read, so that each row does not fetch them again.
+  std::map<std::string, BuildNeeds> build_needs_;
+};
+
+}  // namespace provision

@@ -1,0 +1,100 @@
+#include "check/policy.h"
+
+#include "binary/finding_text.h"
+
+namespace provision {
+namespace {
+
+bool lacks_system_library(const Finding& finding) {
+  const auto* missing = std::get_if<cause::MissingLibrary>(&finding.cause);
+  return missing != nullptr && missing->supplier == cause::MissingLibrary::Supplier::system;
+}
+
+std::string with_fix(const Finding& finding) {
+  const std::string fix = fix_of(finding);
+  return fix.empty() ? message_of(finding) : fmt::format("{}; {}", message_of(finding), fix);
+}
+
+}  // namespace
+
+CheckPolicy CheckPolicy::for_project(const Project& project) const {
+  CheckPolicy policy = *this;
+  const Manifest& manifest = project.manifest;
+  append(policy.skipped, manifest.check.skipped);
+  for (const Requirement& requirement : project.all_requirements())
+    policy.required.push_back(requirement.name);
+  sort_unique(policy.required);
+  sort_unique(policy.skipped);
+  policy.required_unknown = !manifest.requires_files.empty() && project.requirements.empty();
+  return policy;
+}
+
+bool CheckPolicy::refuses(const Finding& finding, const LockedRow& row) const {
+  if (!finding.is_broken()) return false;
+  const LockedPackage* package = find_named(row.packages, finding.package);
+  if (strict || package == nullptr || package->pinned() || finding.package == "torch") return true;
+  // An image often gets its system packages in a later step.
+  if (lacks_system_library(finding) && !finding.links_torch) return false;
+  return row.is_under_torch(*package) || includes(required, finding.package) ||
+         (required_unknown && finding.links_torch);
+}
+
+std::optional<Error> CheckPolicy::refusal(const Findings& findings, const LockedRow& row) const {
+  const auto is_refused = [&](const Finding& finding) { return refuses(finding, row); };
+  const auto first = std::ranges::find_if(findings, is_refused);
+  if (first == findings.end()) return std::nullopt;
+  Strings reasons = messages_of(findings, is_refused);
+  constexpr size_t most_reasons = 12;
+  if (reasons.size() > most_reasons) {
+    reasons[most_reasons - 1] =
+        fmt::format("and {} more, which --json lists", reasons.size() - most_reasons + 1);
+    reasons.resize(most_reasons);
+  }
+  const Conflict error(
+      fmt::format("the binaries of {} cannot work\n\n{}", row.name, indent(join(reasons, "\n"))),
+      fmt::format("{}; to install it regardless, pass --skip-check {}", fix_of(*first),
+                  first->package));
+  return error.with_details(dump_json({{"findings", findings_json(findings)}}));
+}
+
+Json findings_json(const Findings& findings, Advice advice) {
+  Json all = Json::array();
+  std::set<std::string> said;
+  for (const Finding& finding : findings) {
+    if (!said.insert(message_of(finding)).second) continue;
+    all.push_back({{"package", finding.package},
+                   {"file", text_or_null(finding.file)},
+                   {"kind", kind_of(finding)},
+                   {"severity", severity_of(finding)},
+                   {"message", message_of(finding)},
+                   {"fix", text_or_null(fix_of(finding, advice))}});
+  }
+  return all;
+}
+
+Strings messages_of(const Findings& findings, const std::function<bool(const Finding&)>& wanted) {
+  Strings messages;
+  for (const Finding& finding : findings) {
+    if (wanted(finding)) add_unique(messages, message_of(finding));
+  }
+  return messages;
+}
+
+void warn_of(const Findings& findings, Reporter& reporter) {
+  std::set<std::string> told;
+  for (const Finding& finding : findings) {
+    reporter.debug(fmt::format("{}: {}", severity_of(finding), with_fix(finding)));
+    if (finding.is_note() || !told.insert(finding.package).second) continue;
+    const auto is_own = [&](const Finding& other) {
+      return other.package == finding.package && !other.is_note();
+    };
+    const auto broken = std::ranges::find_if(
+        findings, [&](const Finding& other) { return is_own(other) && other.is_broken(); });
+    const size_t more = messages_of(findings, is_own).size() - 1;
+    reporter.warn(
+        with_fix(broken == findings.end() ? finding : *broken) +
+        (more == 0 ? "" : fmt::format(" (and {} more; `provision doctor` lists them)", more)));
+  }
+}
+
+}  // namespace provision

@@ -1,0 +1,163 @@
+#include "locking/candidates.h"
+
+#include <set>
+
+#include "rows/required_torch.h"
+#include "rows/row_digest.h"
+#include "rows/rows.h"
+#include "session/probe.h"
+#include "session/python_choice.h"
+#include "spec/packages.h"
+
+namespace provision {
+
+namespace {
+
+/// Finds a row's fresh entries in a lock.
+class FreshEntries {
+ public:
+  explicit FreshEntries(const Lock& lock) {
+    for (const LockedRow& row : lock.rows) {
+      by_digest_.emplace(row.digest, &row);
+      if (!row.alternative.empty()) add_unique(alternatives_, row.alternative);
+    }
+  }
+
+  void attach_to(Candidate& candidate) const {
+    candidate.locked = candidate.row.is_complete() ? find(candidate.digest) : nullptr;
+    if (candidate.locked == nullptr) return;
+    for (const Alternative& alternative : alternatives_) {
+      if (const LockedRow* row = find(alternative.digest_under(candidate.digest)))
+        candidate.alternatives.push_back(row);
+    }
+    // In the order of the lock.
+    std::ranges::sort(candidate.alternatives);
+  }
+
+ private:
+  const LockedRow* find(const std::string& digest) const {
+    const auto found = by_digest_.find(digest);
+    return found == by_digest_.end() ? nullptr : found->second;
+  }
+
+  std::map<std::string, const LockedRow*> by_digest_;
+  std::vector<Alternative> alternatives_;
+};
+
+/// Those that bear on the row's torch, the most binding first.
+Requirements about_torch(const Project& project) {
+  Requirements all = project.manifest.overrides;
+  append(all, project.requirements);
+  append(all, project.constraints);
+  for (const auto& [name, group] : project.manifest.groups) append(all, group);
+  std::erase_if(all, [](const Requirement& each) {
+    return each.name != "torch" && !is_torch_companion(each.name);
+  });
+  return all;
+}
+
+void follow_requirements(std::vector<Candidate>& candidates, const Project& project) {
+  const bool overridden = find_named(project.manifest.overrides, "torch") != nullptr;
+  const Requirements naming_variants = about_torch(project);
+  Requirements of_torch = project.requirements;
+  std::erase_if(of_torch, [](const Requirement& each) { return each.name != "torch"; });
+  std::set<std::string> names;
+  for (const Candidate& candidate : candidates) names.insert(candidate.row.name);
+  for (Candidate& candidate : candidates) {
+    Requirements asking = of_torch;
+    append(asking, candidate.row.requirements);
+    Row row = candidate.row;
+    const bool follows_torch = !overridden && follow_required_torch(row, asking);
+    const bool follows_variant = follow_named_variant(row, naming_variants) ||
+                                 follow_named_variant(row, candidate.row.requirements);
+    if (!follows_torch && !follows_variant) continue;
+    // Another row was derived for this very torch, and is the better one.
+    if (!row.declared && !names.insert(row.key.str()).second) continue;
+    const bool named_in_lock = candidate.locked != nullptr && candidate.locked->name == row.name;
+    if (!row.declared && !named_in_lock) row.name = row.key.str();
+    candidate.row = std::move(row);
+  }
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates_of(Session& session, Project& project, const Manifest& manifest,
+                                     const PythonVersion& python) {
+  project.read_inputs(session.http);
+  PythonVersions pythons;
+  for (const LockedRow& row : project.lock.rows) add_unique(pythons, row.key.python);
+  if (!python.empty()) add_unique(pythons, python);
+  const FreshEntries fresh(project.lock);
+  std::vector<Candidate> candidates;
+  for (Row& row : rows_of(manifest, pythons)) {
+    Candidate candidate{std::move(row)};
+    candidate.digest = row_digest(candidate.row, project);
+    fresh.attach_to(candidate);
+    candidates.push_back(std::move(candidate));
+  }
+  follow_requirements(candidates, project);
+  return candidates;
+}
+
+std::vector<Candidate> frozen_candidates(const Project& project) {
+  std::vector<Candidate> candidates;
+  for (const LockedRow& row : project.lock.rows)
+    candidates.push_back({row_of(row, !project.manifest.rows.empty()), row.digest, &row});
+  return candidates;
+}
+
+std::vector<Candidate> all_candidates(Session& session, Project& project,
+                                      const Manifest& manifest) {
+  // An existing lock keeps its Pythons, so that it is the same on a host with another.
+  PythonVersion python = requested_python(session);
+  if (project.lock.rows.empty() && python.empty())
+    python =
+        python_in_use(session, Destination(session, project.location, Destination::Access::read));
+  return candidates_of(session, project, manifest, python);
+}
+
+Limits limits_in_force(const Project& project) {
+  Limits limits;
+  for (const LockedRow& row : project.lock.rows) {
+    for (const Limit& limit : row.limits) {
+      if (!includes(project.manifest.check.skipped, limit.name)) add_unique(limits, limit);
+    }
+  }
+  return limits;
+}
+
+void require_fresh_lock(Session& session, Project& project) {
+  const std::string hint = "run `provision lock`, and commit the result";
+  if (project.lock_bytes.empty())
+    throw Error(Code::stale, fmt::format("{} does not exist", project.location.lock_name()), hint);
+  Strings problems;
+  std::set<std::string> known;
+  for (const Candidate& candidate : all_candidates(session, project, project.manifest)) {
+    const Row& row = candidate.row;
+    if (!candidate.row.is_complete() && !row.declared) continue;
+    known.insert({row.name, candidate.digest});
+    for (const LockedRow* alternative : candidate.alternatives) known.insert(alternative->digest);
+    if (candidate.locked != nullptr || project.lock.was_dropped(candidate.digest)) continue;
+    problems.push_back(fmt::format("{}: {}", row.name,
+                                   find_named(project.lock.rows, row.name) == nullptr
+                                       ? "not locked"
+                                       : "its part of the manifest has changed"));
+  }
+  const Limits limits = limits_in_force(project);
+  for (const LockedRow& row : project.lock.rows) {
+    // A stale row's alternatives are stale with it, and need no line of their own.
+    const bool goes_with_base = !row.alternative.empty() && !problems.empty();
+    if (!known.contains(row.name) && !known.contains(row.digest) && !goes_with_base)
+      problems.push_back(fmt::format("{}: no longer in the manifest", row.name));
+    if (known.contains(row.digest) && row.lacks_any_of(limits))
+      problems.push_back(
+          fmt::format("{}: another row has found a limit of one of its files", row.name));
+  }
+  if (!problems.empty())
+    throw Error(Code::stale,
+                fmt::format("{} is stale\n\n{}", project.location.lock_name(),
+                            indent(join(problems, "\n"))),
+                hint);
+}
+
+}  // namespace provision

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "project/project.h"
+#include "rows/row.h"
+#include "session/session.h"
+
+namespace provision {
+
+/// The manifest's rows, each with its entries in the lock if those are fresh. Rows whose keys name
+/// no Python get those that the lock has, and `python` too unless it is empty.
+std::vector<Candidate> candidates_of(Session& session, Project& project, const Manifest& manifest,
+                                     const PythonVersion& python);
+
+/// The lock's rows, fresh or not.
+std::vector<Candidate> frozen_candidates(const Project& project);
+
+/// The rows for commands that are about no host in particular.
+std::vector<Candidate> all_candidates(Session& session, Project& project, const Manifest& manifest);
+
+/// What the lock knows of binaries, apart from those that the manifest takes on trust.
+Limits limits_in_force(const Project& project);
+
+/// Throws a stale error unless `provision lock` would have nothing to do. Uses no network.
+void require_fresh_lock(Session& session, Project& project);
+
+}  // namespace provision

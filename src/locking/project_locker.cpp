@@ -1,0 +1,421 @@
+#include "locking/project_locker.h"
+
+#include "locking/candidates.h"
+#include "rows/alternatives.h"
+#include "rows/host_fit.h"
+#include "rows/rows.h"
+#include "rows/selection.h"
+#include "session/probe.h"
+#include "solve/record_digests.h"
+#include "util/interrupt.h"
+
+namespace provision {
+namespace {
+
+Error incomplete(const Row& row) {
+  return Conflict{
+      fmt::format("the row {} cannot be completed: {}", row.name, row.describe_problems()),
+      fmt::format(
+          "pin a build for it with `provision add --prebuilt {0}`, make one with `provision build "
+          "{0}`, or go without it (`optional`, or `without` in a declared row)",
+          row.problems[0].subject)};
+}
+
+/// A local path that is gone is a mistake in the requirement, which no retry mends.
+void blame_missing_path(const Key& key, const Project& project) {
+  for (const Requirement& requirement : project.addressed_requirements()) {
+    const auto url = Url::parse(requirement.url);
+    if (!url || !url->is_file() || path_exists(url->local_path()) ||
+        !requirement.applies(marker_values(key.python, key.platform)))
+      continue;
+    const auto place = project.places.find(requirement.name);
+    throw Error(Code::usage,
+                fmt::format("{}: {} is at {}, which does not exist",
+                            place == project.places.end() ? project.manifest.name : place->second,
+                            requirement.name, url->local_path()),
+                fmt::format("write just `{}` to take it from the index; `pip list --format=freeze` "
+                            "gives versions in place of such paths",
+                            requirement.name));
+  }
+}
+
+bool uses_pytorch_index(const Lock& lock) {
+  return std::ranges::any_of(lock.rows, [](const LockedRow& row) {
+    const LockedPackage* torch = find_named(row.packages, "torch");
+    return !row.alternative.empty() && torch != nullptr && torch->origin.index().is_pytorch();
+  });
+}
+
+/// Whether a version could move in a row that is fresh, or in one of its alternatives.
+bool may_move(const Candidate& base, const LockOptions& options, const Limits& limits) {
+  const auto upgraded = [&](const LockedPackage& package) {
+    const auto is_named = [&](const LockedPackage& each) { return options.upgrades(each.name); };
+    return is_named(package) || std::ranges::any_of(package.build, is_named);
+  };
+  const auto moves = [&](const LockedRow* row) {
+    return std::ranges::any_of(row->packages, upgraded) || row->lacks_any_of(limits);
+  };
+  return options.refresh || options.upgrade_all || !options.exclude_newer.empty() ||
+         moves(base.locked) || std::ranges::any_of(base.alternatives, moves);
+}
+
+void require_upgraded_names_exist(const Lock& lock, const LockOptions& options) {
+  for (const std::string& name : options.upgrade) {
+    const auto has_it = [&](const LockedRow& row) {
+      return std::ranges::any_of(row.packages, [&](const LockedPackage& package) {
+        return package.name == name || find_named(package.build, name) != nullptr;
+      });
+    };
+    if (std::ranges::none_of(lock.rows, has_it))
+      throw Error(Code::usage, fmt::format("--upgrade names {}, which is in no row", name),
+                  "check its spelling");
+  }
+}
+
+/// A row that has only been renamed, or only been changed, is not removed.
+Strings removed_rows(const Lock& before, const Lock& after) {
+  std::set<std::string> kept;
+  for (const LockedRow& row : after.rows) kept.insert({row.name, row.digest});
+  Strings removed;
+  for (const LockedRow& old : before.rows) {
+    if (!kept.contains(old.name) && !kept.contains(old.digest)) removed.push_back(old.name);
+  }
+  return removed;
+}
+
+/// A new lock, as it is put together row by row.
+class NewLock {
+ public:
+  explicit NewLock(const Lock& old) : old_(old), precedents_(old) {}
+
+  const Precedents& precedents() const { return precedents_; }
+
+  /// For a row that is not being locked: it stays as it is, fresh or not.
+  void carry_over(const Candidate& candidate) {
+    const std::string& name = candidate.row.name;
+    if (const LockedRow* old = earlier(candidate)) {
+      push(old->renamed(name));
+      for (const LockedRow* other : precedents_.earlier_alternatives(old->name))
+        push(other->renamed(other->alternative.name_under(name)));
+    }
+    if (old_.was_dropped(candidate.digest))
+      outcome_.lock.dropped.push_back({name, candidate.digest});
+  }
+
+  void add(const Candidate& candidate, LockedRow row) {
+    const LockedRow* old = earlier(candidate);
+    Strings changes = describe_changes(old, row);
+    if (old == nullptr || !changes.empty())
+      outcome_.changes.emplace_back(row.name, std::move(changes));
+    push(std::move(row));
+  }
+
+  /// For a derived row that cannot be locked. One that is incomplete is so for every run, and
+  /// needs no record in the lock.
+  void leave_out(const Candidate& candidate, const Error& error) {
+    const bool complete = candidate.row.is_complete();
+    // Why a complete row cannot be solved says more than why another is incomplete.
+    if (!first_failure_ || (complete && outcome_.lock.dropped.empty())) first_failure_ = error;
+    if (!complete) return;
+    outcome_.lock.dropped.push_back({candidate.row.name, candidate.digest});
+    unsolved_[candidate.row.name] = error.cause();
+  }
+
+  const std::map<std::string, std::string>& unsolved() const { return unsolved_; }
+
+  /// Throws if every row was left out.
+  LockOutcome finish() {
+    if (outcome_.lock.rows.empty() && first_failure_) throw Error(*first_failure_);
+    outcome_.removed_rows = removed_rows(old_, outcome_.lock);
+    return std::move(outcome_);
+  }
+
+ private:
+  const LockedRow* earlier(const Candidate& candidate) const {
+    return candidate.locked != nullptr ? candidate.locked : precedents_.earlier(candidate.row.name);
+  }
+
+  void push(LockedRow row) {
+    precedents_.add(row);
+    outcome_.lock.rows.push_back(std::move(row));
+  }
+
+  const Lock& old_;
+  Precedents precedents_;
+  LockOutcome outcome_;
+  std::map<std::string, std::string> unsolved_;
+  std::optional<Error> first_failure_;
+};
+
+}  // namespace
+
+LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precedents& precedents,
+                                       const LockOptions& options) const {
+  const Row& row = candidate.row;
+  const std::string& ceiling = row.alternative.glibc;
+  LockRequest request{.row = row,
+                      .requirements = project_.requirements,
+                      .constraints = project_.constraints,
+                      .editables = project_.editables,
+                      .precedents = precedents.of(row, candidate.locked),
+                      .options = options,
+                      .overrides = project_.manifest.overrides,
+                      .groups = project_.manifest.groups,
+                      .newest_glibc = ceiling.empty() ? any_glibc : ceiling,
+                      .known_limits = limits_,
+                      .base = candidate.base};
+  request.options.no_build = session_.settings.no_build;
+  if (!foreign_ && !options.upgrade_all) foreign_ = project_.read_foreign_lock(session_.http);
+  request.foreign = foreign_ ? &*foreign_ : nullptr;
+  return request;
+}
+
+OrConflict<LockedRow> ProjectLocker::carry_out(const LockRequest& request,
+                                               const Candidate& candidate) const {
+  const auto whole_row = [&] {
+    LockedRow locked = or_throw(lock_row(request, project_.manifest, services_));
+    project_.require_stated_hashes(locked);
+    locked.digest = candidate.digest;
+    add_record_digests(locked, request.precedents, services_.index_client);
+    services_.lock_builds(locked, request.precedents, request.options);
+    return locked;
+  };
+  try {
+    OrConflict<LockedRow> locked = or_conflict(whole_row);
+    if (!locked) return locked.why().within("cannot lock " + candidate.row.name);
+    return locked;
+  } catch (const Error& error) {
+    if (error.code() == Code::network) blame_missing_path(candidate.row.key, project_);
+    throw;
+  }
+}
+
+OrConflict<LockedRow> ProjectLocker::lock_one(const Candidate& candidate,
+                                              const Precedents& precedents,
+                                              const LockOptions& options) const {
+  if (!candidate.row.is_complete()) return incomplete(candidate.row);
+  const LockRequest request = request_for(candidate, precedents, options);
+  session_.reporter.info(fmt::format("Locking {}", candidate.row.name));
+  return carry_out(request, candidate);
+}
+
+OrConflict<LockedRow> ProjectLocker::lock_within(const Limits& limits, const Candidate& candidate,
+                                                 const LockOptions& options) const {
+  const Precedents precedents(project_.lock);
+  LockRequest request =
+      request_for(candidate, precedents, {.exclude_newer = options.exclude_newer});
+  request.new_limits = limits;
+  append(request.known_limits, candidate.locked->limits);
+  return carry_out(request, candidate);
+}
+
+Either<LockedRow, Error> ProjectLocker::rehearse(Row row, const LockOptions& options) const {
+  row.name = row.key.str();
+  Reporter silent;
+  LockServices quiet = services_;
+  quiet.reporter = silent;
+  try {
+    const Precedents precedents(project_.lock);
+    LockRequest request = request_for({std::move(row)}, precedents, options);
+    request.may_skip_pytorch_index = true;
+    return lock_row(request, project_.manifest, quiet);
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    return error;
+  }
+}
+
+/// Nothing if it cannot be solved, which is no fault: no host has asked for it.
+std::optional<LockedRow> ProjectLocker::lock_spare(LockRequest request,
+                                                   const Candidate& candidate) const {
+  std::optional<LockedRow> row;
+  const auto lock = [&] {
+    OrConflict<LockedRow> locked = carry_out(request, candidate);
+    if (locked) {
+      row = std::move(*locked);
+    } else {
+      session_.reporter.debug(locked.why().what());
+    }
+  };
+  // Going on without that index would cost the lock what it has from there.
+  request.may_skip_pytorch_index = !uses_pytorch_index(project_.lock);
+  IndexClient& index = services_.index_client;
+  if (!request.may_skip_pytorch_index || !index.survives_pytorch_index(lock)) lock();
+  if (const auto failure = index.pytorch_failure(); failure && request.may_skip_pytorch_index) {
+    session_.reporter.warn(fmt::format(
+        "the rows for other drivers have only PyPI's torches, and there is none for the CPU: {}; "
+        "name a mirror with --index pytorch=URL",
+        failure->what()));
+  }
+  return row;
+}
+
+OrConflict<std::vector<LockedRow>> ProjectLocker::lock_family(const Candidate& base,
+                                                              const Precedents& precedents,
+                                                              const LockOptions& options) const {
+  const OrConflict<LockedRow> first = lock_one(base, precedents, options);
+  if (!first) return first.why();
+  const LockedRow& locked = *first;
+  const std::vector<Alternative> usual = usual_alternatives(base.row, locked);
+  std::vector<Alternative> wanted = usual;
+  // Those that a host has asked for stay too.
+  const std::string& old_name = base.locked == nullptr ? base.row.name : base.locked->name;
+  for (const LockedRow* old : precedents.earlier_alternatives(old_name)) {
+    if (!usual.empty() || old->alternative.backend.empty()) add_unique(wanted, old->alternative);
+  }
+
+  std::vector<LockedRow> family{locked};
+  Backends hopeless;
+  for (const Alternative& alternative : wanted) {
+    const auto serves = [&](const LockedRow& row) { return covers(row, alternative); };
+    const bool is_usual = includes(usual, alternative);
+    if (std::ranges::any_of(family, serves) ||
+        (is_usual && includes(hopeless, alternative.backend)))
+      continue;
+    const Candidate candidate = alternative_to(base, alternative);
+    if (find_named(project_.manifest.rows, candidate.row.name) != nullptr) continue;
+    LockRequest request = request_for(candidate, precedents, options);
+    // Its own earlier versions come first, and then the base row's.
+    const bool has_own =
+        candidate.locked != nullptr || precedents.earlier(candidate.row.name) != nullptr;
+    request.precedents.insert(request.precedents.begin() + (has_own ? 1 : 0), &locked);
+    request.base = &locked;
+    request.is_spare = is_usual;
+    if (auto row = lock_spare(request, candidate)) {
+      family.push_back(std::move(*row));
+    } else if (alternative.gpus.empty()) {
+      hopeless.push_back(alternative.backend);
+    }
+  }
+  return family;
+}
+
+LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::string& only) const {
+  const std::vector<Candidate> candidates = all_candidates(session_, project_, project_.manifest);
+  std::set<std::string> chosen;
+  if (!only.empty()) {
+    for (const Candidate& candidate : rows_named(with_alternatives(candidates), only))
+      chosen.insert(candidate.row.base_name());
+  }
+
+  NewLock lock(project_.lock);
+  std::vector<Row> rows;
+  for (const Candidate& candidate : candidates) {
+    const Row& row = rows.emplace_back(candidate.row);
+    if (!only.empty() && !chosen.contains(row.name)) {
+      lock.carry_over(candidate);
+      continue;
+    }
+    if (candidate.locked != nullptr && !may_move(candidate, options, limits_)) {
+      for (const Candidate& member : with_alternatives({candidate}))
+        lock.add(member, member.locked->renamed(member.row.name));
+      continue;
+    }
+    OrConflict<std::vector<LockedRow>> family = lock_family(candidate, lock.precedents(), options);
+    if (family) {
+      for (LockedRow& member : *family) {
+        const Candidate own =
+            member.alternative.empty() ? candidate : alternative_to(candidate, member.alternative);
+        lock.add(own, std::move(member));
+      }
+      continue;
+    }
+    // A derived row is only a possibility, and a declared one is a demand.
+    const Error& conflict = family.why();
+    if (row.declared) throw Error(conflict);
+    lock.leave_out(candidate, conflict);
+    if (row.is_complete() && candidates.size() > 1)
+      session_.reporter.warn(
+          fmt::format("{}\n  The row is left out; {}", conflict.what(), conflict.hint()));
+  }
+
+  LockOutcome outcome = lock.finish();
+  for (const std::string& warning : unused_pins(project_.manifest, rows, lock.unsolved()))
+    session_.reporter.warn(warning);
+  require_upgraded_names_exist(outcome.lock, options);
+  outcome.differs = outcome.lock.str() != project_.lock_bytes;
+  return outcome;
+}
+
+/// The row, and after it the alternatives that it has.
+std::vector<LockedRow> ProjectLocker::fresh_members(const Candidate& base,
+                                                    const Precedents& precedents,
+                                                    StaleRows stale) const {
+  if (base.locked == nullptr && stale == StaleRows::refuse) {
+    throw Error(Code::stale,
+                fmt::format("the row {} is stale, or is not in {}", base.row.name,
+                            project_.location.lock_name()),
+                "run `provision lock`");
+  }
+  if (base.locked == nullptr) return or_throw(lock_family(base, precedents, {}));
+  std::vector<LockedRow> family;
+  for (const Candidate& member : with_alternatives({base}))
+    family.push_back(member.locked->renamed(member.row.name));
+  return family;
+}
+
+/// Adds the member of a family that the host would take.
+void ProjectLocker::choose_member(const Candidate& base, const HostOf& host_of,
+                                  FreshRows& fresh) const {
+  const Host stated = stated_host(session_.settings, base.row.key.platform);
+  const bool probes = host_of && !base.alternatives.empty();
+  const Candidate member = member_for(probes ? host_of() : stated, base);
+  if (find_named(fresh.chosen, member.row.name) == nullptr) fresh.chosen.push_back(*member.locked);
+  for (const Candidate& other : with_alternatives({base})) fresh.left_out.push_back(other.row.name);
+  for (const Mismatch& mismatch : mismatches_of(member, stated, {.is_named = true})) {
+    if (mismatch.topic() == Mismatch::Topic::driver || mismatch.topic() == Mismatch::Topic::gpu)
+      fresh.mismatches.push_back(
+          fmt::format("{} is not for that host: {}", member.row.name, mismatch.describe()));
+  }
+}
+
+FreshRows ProjectLocker::fresh_rows(const Strings& names, StaleRows stale,
+                                    const HostOf& host_of) const {
+  const std::vector<Candidate> all =
+      project_.is_sealed_bundle()
+          ? frozen_candidates(project_)
+          : with_alternatives(all_candidates(session_, project_, project_.manifest));
+  std::vector<Candidate> chosen;
+  if (names.empty()) chosen = without_alternatives(all);
+  for (const std::string& name : names) {
+    const std::vector<Candidate> named = rows_named(all, name);
+    for (Candidate candidate : without_alternatives(named)) {
+      std::erase_if(candidate.alternatives, [&](const LockedRow* other) {
+        return std::ranges::find(named, other, &Candidate::locked) == named.end();
+      });
+      chosen.push_back(std::move(candidate));
+    }
+  }
+
+  // If all are hopeless, trying the first gives the reason.
+  const auto hopeless = [&](const Candidate& candidate) {
+    return !candidate.row.declared &&
+           (!candidate.row.is_complete() || project_.lock.was_dropped(candidate.digest));
+  };
+  if (!std::ranges::all_of(chosen, hopeless)) std::erase_if(chosen, hopeless);
+
+  FreshRows fresh;
+  std::set<std::string> seen;
+  Precedents precedents(project_.lock);
+  for (const Candidate& candidate : chosen) {
+    if (!seen.insert(candidate.row.name).second) continue;
+    const std::vector<LockedRow> family = fresh_members(candidate, precedents, stale);
+    choose_member(with_family(candidate, family), host_of, fresh);
+    for (const LockedRow& row : family) {
+      if (row.text.empty()) fresh.unsaved.push_back(row);
+    }
+    precedents.add(family[0]);
+  }
+  std::erase_if(fresh.left_out,
+                [&](const std::string& name) { return find_named(fresh.chosen, name) != nullptr; });
+  return fresh;
+}
+
+void FreshRows::mention_left_out(Reporter& reporter) const {
+  if (left_out.empty()) return;
+  reporter.info(fmt::format(
+      "Left out, as rows for other hosts: {}; choose them with --row, or with --gpu and --driver",
+      join_some(left_out, 6)));
+}
+
+}  // namespace provision

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "locking/candidates.h"
+#include "rows/selection.h"
+#include "session/destination.h"
+
+namespace provision {
+
+/// Where the rows to choose from come from.
+enum class RowsFrom { manifest, lock };
+
+/// The rows of a project and the host that they are matched against.
+struct RowSelector {
+  /// With their locked alternatives.
+  std::vector<Candidate> candidates;
+  Host host;
+  RowsFrom from = RowsFrom::manifest;
+  std::string manifest_name;
+  /// The manifest states no glibc.
+  bool glibc_is_open = false;
+  FitTerms terms;
+  /// Where no row fits, `choose` gives alternatives that are not locked yet.
+  bool may_add_rows = false;
+
+  /// `manifest` is the project's own, or a variation on it.
+  static RowSelector of(Session& session, Project& project, const Manifest& manifest,
+                        const Destination& destination, RowsFrom from = RowsFrom::manifest);
+
+  /// The rows to try, best first: the one that `row` names, or all that fit.
+  OrConflict<std::vector<Candidate>> choose(const std::string& row) const;
+  /// The first of those, or else it throws.
+  Candidate best(const std::string& row) const { return or_throw(choose(row))[0]; }
+
+ private:
+  std::vector<Candidate> named_by(const std::string& row) const;
+};
+
+/// The lock for a bundle whose manifest has not been edited, since that holds only some rows.
+RowsFrom usual_rows_from(const Project& project);
+
+}  // namespace provision

@@ -1,0 +1,178 @@
+#include "rows/host_fit.h"
+
+#include "binary/gpu_check.h"
+#include "spec/cuda.h"
+#include "spec/fit.h"
+#include "spec/torch.h"
+
+namespace provision {
+namespace {
+
+void note(Mismatches& found, Part part, std::string wanted = "", std::string had = "",
+          std::string subject = "") {
+  found.push_back({Mismatch::Of::row, part, std::move(wanted), std::move(had), std::move(subject)});
+}
+
+void check_runtime(const Key& key, const Host& host, Mismatches& found) {
+  if (key.platform != host.platform) note(found, Part::platform, key.platform, host.platform);
+  if (!host.fixed_python.empty() && key.python != host.fixed_python)
+    note(found, Part::python, key.python.str(), host.fixed_python.str());
+}
+
+void check_glibc(const Candidate& candidate, const Host& host, const FitTerms& terms,
+                 Mismatches& found) {
+  std::string neediest;
+  std::string needed;
+  const auto consider = [&](const std::string& package, const std::string& glibc) {
+    if (includes(terms.unchecked, package) || Version::of(glibc) <= Version::of(needed)) return;
+    neediest = package;
+    needed = glibc;
+  };
+  for (const Pin& pin : candidate.row.pins) consider(pin.name, pin.tags.glibc());
+  if (candidate.locked != nullptr) {
+    for (const LockedPackage& package : candidate.locked->packages) {
+      if (package.is_wanted_with(terms.groups)) consider(package.name, package.glibc_floor());
+    }
+  }
+  if (host.glibc.empty() || Version::of(needed) <= Version::of(host.glibc)) return;
+  const bool pinned = find_named(candidate.row.pins, neediest) != nullptr;
+  note(found, pinned ? Part::pins_glibc : Part::glibc, needed, host.glibc, neediest);
+}
+
+void check_host_torch(const Candidate& candidate, const Host& host, Mismatches& found) {
+  if (!host.image_torch) return note(found, Part::no_host_torch);
+  const InstalledTorch& torch = *host.image_torch;
+  Key hosts = torch.key;
+  hosts.python = host.image_python;
+  if (is_ngc_release(Version::of(candidate.key().torch)) && !torch.ngc_release.empty())
+    hosts.torch = torch.ngc_release;
+  Key wanted = candidate.key();
+  for (const Pin& pin : candidate.row.pins) wanted.fill_from(pin.key);
+  wanted.gpu = {};
+  if (const auto part = unfit_part(wanted, hosts)) {
+    note(found, Part::torch, hosts.str(),
+         fmt::format("{} on Python {}", torch.version, host.image_python.str()));
+    found.back().causes = {Mismatch::of_key(*part, wanted, hosts)};
+  }
+}
+
+void check_torch(const Candidate& candidate, const Host& host, Mismatches& found) {
+  const Key& key = candidate.key();
+  if (candidate.row.host_torch) {
+    check_host_torch(candidate, host, found);
+  } else if (key.is_snapshot() && !key.is_nightly() &&
+             find_named(candidate.row.pins, "torch") == nullptr) {
+    note(found, Part::ngc, key.torch);
+  }
+}
+
+void check_driver(const Backend& backend, const Host& host, Mismatches& found) {
+  if (!backend.is_cuda() || host.wants_cpu || host.gpu.driver_runs(backend.version())) return;
+  note(found, Part::driver, describe_driver(minimum_driver(backend.str())), host.gpu.driver,
+       backend.describe());
+  found.back().version = Version::of(host.gpu.cuda);
+}
+
+/// By its binaries, if the lock has read them, and by its key.
+std::optional<Cause> kernel_fault_of(const Pin& pin, const LockedRow* locked, const GpuHost& host) {
+  const LockedPackage* package =
+      locked == nullptr ? nullptr : find_named(locked->packages, pin.name);
+  if (package != nullptr) {
+    if (auto why = kernel_fault(package->gpu, package->ptx_cuda, host)) return why;
+  }
+  return kernel_fault(pin.key.gpu, "", host);
+}
+
+std::optional<int> dropped_gpu(const Backend& backend, const GpuHost& host) {
+  for (const GpuModel& gpu : host.gpus) {
+    if (backend.is_cuda() && cuda_has_dropped(backend.str(), gpu.capability)) return gpu.capability;
+  }
+  return std::nullopt;
+}
+
+void check_gpus(const Candidate& candidate, const Host& host, const Strings& unchecked,
+                Mismatches& found) {
+  const Row& row = candidate.row;
+  const Key& key = candidate.key();
+  const size_t earlier = found.size();
+  for (const Pin& pin : row.pins) {
+    if (includes(unchecked, pin.name)) continue;
+    if (const auto why = kernel_fault_of(pin, candidate.locked, host.gpu)) {
+      note(found, Part::kernels);
+      found.back().finding = {pin.name, "", *why};
+    }
+  }
+
+  const bool official_torch = !row.host_torch && find_named(row.pins, "torch") == nullptr;
+  if (official_torch && !key.torch_or_higher && !includes(unchecked, "torch")) {
+    const GpuCode code = torch_gpu_code(Version::of(key.torch), key.backend, key.platform);
+    if (const auto why = kernel_fault(code, "", host.gpu)) {
+      note(found, Part::torch_kernels);
+      found.back().finding = {fmt::format("torch {}+{}", key.torch, key.backend.variant()), "",
+                              *why};
+    } else if (const auto gpu = dropped_gpu(key.backend, host.gpu)) {
+      note(found, Part::gpu_dropped, "", std::to_string(*gpu), key.backend.describe());
+    }
+  }
+
+  // The row's own key is worth a word only if no package has said more.
+  // It is taken on trust only along with a pin that it stands for.
+  const auto is_unchecked = [&](const Pin& pin) {
+    return includes(unchecked, pin.name) && !pin.key.gpu.empty();
+  };
+  if (row.declared && found.size() == earlier && std::ranges::none_of(row.pins, is_unchecked) &&
+      kernel_fault(row.key.gpu, "", host.gpu)) {
+    note(found, Part::gpu, row.key.gpu.describe());
+  }
+}
+
+void check_kind_of_hardware(const Candidate& candidate, const Host& host, Mismatches& found) {
+  const Backend& backend = candidate.key().backend;
+  const bool has_gpu = !host.gpu.gpus.empty();
+  if (backend.is_cpu() && has_gpu) note(found, Part::cpu, shell_quote(candidate.row.name));
+  // Other vendors' GPUs are not probed, so a host that shows none may have one.
+  if (backend.excludes_cuda() && !backend.is_cpu() && (has_gpu || host.wants_cpu))
+    note(found, Part::vendor, backend.str());
+}
+
+/// Whether its torch is only for a group that is not wanted.
+bool goes_without_gpu_code(const Candidate& candidate, const Strings& groups) {
+  if (candidate.locked == nullptr || !candidate.row.pins.empty()) return false;
+  const LockedPackage* torch = find_named(candidate.locked->packages, "torch");
+  return torch != nullptr && !torch->is_wanted_with(groups);
+}
+
+}  // namespace
+
+Mismatches mismatches_of(const Candidate& candidate, const Host& host, const FitTerms& terms) {
+  const Row& row = candidate.row;
+  Mismatches found = row.problems;
+  for (Mismatch& problem : found) problem.had = row.key.str();
+  check_runtime(candidate.key(), host, found);
+  check_glibc(candidate, host, terms, found);
+  check_torch(candidate, host, found);
+  if (!goes_without_gpu_code(candidate, terms.groups)) {
+    check_driver(candidate.key().backend, host, found);
+    check_gpus(candidate, host, terms.unchecked, found);
+  }
+  if (!terms.is_named) check_kind_of_hardware(candidate, host, found);
+  for (Mismatch& mismatch : found) {
+    for (const Pin& pin : row.pins) mismatch.pins.push_back(pin.name);
+    mismatch.is_declared = row.declared;
+  }
+  return found;
+}
+
+bool has_topic(const Mismatches& mismatches, Mismatch::Topic topic) {
+  return std::ranges::count(mismatches, topic, &Mismatch::topic) > 0;
+}
+
+void require_host_torch(const Candidate& candidate, const Host& host) {
+  Mismatches found;
+  check_torch(candidate, host, found);
+  if (found.empty()) return;
+  throw Conflict(fmt::format("{} no longer fits: {}", candidate.row.name, found[0].describe()),
+                 found[0].fix());
+}
+
+}  // namespace provision

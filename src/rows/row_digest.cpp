@@ -1,0 +1,51 @@
+#include "rows/row_digest.h"
+
+#include "util/hash.h"
+
+namespace provision {
+namespace {
+
+std::string describe(const Requirements& requirements) {
+  Strings texts;
+  for (const Requirement& requirement : requirements)
+    texts.push_back(redact_urls(requirement.str()));
+  sort_unique(texts);
+  return join(texts, "\n");
+}
+
+}  // namespace
+
+std::string row_digest(const Row& row, const Project& project) {
+  // Stored locks depend on this text. Add to it only what is empty for manifests of today.
+  std::string text = fmt::format("key {}\nhost {}\nglibc {}\nabsent {}\n", row.key.str(),
+                                 row.host_torch, project.manifest.glibc, join(row.absent, " "));
+  for (const Pin& pin : row.pins) {
+    text += fmt::format("pin {} {} {} url={} path={} version={} deps={} override={}\n", pin.name,
+                        pin.sha256, pin.key.str(),
+                        pin.origin.is_url() ? Url::of(pin.origin.url()).stored() : "",
+                        pin.origin.path(), pin.version, pin.deps, pin.overrides);
+    for (const std::string& mirror : pin.mirrors)
+      text += fmt::format("mirror {}\n", Url::of(mirror).stored());
+    if (pin.contains)
+      text += fmt::format("contains {} {}\n", pin.contains->file, pin.contains->text);
+  }
+  for (const std::string& name : row.without) {
+    if (!includes(row.absent, name)) text += fmt::format("without {}\n", name);
+  }
+  if (!project.manifest.overrides.empty())
+    text += fmt::format("overrides\n{}\n", describe(project.manifest.overrides));
+  for (const auto& [name, group] : project.manifest.groups)
+    text += fmt::format("group {}\n{}\n", name, describe(group));
+  Strings claims;
+  for (const IndexSpec& index : project.manifest.indexes) {
+    for (const std::string& pattern : index.packages)
+      claims.push_back(fmt::format("{}={}", pattern, index.name));
+  }
+  sort_unique(claims);
+  return sha256_of(fmt::format("{}requires\n{}\nrow\n{}\nconstraints\n{}\nindexes {}\neditable\n{}",
+                               text, describe(project.requirements), describe(row.requirements),
+                               describe(project.constraints), join(claims, " "),
+                               project.editable_digest));
+}
+
+}  // namespace provision

@@ -1,0 +1,42 @@
+#include "solve/adjustments.h"
+
+namespace provision {
+
+Requirements Adjustments::of(const Requirements& requirements) {
+  Requirements adjusted;
+  for (const Requirement& original : requirements) {
+    if (includes(without_, original.name)) {
+      const std::lock_guard guard(mutex_);
+      left_out_.insert(original.name);
+      continue;
+    }
+    if (find_named(overrides_, original.name) == nullptr) {
+      adjusted.push_back(original);
+      continue;
+    }
+    // As in uv, a name whose overrides are all for other systems is not required at all.
+    for (Requirement replacement : overrides_) {
+      if (replacement.name != original.name || !replacement.applies(markers_)) continue;
+      replacement.marker = original.marker;
+      for (const std::string& extra : original.extras) add_unique(replacement.extras, extra);
+      adjusted.push_back(std::move(replacement));
+    }
+  }
+  return adjusted;
+}
+
+Requirements Adjustments::addresses() const {
+  Requirements found = overrides_;
+  std::erase_if(found, [&](const Requirement& requirement) {
+    return requirement.url.empty() || !requirement.applies(markers_) ||
+           includes(without_, requirement.name);
+  });
+  return found;
+}
+
+bool Adjustments::has_left_out(const std::string& name) {
+  const std::lock_guard guard(mutex_);
+  return left_out_.contains(name);
+}
+
+}  // namespace provision

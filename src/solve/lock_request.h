@@ -1,0 +1,37 @@
+#pragma once
+
+#include "project/foreign_lock.h"
+#include "solve/lock_services.h"
+
+namespace provision {
+
+/// Everything that one row is locked from.
+struct LockRequest {
+  Row row;
+  Requirements requirements;
+  Requirements constraints;
+  std::vector<Editable> editables;
+  /// Rows whose versions to keep, the most important first.
+  std::vector<const LockedRow*> precedents;
+  LockOptions options;
+  /// Packages that may stay as they are, whether or not an index has them. In the result such a
+  /// one has only its name and version.
+  std::vector<Metadata> installed;
+  Requirements overrides;
+  Groups groups;
+  /// Where the manifest states no glibc, the newest that a package may raise the floor to.
+  std::string newest_glibc;
+  /// What binaries have shown: to earlier runs, and to this one.
+  Limits known_limits;
+  Limits new_limits;
+  /// For an alternative, the row that it stands in for.
+  const LockedRow* base = nullptr;
+  /// No host has asked for this alternative yet. It then gives up sooner, builds nothing new, and
+  /// says nothing.
+  bool is_spare = false;
+  bool may_skip_pytorch_index = false;
+  /// Its versions are kept for the packages that no precedent has.
+  const ForeignLock* foreign = nullptr;
+};
+
+}  // namespace provision

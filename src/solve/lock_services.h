@@ -1,0 +1,39 @@
+#pragma once
+
+#include "index/namesakes.h"
+#include "rows/row.h"
+#include "solve/solver.h"
+
+namespace provision {
+
+struct LockOptions {
+  bool upgrade_all = false;
+  Strings upgrade;
+  /// An ISO time in UTC, or empty.
+  std::string exclude_newer;
+  bool no_build = false;
+  /// Fresh rows are solved again too.
+  bool refresh = false;
+
+  bool upgrades(const std::string& name) const { return upgrade_all || includes(upgrade, name); }
+};
+
+/// What locking needs from the layers above it.
+struct LockServices {
+  IndexClient& index_client;
+  Namesakes& namesakes;
+  Store& store;
+  Cache& cache;
+  Uv& uv;
+  std::reference_wrapper<Reporter> reporter;
+  Solver solver;
+  /// The metadata of an sdist, git or editable package, which may take a build with the row's
+  /// torch. Fills in what the package lacks: its commit, or its hash and size.
+  std::function<Metadata(LockedPackage& package, const Row& row)> describe_unbuilt;
+  /// Fills in what each source package of a locked row is built with.
+  std::function<void(LockedRow& row, const std::vector<const LockedRow*>& precedents,
+                     const LockOptions& options)>
+      lock_builds;
+};
+
+}  // namespace provision

@@ -1,0 +1,260 @@
+#include "solve/offers.h"
+
+#include "spec/packages.h"
+
+namespace provision {
+namespace {
+
+bool is_of_series(const TorchBuild& torch, const Specifier& series) {
+  return torch.version().empty() || series.allows(torch.version().prefix(2));
+}
+
+bool is_about_torch(const Limit& limit) {
+  return !limit.requirement || limit.requirement->name == "torch";
+}
+
+bool is_within(const TorchBuild& torch, const Limit& limit) {
+  if (limit.requirement) return limit.requirement->specifier.allows(torch.version());
+  return torch.backend.empty() || refines(torch.backend, Backend::cuda(limit.cuda));
+}
+
+std::optional<Version> exact_torch_in(const Metadata& metadata) {
+  for (const Requirement& requirement : metadata.requirements) {
+    if (requirement.name == "torch" && requirement.specifier.exact())
+      return requirement.specifier.exact();
+  }
+  return std::nullopt;
+}
+
+/// Removes the releases for which `why` gives a reason.
+void pass_over(std::vector<Release>& releases, Mismatches* passed,
+               const std::function<std::optional<Mismatch>(const Release&)>& why) {
+  std::erase_if(releases, [&](const Release& release) {
+    const std::optional<Mismatch> mismatch = why(release);
+    if (mismatch && passed != nullptr) passed->push_back(*mismatch);
+    return mismatch.has_value();
+  });
+}
+
+}  // namespace
+
+bool Offers::is_beside_torch(const std::string& name) const {
+  const IndexRef claimed{manifest_.index_of(name)};
+  return claimed.is_pytorch() || (claimed.empty() && is_torch_companion(name));
+}
+
+/// Where the build of a package that goes with this torch is.
+IndexRef Offers::home_of(const std::string& name, const TorchBuild& torch) const {
+  if (torch.release.index.is_pytorch()) return torch.release.index;
+  const bool claimed = IndexRef{manifest_.index_of(name)}.is_pytorch();
+  return claimed && !torch.backend.empty() ? IndexRef::pytorch(torch.backend) : IndexRef::pypi();
+}
+
+std::vector<IndexRef> Offers::indexes_for(const std::string& name) const {
+  const IndexRef claimed{manifest_.index_of(name)};
+  if (!claimed.empty() && !claimed.is_pytorch()) return {claimed};
+  std::vector<IndexRef> indexes;
+  const bool triton = is_triton(name) && !(torches_.open && rules_.backend.empty());
+  if (is_beside_torch(name) || triton) {
+    for (const TorchBuild& torch : torches_.builds.get()) add_unique(indexes, home_of(name, torch));
+    if (triton || indexes.empty()) add_unique(indexes, IndexRef::pypi());
+    return indexes;
+  }
+  indexes.push_back(IndexRef::pypi());
+  const std::lock_guard guard(mutex_);
+  if (const auto found = folders_.find(name); found != folders_.end())
+    indexes.insert(indexes.end(), found->second.rbegin(), found->second.rend());
+  return indexes;
+}
+
+bool Offers::is_provisional(const std::string& name) const {
+  if (!torches_.open) return false;
+  if (name == "torch") return true;
+  return (is_beside_torch(name) || is_triton(name)) &&
+         std::ranges::any_of(indexes_for(name), &IndexRef::is_pytorch);
+}
+
+ReleaseFilter Offers::filter_for(const std::string& name) const {
+  ReleaseFilter filter = rules_.filter;
+  if (const auto root = rules_.exact_roots.find(name); root != rules_.exact_roots.end())
+    filter.any_form = root->second;
+  return filter;
+}
+
+std::vector<Release> Offers::find(const std::string& name, Mismatches* passed) {
+  std::vector<Release> all;
+  if (name == another_torch) return all;
+  if (name == "torch" && torches_.open) {
+    for (const TorchBuild& torch : torches_.builds.get()) all.push_back(torch.release);
+  } else {
+    // The first index that has a package is its only source, once the row's torch is settled.
+    for (const IndexRef& index : indexes_for(name)) {
+      if (all.empty() || is_provisional(name))
+        append(all, index_client_.releases(index, name, filter_for(name), passed));
+    }
+    keep_for_our_torches(all, passed);
+    keep_wanted_forms(all, passed);
+  }
+  if (!is_provisional(name)) return all;
+
+  if (name != "torch") was_provisional_ = true;
+  const auto bare = [](const Release& release) { return release.version.without_local(); };
+  std::ranges::stable_sort(all, std::greater(), bare);
+  const auto same = [&](const Release& a, const Release& b) { return bare(a) == bare(b); };
+  all.erase(std::unique(all.begin(), all.end(), same), all.end());
+  return all;
+}
+
+void Offers::keep_for_our_torches(std::vector<Release>& releases, Mismatches* passed) const {
+  const auto other_series = [&](const Release& release) -> std::optional<Mismatch> {
+    const auto series = torch_series_for(release.name, release.version);
+    if (!series) return std::nullopt;
+    Strings versions;
+    for (const TorchBuild& torch : torches_.builds.get()) {
+      if (is_of_series(torch, *series)) return std::nullopt;
+      versions.push_back(torch.version().str());
+    }
+    return release.mismatch(Part::torch, series->str(), join_some(versions, 2));
+  };
+  // Where the table rules out every version, one may still state that it is for this torch.
+  std::vector<Release> paired = releases;
+  pass_over(paired, passed, other_series);
+  if (!paired.empty() || passed != nullptr) releases = std::move(paired);
+
+  pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
+    for (const Limit& limit : rules_.limits) {
+      if (limit.sha256 != release.file.sha256 || !is_about_torch(limit)) continue;
+      const auto suits = [&](const TorchBuild& torch) { return is_within(torch, limit); };
+      if (std::ranges::none_of(torches_.builds.get(), suits))
+        return release.mismatch(Part::binaries, limit.reason);
+    }
+    return std::nullopt;
+  });
+}
+
+void Offers::keep_wanted_forms(std::vector<Release>& releases, Mismatches* passed) const {
+  // With only sdists on offer, trying one gives the better error.
+  const bool no_build = rules_.no_build && !std::ranges::all_of(releases, &Release::sdist);
+  pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
+    const bool unknown = rules_.known_sdists && !includes(*rules_.known_sdists, release.file.name);
+    if (release.sdist && (no_build || unknown)) return release.mismatch(Part::sdist);
+    return std::nullopt;
+  });
+}
+
+const std::vector<Release>& Offers::releases(const std::string& name) {
+  {
+    const std::lock_guard guard(mutex_);
+    if (const auto found = known_.find(name); found != known_.end()) return found->second;
+  }
+  std::vector<Release> found = find(name, nullptr);
+  const std::lock_guard guard(mutex_);
+  return known_.try_emplace(name, std::move(found)).first->second;
+}
+
+Strings Offers::names() const {
+  const std::lock_guard guard(mutex_);
+  Strings names;
+  for (const auto& [name, releases] : known_) names.push_back(name);
+  return names;
+}
+
+void Offers::follow(const Release& release, const Metadata& metadata) {
+  if (!release.index.is_pytorch()) return;
+  const std::lock_guard guard(mutex_);
+  for (const Requirement& requirement : metadata.requirements)
+    folders_[requirement.name].insert(release.index);
+}
+
+bool Offers::has_version(const IndexRef& index, const Release& release) const {
+  if (index == release.index) return true;
+  return std::ranges::any_of(
+      index_client_.releases(index, release.name, rules_.filter), [&](const Release& other) {
+        return other.version.without_local() == release.version.without_local();
+      });
+}
+
+Backend Offers::presumed_backend(const Release& release, const Metadata& metadata) const {
+  const auto torch = exact_torch_in(metadata);
+  if (!rules_.presumes_cuda || !rules_.backend.is_cuda() || !torch || !release.native ||
+      release.index != IndexRef::pypi() || is_beside_torch(release.name))
+    return {};
+  const Backend backend = backend_on_pypi(*torch, rules_.filter.runtime, index_client_);
+  return backend.is_cuda() ? backend.shortened(1) : Backend();
+}
+
+/// The requirements that leave only the torches which pass the test.
+Requirements Offers::torch_that(const TorchTest& suits) const {
+  std::map<Version, bool> verdicts;
+  for (const TorchBuild& torch : torches_.builds.get()) verdicts[torch.version()] = suits(torch);
+  std::vector<Version> allowed;
+  for (const auto& [version, passes] : verdicts) {
+    if (passes) allowed.push_back(version);
+  }
+  if (verdicts.empty()) return {};
+  if (allowed.empty()) return {{another_torch}};
+
+  Strings clauses;
+  if (allowed.front() != verdicts.begin()->first) clauses.push_back(">=" + allowed.front().str());
+  if (allowed.back() != verdicts.rbegin()->first) clauses.push_back("<=" + allowed.back().str());
+  for (const auto& [version, passes] : verdicts) {
+    if (!passes && version > allowed.front() && version < allowed.back())
+      clauses.push_back("!=" + version.str());
+  }
+  return {
+      {.name = "torch", .specifier = Specifier::parse(join(clauses, ",")).value_or(Specifier{})}};
+}
+
+void Offers::complete(const Release& release, Metadata& metadata) {
+  follow(release, metadata);
+  if (release.name == "torch") return;
+  std::vector<TorchTest> tests;
+  if (const auto series = torch_series_for(release.name, release.version);
+      series && !exact_torch_in(metadata))
+    tests.emplace_back([=](const TorchBuild& torch) { return is_of_series(torch, *series); });
+  if (torches_.open && is_beside_torch(release.name)) {
+    tests.emplace_back([&](const TorchBuild& torch) {
+      return has_version(home_of(release.name, torch), release);
+    });
+  }
+
+  if (const Backend presumed = presumed_backend(release, metadata);
+      !presumed.empty() && !agree(presumed, rules_.backend)) {
+    tests.emplace_back([](const TorchBuild& /*torch*/) { return false; });
+    const std::lock_guard guard(mutex_);
+    presumed_.push_back(
+        release.mismatch(Part::backend, presumed.describe(), rules_.backend.describe()));
+  }
+
+  for (const Limit& limit : rules_.limits) {
+    if (limit.sha256 != release.file.sha256) continue;
+    if (is_about_torch(limit)) {
+      tests.emplace_back([&](const TorchBuild& torch) { return is_within(torch, limit); });
+    } else if (limit.requirement) {
+      metadata.requirements.push_back(*limit.requirement);
+    }
+  }
+  if (tests.empty()) return;
+  append(metadata.requirements, torch_that([&](const TorchBuild& torch) {
+           return std::ranges::all_of(tests, [&](const TorchTest& test) { return test(torch); });
+         }));
+}
+
+bool Offers::has_presumed() const {
+  const std::lock_guard guard(mutex_);
+  return !presumed_.empty();
+}
+
+Mismatches Offers::passed_over(const std::string& name) {
+  Mismatches passed;
+  for (const Release& release : find(name, &passed)) {
+    if (release.file.yanked) passed.push_back(release.mismatch(Part::yanked));
+  }
+  const std::lock_guard guard(mutex_);
+  for (const Mismatch& file : presumed_) {
+    if (file.package == name) passed.push_back(file);
+  }
+  return passed;
+}
+
+}  // namespace provision
