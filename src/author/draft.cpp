@@ -61,8 +61,7 @@ Error not_there(const std::string& item, const std::string& name, const Scope& s
             fmt::format("the {} has no requirement on {}", scope.describe(), redact_urls(item)),
             "leave --group and --row out to remove it wherever it is"};
   }
-  Strings known;
-  for (const Pin& pin : manifest.pins) known.push_back(pin.name);
+  Strings known = each_of(manifest.pins, &Pin::name);
   for (const Requirement& requirement : Project{.manifest = manifest}.all_requirements())
     known.push_back(requirement.name);
   for (const Editable& editable : manifest.editables) known.push_back(editable.path);

@@ -3,12 +3,10 @@
 #include "author/pin_wheel.h"
 #include "hosting/links.h"
 #include "hosting/simple_index.h"
-#include "importing/collector.h"
 #include "importing/foreign_file.h"
 #include "prebuilt/catalogue.h"
 #include "session/probe.h"
 #include "spec/index_address.h"
-#include "spec/packages.h"
 #include "util/interrupt.h"
 
 namespace provision {

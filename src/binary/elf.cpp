@@ -8,7 +8,6 @@
 #include "spec/libraries.h"
 #include "spec/version.h"
 #include "util/encoding.h"
-#include "util/files.h"
 #include "util/mapped_file.h"
 
 namespace provision {

@@ -2,7 +2,6 @@
 
 #include "spec/key_scanner.h"
 #include "spec/libraries.h"
-#include "spec/torch.h"
 #include "util/error.h"
 
 namespace provision {

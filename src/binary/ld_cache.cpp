@@ -1,7 +1,6 @@
 #include "binary/ld_cache.h"
 
 #include "util/encoding.h"
-#include "util/environ.h"
 
 namespace provision {
 

@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "binary/symbols.h"
 #include "spec/libraries.h"
 #include "util/error.h"
 #include "util/mapped_file.h"

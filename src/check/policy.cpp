@@ -1,7 +1,5 @@
 #include "check/policy.h"
 
-#include "binary/finding_text.h"
-
 namespace provision {
 namespace {
 

@@ -1,6 +1,7 @@
 #include "check/row_verdict.h"
 
 #include "check/remedy.h"
+#include "check/surroundings.h"
 
 namespace provision {
 namespace {
@@ -55,6 +56,78 @@ std::optional<Error> RowVerdict::refusal_with_way_out() const {
 
 std::string describe_unread(const Strings& packages) {
   return fmt::format("Not read yet, so `apply` may still refuse: {}", join_some(packages, 6));
+}
+
+BinaryCheck& RowJudge::gathered() {
+  if (check_) return *check_;
+  row_ = candidate_.locked->renamed(candidate_.row.name).with_groups(terms_.fit.groups);
+  std::vector<FetchRequest> requests;
+  for (const LockedPackage& package : row_.packages) {
+    if (terms_.index_client != nullptr && package.kind == LockedPackage::Kind::wheel)
+      requests.push_back(terms_.index_client->request_for(package));
+  }
+  if (!requests.empty()) session_.store.wheels(requests);
+
+  fs::path site = fmt::format("/environment/lib/python{}/site-packages", row_.key.python.str());
+  if (terms_.environment) {
+    site = terms_.environment->platlib;
+    inventory_ = Inventory::of(*terms_.environment);
+  }
+  BinaryCheck& check =
+      check_.emplace(session_.store, session_.threads, site, terms_.policy.skipped);
+  for (const LockedPackage& package : row_.packages) {
+    const Distribution* installed = find_named(inventory_.distributions, package.name);
+    const bool is_wheel = package.kind == LockedPackage::Kind::wheel;
+    if (is_wheel && installed != nullptr && installed->receipt &&
+        installed->receipt->identity == package.sha256) {
+      check.add(row_, package, *installed);
+    } else if (auto wheel = is_wheel ? session_.store.find(package.sha256) : std::nullopt) {
+      check.add(row_, package, wheels_[package.name] = std::move(*wheel));
+    } else {
+      unread_.push_back(package.name);
+    }
+  }
+  return check;
+}
+
+/// A package that was not read may hold what another seems to miss.
+Findings RowJudge::without_guesses(Findings findings) const {
+  const bool lacks_torch = row_.host_torch || includes(unread_, "torch");
+  const auto may_supply = [&](const std::string& name) {
+    const LockedPackage& package = *find_named(row_.packages, name);
+    return package.kind == LockedPackage::Kind::wheel && !package.file.ends_with("-any.whl");
+  };
+  const bool lacks_others = std::ranges::any_of(unread_, may_supply);
+  std::erase_if(findings, [&](const Finding& finding) {
+    if (finding.is<cause::MissingSymbols>()) return lacks_torch;
+    return finding.depends_on_other_packages() && (lacks_torch || lacks_others);
+  });
+  if (row_.host_torch)
+    findings.push_back({"torch", "", cause::TorchNotRead{}, Finding::Severity::doubtful});
+  return findings;
+}
+
+RowVerdict RowJudge::on(const Host& host) {
+  const std::optional<Environment>& environment = terms_.environment;
+  Mismatches mismatches = mismatches_of(candidate_, host, terms_.fit);
+  // Only the machine itself can tell whether it has the torch that a row keeps.
+  std::erase_if(mismatches, [&](const Mismatch& mismatch) {
+    return !environment && mismatch.topic() == Mismatch::Topic::torch;
+  });
+  if (!mismatches.empty() || candidate_.locked == nullptr) return {std::move(mismatches)};
+
+  BinaryCheck& check = gathered();
+  Findings findings;
+  // An environment's Python may have yet to be downloaded.
+  if (environment && !environment->python.executable.empty()) {
+    findings = check.run(check_host_of(*environment, host));
+    append(findings, Surroundings::of(*environment).findings(check.packages(), host.gpu));
+  } else {
+    findings = check.run_anywhere(row_.key, host.gpu);
+  }
+  RowVerdict verdict = RowVerdict::of(without_guesses(std::move(findings)), row_, terms_.policy);
+  verdict.unread = unread_;
+  return verdict;
 }
 
 }  // namespace provision

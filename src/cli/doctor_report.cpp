@@ -1,7 +1,6 @@
 #include "cli/doctor_report.h"
 
 #include "check/policy.h"
-#include "cli/output.h"
 #include "doctor/package_checks.h"
 #include "net/secrets.h"
 #include "util/config.h"

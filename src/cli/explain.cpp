@@ -2,7 +2,6 @@
 #include "check/row_verdict.h"
 #include "cli/locate.h"
 #include "cli/options.h"
-#include "cli/output.h"
 #include "rows/rows.h"
 
 namespace provision {

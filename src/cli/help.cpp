@@ -101,8 +101,7 @@ Error unknown_command(const std::string& word) {
       {"shell", "`. .venv/bin/activate`, or `provision run COMMAND`"},
       {"activate", "`. .venv/bin/activate`, or `provision run COMMAND`"},
       {"pip", "`provision add`, `provision remove` or `provision list`"}};
-  Strings names;
-  for (const CommandSpec& command : all_commands()) names.push_back(command.name);
+  Strings names = each_of(all_commands(), &CommandSpec::name);
   const std::string message = fmt::format("unknown command `{}`", redact_urls(word));
   if (const auto found = counterparts.find(word); found != counterparts.end())
     return {Code::usage, message, "use " + found->second};

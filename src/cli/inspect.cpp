@@ -1,6 +1,5 @@
 #include "author/pin_wheel.h"
 #include "binary/key_evidence.h"
-#include "cli/options.h"
 #include "cli/output.h"
 
 namespace provision {

@@ -1,5 +1,4 @@
 #include "cli/options.h"
-#include "cli/output.h"
 
 namespace provision {
 namespace {

@@ -2,8 +2,6 @@
 
 #include "embedded/describe_python.py.h"
 #include "embedded/list_startup_files.py.h"
-#include "spec/tags.h"
-#include "util/error.h"
 #include "util/hash.h"
 #include "util/ini.h"
 #include "util/json.h"

@@ -1,5 +1,4 @@
 #include "importing/readers.h"
-#include "spec/key_scanner.h"
 
 namespace provision {
 namespace {

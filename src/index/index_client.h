@@ -32,9 +32,10 @@ class IndexClient {
   /// The page's entry for a locked index package. Throws if it is gone.
   IndexFile locate(const LockedPackage& package);
   FetchRequest request_for(const LockedPackage& package);
-  /// The locked wheel's RECORD, if the cache has that wheel.
-  std::optional<FileEntries> verified_record(const LockedPackage& package);
-  /// The same by Range, where no hash covers it. Nothing if that cannot be had.
+  /// Fills in `record` for the row's pins and large wheels. One that cannot be read by Range, and
+  /// is not in the cache, goes without.
+  void add_record_digests(LockedRow& row, const std::vector<const LockedRow*>& precedents);
+  /// The locked wheel's RECORD by Range, where no hash covers it. Nothing if that cannot be had.
   std::optional<FileEntries> served_record(const LockedPackage& package);
 
   const std::vector<Url>& mirrors() const { return mirrors_; }
@@ -47,6 +48,7 @@ class IndexClient {
   bool survives_pytorch_index(const std::function<void()>& work);
 
  private:
+  std::optional<FileEntries> verified_record(const LockedPackage& package);
   [[noreturn]] void fail_on(const IndexRef& index, const Error& error);
   std::optional<std::string> info_file_by_range(const Url& url, uint64_t size,
                                                 std::string_view name);

@@ -1,7 +1,6 @@
 #include "install/inventory.h"
 
 #include "util/error.h"
-#include "util/json.h"
 #include "util/mapped_file.h"
 #include "util/parallel.h"
 

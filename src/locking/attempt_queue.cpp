@@ -11,11 +11,10 @@ constexpr int most_moves = 5;
 }  // namespace
 
 AttemptQueue::AttemptQueue(ProjectLocker locker, const RowSelector& selector,
-                           const std::vector<Candidate>& rows, OrderTerms terms,
-                           LockOptions options, Reporter& reporter)
+                           const std::vector<Candidate>& rows, LockOptions options,
+                           Reporter& reporter)
     : locker_(std::move(locker)),
       selector_(selector),
-      terms_(std::move(terms)),
       options_(std::move(options)),
       reporter_(reporter) {
   for (const Candidate& row : rows) attempts_.push_back({row});
@@ -50,7 +49,7 @@ bool AttemptQueue::is_locked(const Attempt& attempt) const {
 
 void AttemptQueue::lock(const Attempt& attempt) {
   const Row& row = attempt.candidate.row;
-  if (terms_.holds_to_lock && attempt.candidate.locked == nullptr) {
+  if (selector_.order.holds_to_lock && attempt.candidate.locked == nullptr) {
     const Project& project = locker_.project();
     const bool present = find_named(project.lock.rows, row.name) != nullptr;
     throw Error(Code::stale,
@@ -75,16 +74,17 @@ void AttemptQueue::lock_family(const Attempt& attempt) {
 
   // Locking has read the pins' binaries and chosen torch, so more can be ruled out now.
   const Host& host = selector_.host;
-  const bool may_grow = selector_.may_add_rows &&
+  const bool may_grow = selector_.order.may_lock() &&
                         !missing_alternatives({locked}, host, selector_.glibc_is_open).empty();
-  const bool names_alternative = !terms_.row.empty() && !attempt.candidate.row.alternative.empty();
+  const bool names_alternative =
+      !selector_.order.row.empty() && !attempt.candidate.row.alternative.empty();
   if (locked.alternatives.empty() && !may_grow && !names_alternative) {
     const auto why = conflict_after_locking(locked, host, selector_.terms, selector_.manifest_name);
     return why ? refuse(attempt, *why) : attempts_.push_front({locked});
   }
   RowSelector own = selector_;
   own.candidates = with_alternatives({locked});
-  const auto fitting = own.choose(terms_.row);
+  const auto fitting = own.choose(selector_.order.row);
   if (!fitting) return refuse(attempt, fitting.why());
 
   // A row that is declared for this host goes before another row's alternative.
@@ -138,7 +138,7 @@ void AttemptQueue::lock_alternative(Attempt attempt) {
 }
 
 bool AttemptQueue::may_move(const Attempt& attempt, const RowVerdict& verdict) const {
-  return terms_.may_lock() && !attempt.is_final && !verdict.limits.empty();
+  return selector_.order.may_lock() && !attempt.is_final && !verdict.limits.empty();
 }
 
 bool AttemptQueue::accepts(const Attempt& attempt, const RowVerdict& verdict) const {
@@ -150,7 +150,8 @@ void AttemptQueue::reject(const Attempt& attempt, const RowVerdict& verdict) {
     // Each of the family is gigabytes to fetch, so one is tried only where it could differ.
     if (verdict.rules_out_family) drop_family_of(attempt.candidate.row);
     return refuse(
-        attempt, (terms_.holds_to_lock ? verdict.refusal_with_way_out() : verdict.refusal).value());
+        attempt,
+        (selector_.order.holds_to_lock ? verdict.refusal_with_way_out() : verdict.refusal).value());
   }
   Attempt next = attempt;
   if (!verdict.refusal && !next.tolerable) next.tolerable = attempt.row();

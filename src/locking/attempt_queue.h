@@ -4,7 +4,7 @@
 
 #include "check/row_verdict.h"
 #include "locking/project_locker.h"
-#include "locking/row_order.h"
+#include "locking/row_selector.h"
 
 namespace provision {
 
@@ -29,8 +29,7 @@ struct Attempt {
 class AttemptQueue {
  public:
   AttemptQueue(ProjectLocker locker, const RowSelector& selector,
-               const std::vector<Candidate>& rows, OrderTerms terms, LockOptions options,
-               Reporter& reporter);
+               const std::vector<Candidate>& rows, LockOptions options, Reporter& reporter);
 
   bool empty() const { return attempts_.empty(); }
   Attempt pop();
@@ -64,7 +63,6 @@ class AttemptQueue {
 
   ProjectLocker locker_;
   const RowSelector& selector_;
-  OrderTerms terms_;
   LockOptions options_;
   Reporter& reporter_;
   std::deque<Attempt> attempts_;

@@ -1,12 +1,10 @@
 #include "locking/project_locker.h"
 
-#include "locking/candidates.h"
 #include "rows/alternatives.h"
 #include "rows/host_fit.h"
 #include "rows/rows.h"
 #include "rows/selection.h"
 #include "session/probe.h"
-#include "solve/record_digests.h"
 #include "util/interrupt.h"
 
 namespace provision {
@@ -176,7 +174,7 @@ OrConflict<LockedRow> ProjectLocker::carry_out(const LockRequest& request,
     LockedRow locked = or_throw(lock_row(request, project_.manifest, services_));
     project_.require_stated_hashes(locked);
     locked.digest = candidate.digest;
-    add_record_digests(locked, request.precedents, services_.index_client);
+    services_.index_client.add_record_digests(locked, request.precedents);
     services_.lock_builds(locked, request.precedents, request.options);
     return locked;
   };

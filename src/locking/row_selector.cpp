@@ -1,7 +1,10 @@
 #include "locking/row_selector.h"
 
+#include "binary/gpu_check.h"
+#include "install/inventory.h"
 #include "rows/alternatives.h"
 #include "session/probe.h"
+#include "solve/pins.h"
 
 namespace provision {
 namespace {
@@ -9,6 +12,86 @@ namespace {
 bool uses_host_torch(const Manifest& manifest, const Lock& lock) {
   return manifest.host_torch || std::ranges::any_of(manifest.rows, &DeclaredRow::host_torch) ||
          std::ranges::any_of(lock.rows, &LockedRow::host_torch);
+}
+
+bool differ_only_in_pins(const Row& a, const Row& b) {
+  Key key = b.key;
+  key.gpu = a.key.gpu;
+  return key == a.key && a.pins.size() == b.pins.size() &&
+         (!a.declared || before(a.name, "/") == before(b.name, "/"));
+}
+
+/// That of its worst pin; nothing if one has not been read.
+std::optional<double> known_coverage(const Row& row, const Host& host, const Store& store) {
+  double least = 1;
+  for (const Pin& pin : row.pins) {
+    if (pin.key.gpu.empty()) continue;
+    const auto binaries = store.known_binaries(pin.sha256);
+    if (!binaries) return std::nullopt;
+    least = std::min(least, coverage_of(*binaries, host.gpu));
+  }
+  return least;
+}
+
+std::optional<double> coverage_after_fetching(const Candidate& candidate, const Host& host,
+                                              const LockServices& services) {
+  std::vector<const LockedRow*> known;
+  if (candidate.locked != nullptr) known.push_back(candidate.locked);
+  try {
+    lock_pins(candidate.row, known, services);
+  } catch (const Error& error) {
+    // The row's own turn will report it, if that comes.
+    if (error.code() == Code::failure) throw;
+    return std::nullopt;
+  }
+  return known_coverage(candidate.row, host, services.store);
+}
+
+/// A key names a GPU even if few of the build's kernels are for it. So if the best row has such a
+/// pin, the rows that differ from it only in their pins are ordered by how fully they serve the
+/// host's GPUs. `installed_row` stays first where finding out would take a download.
+void prefer_full_coverage(std::vector<Candidate>& rows, const Host& host,
+                          const LockServices& services, bool may_fetch,
+                          const std::string& installed_row) {
+  const auto end = std::ranges::find_if(
+      rows, [&](const Candidate& other) { return !differ_only_in_pins(rows[0].row, other.row); });
+  if (end - rows.begin() < 2 || host.gpu.gpus.empty()) return;
+  const auto installed = std::ranges::find(rows.begin(), end, installed_row,
+                                           [](const Candidate& each) { return each.row.name; });
+  auto best = rows.begin();
+  double fullest = -1;
+  for (auto row = rows.begin(); row != end && fullest < 1; ++row) {
+    auto coverage = known_coverage(row->row, host, services.store);
+    if (!coverage && installed != end) {
+      best = installed;
+      break;
+    }
+    if (!coverage && may_fetch) coverage = coverage_after_fetching(*row, host, services);
+    if (!coverage && row == rows.begin()) return;
+    if (coverage.value_or(-1) <= fullest) continue;
+    best = row;
+    fullest = *coverage;
+  }
+  std::rotate(rows.begin(), best, best + 1);
+}
+
+/// Where the lock cannot change, a row that it has may stand in for the best one: any when
+/// offline, and otherwise one that differs only in a Python that the manifest leaves open.
+void prefer_locked(std::vector<Candidate>& rows, const Project& project, bool offline) {
+  const auto dropped = [&](const Candidate& candidate) {
+    return project.lock.was_dropped(candidate.digest);
+  };
+  if (!std::ranges::all_of(rows, dropped)) std::erase_if(rows, dropped);
+  const Row best = rows[0].row;
+  const bool open_python =
+      !best.declared && project.manifest.pythons.empty() && best.pins_leave_python_open();
+  const auto stands_in = [&](const Candidate& candidate) {
+    Key key = candidate.row.key;
+    if (open_python) key.python = best.key.python;
+    return candidate.locked != nullptr && (offline || (!best.declared && key == best.key));
+  };
+  const auto found = std::ranges::find_if(rows, stands_in);
+  if (found != rows.end()) rows = std::vector{*found};
 }
 
 }  // namespace
@@ -54,7 +137,7 @@ OrConflict<std::vector<Candidate>> RowSelector::choose(const std::string& row) c
   const std::vector<Candidate> named = meant_for(host, row.empty() ? candidates : named_by(row));
   OrConflict<std::vector<Candidate>> fitting =
       fitting_rows(named, host, row.empty() ? terms : terms.named(), manifest_name);
-  if (!fitting && may_add_rows) {
+  if (!fitting && order.may_lock()) {
     std::vector<Candidate> missing = missing_alternatives(named, host, glibc_is_open);
     if (!missing.empty()) return missing;
   }
@@ -64,7 +147,7 @@ OrConflict<std::vector<Candidate>> RowSelector::choose(const std::string& row) c
   // A lock may have no row for the CPU yet. A torch that is there already stays.
   const Key& best = rows[0].key();
   const bool is_there = host.torch && refines(host.torch->key.backend, best.backend);
-  if (may_add_rows && host.wants_cpu && best.backend.is_cuda() && !is_there) {
+  if (order.may_lock() && host.wants_cpu && best.backend.is_cuda() && !is_there) {
     const std::vector<Candidate> missing = missing_alternatives({rows[0]}, host, glibc_is_open);
     rows.insert(rows.begin(), missing.begin(), missing.end());
   }
@@ -73,6 +156,21 @@ OrConflict<std::vector<Candidate>> RowSelector::choose(const std::string& row) c
 
 RowsFrom usual_rows_from(const Project& project) {
   return project.is_sealed_bundle() ? RowsFrom::lock : RowsFrom::manifest;
+}
+
+OrConflict<std::vector<Candidate>> RowSelector::rows_to_try(const Project& project,
+                                                            const Destination& destination,
+                                                            const LockServices& services,
+                                                            bool may_fetch) const {
+  OrConflict<std::vector<Candidate>> rows = choose(order.row);
+  if (!rows || rows->size() == 1) return rows;
+  const auto& environment = destination.environment();
+  prefer_full_coverage(*rows, host, services, may_fetch,
+                       environment ? State::of(*environment).row : "");
+  if (!order.may_lock()) prefer_locked(*rows, project, order.offline);
+  // Whoever holds to the lock wants that row or an error.
+  if (order.holds_to_lock) rows->resize(1);
+  return rows;
 }
 
 }  // namespace provision

@@ -3,6 +3,7 @@
 #include "locking/candidates.h"
 #include "rows/selection.h"
 #include "session/destination.h"
+#include "solve/lock_services.h"
 
 namespace provision {
 
@@ -19,8 +20,16 @@ struct RowSelector {
   /// The manifest states no glibc.
   bool glibc_is_open = false;
   FitTerms terms;
-  /// Where no row fits, `choose` gives alternatives that are not locked yet.
-  bool may_add_rows = false;
+  struct Order {
+    /// What `--row` says.
+    std::string row;
+    /// The lock must not change, as under `--locked` or `--frozen`.
+    bool holds_to_lock = true;
+    bool offline = false;
+
+    /// If so, `choose` gives alternatives that are not locked yet where no row fits.
+    bool may_lock() const { return !holds_to_lock && !offline; }
+  } order;
 
   /// `manifest` is the project's own, or a variation on it.
   static RowSelector of(Session& session, Project& project, const Manifest& manifest,
@@ -30,6 +39,12 @@ struct RowSelector {
   OrConflict<std::vector<Candidate>> choose(const std::string& row) const;
   /// The first of those, or else it throws.
   Candidate best(const std::string& row) const { return or_throw(choose(row))[0]; }
+  /// The rows that `apply` tries, in its order. Pins may have to be fetched, to learn how fully
+  /// they serve the GPUs.
+  OrConflict<std::vector<Candidate>> rows_to_try(const Project& project,
+                                                 const Destination& destination,
+                                                 const LockServices& services,
+                                                 bool may_fetch) const;
 
  private:
   std::vector<Candidate> named_by(const std::string& row) const;

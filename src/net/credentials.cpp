@@ -3,7 +3,6 @@
 #include "net/secrets.h"
 #include "util/cursor.h"
 #include "util/encoding.h"
-#include "util/error.h"
 #include "util/hash.h"
 #include "util/process.h"
 

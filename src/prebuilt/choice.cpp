@@ -291,8 +291,7 @@ std::vector<Choice> choices_for(const Situation& situation, const Supplies& supp
 std::vector<Prebuilt*> fitting_builds(const Situation& situation, const Supplies& supplies,
                                       const std::vector<Choice>& choices) {
   const std::vector<Shelf> shelves = shelves_of(supplies, situation);
-  std::vector<Key> torches;
-  for (const Choice& choice : choices) torches.push_back(choice.torch_key);
+  std::vector<Key> torches = each_of(choices, &Choice::torch_key);
   for (const Key& torch_key : possible_torches(situation.torch_request(), stated_keys(supplies)))
     add_unique(torches, torch_key);
 

@@ -15,9 +15,7 @@ constexpr size_t failures_to_keep_gpus = 3;
 constexpr size_t failures_that_cast_doubt = 3;
 
 Strings names_of(const Wants& wants) {
-  Strings names;
-  for (const Want& want : wants) names.push_back(want.name);
-  return names;
+  return each_of(wants, &Want::name);
 }
 
 /// A publisher builds one release with one CUDA for the same GPUs, as a rule. When several have

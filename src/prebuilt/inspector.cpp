@@ -1,6 +1,5 @@
 #include "prebuilt/inspector.h"
 
-#include "binary/finding_text.h"
 #include "binary/gpu_check.h"
 #include "binary/key_evidence.h"
 #include "check/gathered_check.h"

@@ -35,8 +35,7 @@ Strings ways_out_for(const Mismatch& blocker, const Supply& supply, Finder& find
                      const Project& project) {
   const std::string& name = blocker.subject;
   Strings hints;
-  Strings down;
-  for (const Source* source : finder.listings().unread(name)) down.push_back(source->name);
+  Strings down = each_of(finder.listings().unread(name), &Source::name);
   if (!down.empty()) {
     hints.push_back(
         fmt::format("{} could not be read: try again, or name a mirror with --source "
@@ -90,8 +89,7 @@ Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
                 const Finder::Outcome& outcome) {
   const Project& project = finder.project();
   const bool gave_up = outcome.gave_up;
-  Strings reasons;
-  for (const Mismatch& refusal : outcome.refused_torches) reasons.push_back(refusal.predicate());
+  Strings reasons = each_of(outcome.refused_torches, &Mismatch::predicate);
   reasons.resize(std::min<size_t>(reasons.size(), 3));
   const Supplies supplies = finder.supplies(wants, {situation});
   Situation lenient = situation;
@@ -132,8 +130,7 @@ Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
   if (hints.empty())
     hints.emplace_back("pin a build with `provision add URL`, or try another --python");
 
-  Strings names;
-  for (const Want& want : wants) names.push_back(want.name);
+  Strings names = each_of(wants, &Want::name);
   std::string message =
       names.size() == 1
           ? fmt::format("no build of {} serves {}", names[0], situation.name)

@@ -158,8 +158,7 @@ std::vector<Situations> interchangeable(const Situations& situations, const Mani
 }
 
 void narrow_situations(Situations& situations, const Key& key) {
-  Strings names;
-  for (const Situation& situation : situations) names.push_back(situation.name);
+  Strings names = each_of(situations, &Situation::name);
   for (Situation& situation : situations) {
     // With no pin and no declared row, nothing holds these.
     if (situation.declared != nullptr || !situation.row.pins.empty()) continue;

@@ -116,8 +116,7 @@ Sources sources_of(const Session& session, const Project& project) {
 const Source& source_named(const Sources& sources, const std::string& name,
                            std::string_view option) {
   if (const Source* source = find_named(sources, normalize_name(name))) return *source;
-  Strings names;
-  for (const Source& source : sources) names.push_back(source.name);
+  Strings names = each_of(sources, &Source::name);
   throw Error(Code::usage,
               fmt::format("{} names `{}`, which is no source{}", option, redact_urls(name),
                           did_you_mean(name, names)),

@@ -2,7 +2,6 @@
 
 #include "project/pin_parser.h"
 #include "spec/url.h"
-#include "util/error.h"
 
 namespace provision {
 

@@ -77,9 +77,7 @@ std::vector<const Toml*> Fields::list(const Toml& value) {
 }
 
 Strings Fields::texts(const Toml& value) {
-  Strings result;
-  for (const Toml* item : list(value)) result.push_back(item->text);
-  return result;
+  return each_of(list(value), &Toml::text);
 }
 
 std::string Fields::sha256(const Toml& value) {

@@ -5,7 +5,6 @@
 #include "project/pin_parser.h"
 #include "project/variables.h"
 #include "spec/key_scanner.h"
-#include "util/error.h"
 #include "util/text_file.h"
 
 namespace provision {

@@ -1,7 +1,6 @@
 #include "project/pixi_lock.h"
 
 #include "project/yaml.h"
-#include "spec/key_scanner.h"
 #include "spec/url.h"
 #include "util/error.h"
 

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "util/environ.h"
 #include "util/error.h"
 #include "util/hash.h"
 #include "util/text_file.h"

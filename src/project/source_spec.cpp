@@ -3,7 +3,6 @@
 #include "project/pin_parser.h"
 #include "spec/key_scanner.h"
 #include "spec/url.h"
-#include "util/error.h"
 
 namespace provision {
 namespace {

@@ -23,6 +23,18 @@ Backends cuda_majors() {
   return majors;
 }
 
+/// Those that this host's driver and GPUs can run.
+Backends cuda_majors_for(const Host& host) {
+  Backends majors = cuda_majors();
+  std::erase_if(majors, [&](const Backend& major) {
+    const auto is_dropped = [&](const GpuModel& gpu) {
+      return cuda_has_dropped(major.str(), gpu.capability);
+    };
+    return !host.gpu.driver_runs(major.version()) || std::ranges::any_of(host.gpu.gpus, is_dropped);
+  });
+  return majors;
+}
+
 std::set<std::string> names_of_rows(const std::vector<Candidate>& candidates) {
   std::set<std::string> names;
   for (const Candidate& candidate : candidates) names.insert(candidate.row.name);
@@ -71,17 +83,6 @@ std::vector<Alternative> alternatives_for(const Host& host, const Candidate& bas
 }
 
 }  // namespace
-
-Backends cuda_majors_for(const Host& host) {
-  Backends majors = cuda_majors();
-  std::erase_if(majors, [&](const Backend& major) {
-    const auto is_dropped = [&](const GpuModel& gpu) {
-      return cuda_has_dropped(major.str(), gpu.capability);
-    };
-    return !host.gpu.driver_runs(major.version()) || std::ranges::any_of(host.gpu.gpus, is_dropped);
-  });
-  return majors;
-}
 
 Row with_cuda_for(const Host& host, Row row) {
   const Backends majors = cuda_majors_for(host);

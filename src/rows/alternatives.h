@@ -8,8 +8,6 @@
 
 namespace provision {
 
-/// Those that this host's driver and GPUs can run, newest first.
-Backends cuda_majors_for(const Host& host);
 /// If the row leaves CUDA open and the host cannot run the newest, the row for the newest it can.
 Row with_cuda_for(const Host& host, Row row);
 

@@ -6,6 +6,28 @@
 namespace provision {
 namespace {
 
+/// What a locked row asks of a host, as far as the lock shows.
+struct HostNeeds {
+  /// The oldest driver's major version; empty if it needs none.
+  std::string driver;
+  std::string glibc;
+  /// The common GPUs that it is for.
+  Strings gpus;
+};
+
+HostNeeds needs_of(const LockedRow& row) {
+  HostNeeds needs{.glibc = row.glibc};
+  if (!row.key.backend.is_cuda()) return needs;
+  needs.driver = before(minimum_driver(row.key.backend.str()), ".");
+  const Candidate candidate{row_of(row, false), row.digest, &row};
+  for (const GpuModel& gpu : common_gpus()) {
+    const Host host{.platform = row.key.platform, .gpu = {{gpu}}};
+    if (!has_topic(mismatches_of(candidate, host), Mismatch::Topic::gpu))
+      needs.gpus.push_back(gpu.name);
+  }
+  return needs;
+}
+
 Strings absent_from(const Strings& list, Strings names) {
   std::erase_if(names, [&](const std::string& name) { return includes(list, name); });
   return names;
@@ -21,23 +43,10 @@ Strings state_needs(const HostNeeds& needs) {
 
 }  // namespace
 
-HostNeeds HostNeeds::of(const LockedRow& row) {
-  HostNeeds needs{.glibc = row.glibc};
-  if (!row.key.backend.is_cuda()) return needs;
-  needs.driver = before(minimum_driver(row.key.backend.str()), ".");
-  const Candidate candidate{row_of(row, false), row.digest, &row};
-  for (const GpuModel& gpu : common_gpus()) {
-    const Host host{.platform = row.key.platform, .gpu = {{gpu}}};
-    if (!has_topic(mismatches_of(candidate, host), Mismatch::Topic::gpu))
-      needs.gpus.push_back(gpu.name);
-  }
-  return needs;
-}
-
 Strings describe_host_needs(const LockedRow* before, const LockedRow& after) {
-  const HostNeeds now = HostNeeds::of(after);
+  const HostNeeds now = needs_of(after);
   if (before == nullptr) return state_needs(now);
-  const HostNeeds old = HostNeeds::of(*before);
+  const HostNeeds old = needs_of(*before);
   Strings lines;
   const auto compare = [&](const char* what, const std::string& from, const std::string& to) {
     if (from == to) return;

@@ -136,9 +136,7 @@ std::string how_to_pin(const Mismatch& mismatch) {
 }
 
 std::string joined(const Mismatches& mismatches, std::string_view separator) {
-  Strings predicates;
-  for (const Mismatch& mismatch : mismatches) predicates.push_back(mismatch.predicate());
-  return join(predicates, separator);
+  return join(each_of(mismatches, &Mismatch::predicate), separator);
 }
 
 std::string filled_in(const char* text, const Mismatch& mismatch) {

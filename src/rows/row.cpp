@@ -3,9 +3,7 @@
 namespace provision {
 
 std::string Row::describe_problems() const {
-  Strings texts;
-  for (const Mismatch& problem : problems) texts.push_back(problem.describe());
-  return join(texts, "; ");
+  return join(each_of(problems, &Mismatch::describe), "; ");
 }
 
 Strings Row::to_build() const {

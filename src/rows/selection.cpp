@@ -1,7 +1,6 @@
 #include "rows/selection.h"
 
 #include "rows/row_rank.h"
-#include "spec/fit.h"
 #include "spec/key_scanner.h"
 
 namespace provision {

@@ -224,9 +224,7 @@ Error no_torch_for(const TorchRequest& request, IndexClient& index_client) {
   Key build = request.key;
   build.gpu = {};
   for (const int gpu : request.gpus) build.gpu.cubin.push_back({gpu});
-  Strings known;
-  for (const Backend& variant : torch_cuda_variants(Version::of(request.key.torch)))
-    known.push_back(variant.str());
+  Strings known = each_of(torch_cuda_variants(Version::of(request.key.torch)), &Backend::str);
 
   Mismatches passed = torches_passed_over(request, index_client);
   std::erase_if(passed, [&](const Mismatch& file) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "spec/version.h"
-#include "util/text.h"
 
 namespace provision {
 namespace {

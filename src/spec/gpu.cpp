@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "spec/version.h"
 #include "util/cursor.h"
 
 namespace provision {
@@ -70,9 +69,7 @@ bool Arch::ptx_runs_on(int gpu) const {
 }
 
 Strings to_strings(const Archs& archs) {
-  Strings result;
-  for (const Arch& arch : archs) result.push_back(arch.str());
-  return result;
+  return each_of(archs, &Arch::str);
 }
 
 Archs to_archs(const Strings& texts) {

@@ -1,7 +1,6 @@
 #include "spec/key.h"
 
 #include "spec/torch.h"
-#include "util/error.h"
 
 namespace provision {
 

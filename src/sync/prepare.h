@@ -1,6 +1,5 @@
 #pragma once
 
-#include "check/gathered_check.h"
 #include "check/row_verdict.h"
 #include "sync/fetch.h"
 

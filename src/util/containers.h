@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,14 @@ template <class Range>
 auto* find_named(Range& range, std::string_view name) {
   const auto found = std::ranges::find_if(range, [&](auto& item) { return item.name == name; });
   return found == range.end() ? nullptr : &*found;
+}
+
+/// A field of each item, or what a function gives for it.
+template <class Range, class Field>
+auto each_of(const Range& range, const Field& field) {
+  std::vector<std::decay_t<decltype(std::invoke(field, *std::begin(range)))>> values;
+  for (const auto& item : range) values.push_back(std::invoke(field, item));
+  return values;
 }
 
 template <class T>

@@ -5,7 +5,6 @@
 #include <array>
 #include <cerrno>
 
-#include "util/error.h"
 #include "util/text.h"
 
 namespace provision {

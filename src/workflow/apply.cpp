@@ -1,7 +1,6 @@
 #include "workflow/apply.h"
 
 #include "session/python_install.h"
-#include "workflow/installation.h"
 
 namespace provision {
 namespace {
@@ -61,27 +60,26 @@ ApplyOptions completed(ApplyOptions options, const Project& project,
   return options;
 }
 
-Site site_for(const Row& row, Workspace& workspace, const Destination& destination, bool dry_run) {
-  Session& session = workspace.session;
+Site site_for(const Row& row, const Applying& applying) {
+  Session& session = applying.workspace.session;
+  const Destination& destination = applying.destination;
   const auto image = row.host_torch ? find_image(session, destination) : std::nullopt;
   if (const auto& existing = destination.environment()) return {*existing, image};
   if (image) return {Environment::venv(destination.prefix(), image->python), image};
-  if (dry_run) return {likely_venv(session, destination, row.key.python)};
+  if (applying.options.dry_run) return {likely_venv(session, destination, row.key.python)};
   require_writable(destination.prefix());
   return {Environment::venv(destination.prefix(),
-                            require_python(session, workspace.uv, row.key.python))};
+                            require_python(session, applying.workspace.uv, row.key.python))};
 }
 
 /// Nothing if another process has made the venv meanwhile.
-std::optional<Applied> install_first_that_works(AttemptQueue& queue, Workspace& workspace,
-                                                Destination& destination,
-                                                const RowSelector& selector,
-                                                const ApplyOptions& options) {
+std::optional<Applied> install_first_that_works(const Applying& applying) {
+  AttemptQueue& queue = applying.queue;
   while (!queue.empty()) {
     const Attempt attempt = queue.pop();
     // Its Python comes first, so that locking needs no other.
-    const OrConflict<Site> site = or_conflict(
-        [&] { return site_for(attempt.candidate.row, workspace, destination, options.dry_run); });
+    const OrConflict<Site> site =
+        or_conflict([&] { return site_for(attempt.candidate.row, applying); });
     if (!site) {
       queue.refuse(attempt, site.why());
       continue;
@@ -90,8 +88,7 @@ std::optional<Applied> install_first_that_works(AttemptQueue& queue, Workspace& 
       queue.lock(attempt);
       continue;
     }
-    std::optional<Installation> installation;
-    installation.emplace(workspace, destination, selector, queue, options, attempt);
+    std::optional<Installation> installation(std::in_place, applying, attempt);
     const OrConflict<RowVerdict> verdict =
         or_conflict([&] { return installation->examine(*site); });
     if (verdict && queue.accepts(attempt, *verdict)) return installation->finish();
@@ -113,15 +110,15 @@ std::optional<Applied> apply_to(Destination& destination, Workspace& workspace,
         Code::incompatible, "--require-gpu was given, and this host shows no GPU",
         "check `nvidia-smi`, CUDA_VISIBLE_DEVICES, and that the container was given the GPUs");
   options.install.check = options.install.check.for_project(project);
-  const OrderTerms terms{options.row, options.locked || options.frozen,
-                         session.settings.network.offline, !options.dry_run};
   selector.terms = {options.install.check.skipped, options.install.groups};
-  selector.may_add_rows = terms.may_lock();
+  selector.order = {options.row, options.locked || options.frozen,
+                    session.settings.network.offline};
 
   const ProjectLocker locker = workspace.locker();
-  const auto rows = or_throw(rows_to_try(selector, project, destination, locker.services(), terms));
-  AttemptQueue queue(locker, selector, rows, terms, options.lock, session.reporter);
-  auto applied = install_first_that_works(queue, workspace, destination, selector, options);
+  const auto rows =
+      or_throw(selector.rows_to_try(project, destination, locker.services(), !options.dry_run));
+  AttemptQueue queue(locker, selector, rows, options.lock, session.reporter);
+  auto applied = install_first_that_works({workspace, destination, selector, queue, options});
   if (applied && (!applied->installed.empty() || !applied->adopted.empty()))
     warn_if_gpu_unchecked(applied->key, selector.host, session.reporter);
   if (applied && applied->lock_written)

@@ -1,6 +1,5 @@
 #include "workflow/check.h"
 
-#include "check/row_judge.h"
 #include "rows/alternatives.h"
 #include "session/probe.h"
 #include "spec/cuda.h"

@@ -1,7 +1,6 @@
 #include "workflow/explain.h"
 
-#include "check/row_judge.h"
-#include "locking/row_order.h"
+#include "check/row_verdict.h"
 #include "session/probe.h"
 
 namespace provision {
@@ -40,7 +39,7 @@ void choose_by_binaries(Workspace& workspace, const Destination& destination,
             {.of = Mismatch::Of::row, .part = Part::binaries, .finding = finding});
     }
     // What `apply` would come to with other versions, only locking can show.
-    if (selector.may_add_rows && !verdict.limits.empty()) return;
+    if (selector.order.may_lock() && !verdict.limits.empty()) return;
     if (verdict.rules_out_family) ruled_out.insert(candidate.row.base_name());
   }
 }
@@ -53,10 +52,8 @@ Explanation explain(Workspace& workspace, const std::string& row, const CheckPol
   Explanation explanation{workspace.selector(destination, usual_rows_from(project))};
   RowSelector& selector = explanation.selector;
   const CheckPolicy policy = asked.for_project(project);
-  const OrderTerms terms{row, project.is_sealed_bundle(),
-                         workspace.session.settings.network.offline};
   selector.terms = {policy.skipped};
-  selector.may_add_rows = terms.may_lock();
+  selector.order = {row, project.is_sealed_bundle(), workspace.session.settings.network.offline};
   for (const Candidate& candidate : selector.candidates)
     explanation.mismatches[candidate.row.name] =
         mismatches_of(candidate, selector.host, selector.terms);
@@ -64,7 +61,7 @@ Explanation explain(Workspace& workspace, const std::string& row, const CheckPol
   std::vector<Candidate> rows;
   try {
     rows = or_throw(
-        rows_to_try(selector, project, destination, workspace.builder.lock_services(), terms));
+        selector.rows_to_try(project, destination, workspace.builder.lock_services(), false));
   } catch (const Error& error) {
     explanation.stop = error;
   }

@@ -2,9 +2,33 @@
 
 #include "locking/attempt_queue.h"
 #include "sync/prepare.h"
-#include "workflow/apply.h"
+#include "workflow/applied.h"
+#include "workflow/workspace.h"
 
 namespace provision {
+
+struct ApplyOptions {
+  std::string row;
+  bool locked = false;
+  bool frozen = false;
+  bool dry_run = false;
+  bool require_gpu = false;
+  bool break_system_packages = false;
+  bool test = false;
+  /// The groups that the environment has stay, beside those that are asked for.
+  bool keeps_groups = false;
+  InstallOptions install;
+  LockOptions lock;
+};
+
+/// What every attempt of one `apply` works with.
+struct Applying {
+  Workspace& workspace;
+  Destination& destination;
+  const RowSelector& selector;
+  AttemptQueue& queue;
+  const ApplyOptions& options;
+};
 
 /// Where a row would be installed.
 struct Site {
@@ -14,10 +38,9 @@ struct Site {
 };
 
 /// Takes one locked attempt through its steps. Only the last writes anything.
-class Installation {
+class Installation : Applying {
  public:
-  Installation(Workspace& workspace, Destination& destination, const RowSelector& selector,
-               const AttemptQueue& queue, const ApplyOptions& options, const Attempt& attempt);
+  Installation(const Applying& applying, const Attempt& attempt);
 
   /// Plans, fetches and checks. A dry run judges what is at hand.
   RowVerdict examine(const Site& site);
@@ -30,12 +53,7 @@ class Installation {
   void mind_existing_torch(const LockedRow& row);
   Strings test(const SyncPlan& plan);
 
-  Workspace& workspace_;
-  Session& session_;
-  Destination& destination_;
-  const RowSelector& selector_;
-  const AttemptQueue& queue_;
-  const ApplyOptions& options_;
+  Session& session_ = workspace.session;
   const Attempt& attempt_;
   /// With every group, and with those that are wanted.
   LockedRow whole_;

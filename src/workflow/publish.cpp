@@ -3,7 +3,6 @@
 #include "hosting/links.h"
 #include "prebuilt/listing_cache.h"
 #include "project/manifest_editor.h"
-#include "util/environ.h"
 #include "util/hash.h"
 
 namespace provision {

@@ -176,8 +176,7 @@ void RowView::require_edges(Reporter& reporter) const {
 
 const LockedPackage& RowView::require(const std::string& package, const Project& project) const {
   if (const LockedPackage* found = find_named(row.packages, package)) return *found;
-  Strings names;
-  for (const LockedPackage& each : row.packages) names.push_back(each.name);
+  Strings names = each_of(row.packages, &LockedPackage::name);
   Strings other_rows;
   for (const LockedRow& other : project.lock.rows) {
     if (find_named(other.packages, package) != nullptr) other_rows.push_back(other.name);

@@ -43,8 +43,7 @@ bool is_same_pin(const Pin& a, const Pin& b) {
 
 /// Those that a row had, and that no row has now.
 std::vector<Pin> replaced_pins(const std::vector<Move>& moves, const FoundPins& pins) {
-  std::vector<Pin> kept;
-  for (const FoundPin& found : pins) kept.push_back(found.pin);
+  std::vector<Pin> kept = each_of(pins, &FoundPin::pin);
   for (const Move& move : moves) {
     if (!move.to) append(kept, move.from->row.pins);
   }
