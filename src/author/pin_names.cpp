@@ -73,8 +73,9 @@ class NamePinner {
 
   bool is_ruled_out_by_marker(const std::string& name, const Situation& situation) const {
     const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
-    Requirements own = project_.requirements;
-    std::erase_if(own, [&](const Requirement& requirement) { return requirement.name != name; });
+    Requirements own = those(project_.requirements, [&](const Requirement& requirement) {
+      return requirement.name == name;
+    });
     return !own.empty() && std::ranges::none_of(own, [&](const Requirement& requirement) {
       return requirement.applies(markers);
     });

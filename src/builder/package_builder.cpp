@@ -1,7 +1,6 @@
 #include "builder/package_builder.h"
 
-#include "builder/git.h"
-#include "builder/sdist.h"
+#include "builder/checkout.h"
 #include "session/python_install.h"
 #include "util/hash.h"
 #include "util/interrupt.h"

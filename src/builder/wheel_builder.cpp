@@ -6,7 +6,7 @@
 #include "hosting/upload_place.h"
 #include "net/secrets.h"
 #include "project/manifest_editor.h"
-#include "solve/direct_packages.h"
+#include "solve/fixed_packages.h"
 #include "util/config.h"
 #include "util/replacement.h"
 

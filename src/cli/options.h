@@ -5,7 +5,6 @@
 #include "cli/command.h"
 #include "locking/project_locker.h"
 #include "project/scope.h"
-#include "solve/locker.h"
 #include "sync/sync_plan.h"
 
 namespace provision {

@@ -18,6 +18,13 @@ struct Examination {
   Strings tried;
   bool python_works = true;
 
+  /// Its torch, Python and platform.
+  Key key() const {
+    Key key = host.torch ? host.torch->key : Key{};
+    key.fill_from({.python = host.fixed_python, .platform = host.platform});
+    return key;
+  }
+
   enum class Depth { read, import };
 
   /// Of `--env`, `--system` or `--python`, else of the active environment, `.venv`, or the Python

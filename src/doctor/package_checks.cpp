@@ -209,9 +209,7 @@ std::vector<const Distribution*> in_effect(const std::vector<Distribution>& inst
   std::map<std::string, const Distribution*> chosen;
   for (const Distribution& distribution : installed)
     chosen.emplace(distribution.name, &distribution);
-  std::vector<const Distribution*> all;
-  for (const auto& [name, distribution] : chosen) all.push_back(distribution);
-  return all;
+  return each_of(std::views::values(chosen), std::identity());
 }
 
 Findings check_packages(const std::vector<Distribution>& installed,

@@ -8,12 +8,11 @@ namespace {
 Situation situation_in(const Examination& examination) {
   const Host& host = examination.host;
   Situation situation{.name = "this environment",
-                      .key = host.torch ? host.torch->key : Key{},
+                      .key = examination.key(),
                       .gpu = host.gpu,
                       .glibc = host.glibc,
                       .installed = host.torch,
                       .row = {.host_torch = true}};
-  situation.key.fill_from({.python = host.fixed_python, .platform = host.platform});
   if (host.torch && !host.torch->ngc_release.empty()) situation.key.torch = host.torch->ngc_release;
   if (situation.key.backend.excludes_cuda()) situation.gpu = {};
   situation.row.key = situation.key;

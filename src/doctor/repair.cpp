@@ -220,22 +220,15 @@ class RepairPlanner {
       const auto exact = Requirement::parse(fmt::format("{}=={}", name, metadata.version));
       if (exact && !why_it_stays(*distribution).empty()) request.constraints.push_back(*exact);
     }
-    request.row.key = key();
+    request.row.key = examination_.key();
     request.row.host_torch = keeps_unlisted_torch_;
     return lock_row(request, manifest_, services_);
-  }
-
-  Key key() const {
-    const Host& host = examination_.host;
-    Key key = host.torch ? host.torch->key : Key{};
-    key.fill_from({.python = host.fixed_python, .platform = host.platform});
-    return key;
   }
 
   /// With torch as an index has it, the solver knows which versions go with it. No index has an
   /// image's own.
   bool is_torch_on_an_index() const {
-    const Key wanted = key();
+    const Key wanted = examination_.key();
     const TorchRequest request{
         .key = wanted, .filter = {{wanted.python, wanted.platform, examination_.host.glibc}}};
     return !published_torches(request, services_.index_client, Search::until_best).empty();

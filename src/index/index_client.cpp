@@ -16,7 +16,6 @@ IndexClient::IndexClient(const Project& project, Indexes& indexes, Http& http, S
       indexes_(indexes),
       http_(http),
       store_(store),
-
       mirrors_(std::move(mirrors)) {
   for (const Pin& pin : project.manifest.pins) {
     Strings addresses{pin.origin.url()};
@@ -112,13 +111,10 @@ Metadata IndexClient::metadata(const Release& release) {
     if (!file.sha256.empty()) {
       if (auto known = store_.known_metadata(file.sha256)) return std::move(*known);
     }
-    std::optional<std::string> text;
-    if (!file.sha256.empty() && !store_.holds(file.sha256)) {
-      text = metadata_file(file);
-      if (!text) text = info_file_by_range(file.url, file.size, "METADATA");
-    } else if (file.sha256.empty()) {
-      text = info_file_by_range(file.url, file.size, "METADATA");
-    }
+    const bool is_hashed = !file.sha256.empty();
+    const bool is_at_hand = is_hashed && store_.holds(file.sha256);
+    std::optional<std::string> text = is_hashed && !is_at_hand ? metadata_file(file) : std::nullopt;
+    if (!text && !is_at_hand) text = info_file_by_range(file.url, file.size, "METADATA");
     if (!text)
       text = store_.wheel({release.name, file.sha256, file.size, {file.url}}).info_file("METADATA");
     Metadata metadata = Metadata::parse(*text);

@@ -82,10 +82,8 @@ IndexFiles Namesakes::files_on(const OtherIndex& index, const std::string& name)
   if (index.kind != Kind::links) return read_page(index, name);
   const std::lock_guard guard(reading_links_);
   if (!links_.contains(index.url.shown())) links_[index.url.shown()] = read_page(index, name);
-  IndexFiles files;
-  std::ranges::copy_if(links_.at(index.url.shown()), std::back_inserter(files),
-                       [&](const IndexFile& file) { return version_in(file, name).has_value(); });
-  return files;
+  return those(links_.at(index.url.shown()),
+               [&](const IndexFile& file) { return version_in(file, name).has_value(); });
 }
 
 IndexFiles Namesakes::read_page(const OtherIndex& index, const std::string& name) {

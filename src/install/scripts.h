@@ -2,7 +2,6 @@
 
 // Scripts that start an environment's Python, whatever its path holds.
 
-#include "util/files.h"
 #include "wheel/metadata.h"
 
 namespace provision {

@@ -91,8 +91,7 @@ void AttemptQueue::lock_family(const Attempt& attempt) {
   const Row& best = fitting->front().row;
   const bool waits =
       base.row.declared && best.name != base.row.name && has_row_for(best.alternative);
-  std::vector<Attempt> members;
-  for (const Candidate& member : *fitting) members.push_back({member});
+  const auto members = each_of(*fitting, [](const Candidate& member) { return Attempt{member}; });
   attempts_.insert(waits ? attempts_.end() : attempts_.begin(), members.begin(), members.end());
   if (waits)
     refuse(attempt,

@@ -91,17 +91,16 @@ Requirements about_torch(const Project& project) {
   append(all, project.requirements);
   append(all, project.constraints);
   for (const auto& [name, group] : project.manifest.groups) append(all, group);
-  std::erase_if(all, [](const Requirement& each) {
-    return each.name != "torch" && !is_torch_companion(each.name);
+  return those(all, [](const Requirement& each) {
+    return each.name == "torch" || is_torch_companion(each.name);
   });
-  return all;
 }
 
 void follow_requirements(std::vector<Candidate>& candidates, const Project& project) {
   const bool overridden = find_named(project.manifest.overrides, "torch") != nullptr;
   const Requirements naming_variants = about_torch(project);
-  Requirements of_torch = project.requirements;
-  std::erase_if(of_torch, [](const Requirement& each) { return each.name != "torch"; });
+  Requirements of_torch =
+      those(project.requirements, [](const Requirement& each) { return each.name == "torch"; });
   std::set<std::string> names;
   for (const Candidate& candidate : candidates) names.insert(candidate.row.name);
   for (Candidate& candidate : candidates) {

@@ -81,6 +81,11 @@ Strings removed_rows(const Lock& before, const Lock& after) {
   return removed;
 }
 
+std::vector<LockedRow> family_in_lock(const Candidate& base) {
+  return each_of(with_alternatives({base}),
+                 [](const Candidate& member) { return member.locked->renamed(member.row.name); });
+}
+
 /// A new lock, as it is put together row by row.
 class NewLock {
  public:
@@ -304,12 +309,9 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
       lock.carry_over(candidate);
       continue;
     }
-    if (candidate.locked != nullptr && !may_move(candidate, options, limits_)) {
-      for (const Candidate& member : with_alternatives({candidate}))
-        lock.add(member, member.locked->renamed(member.row.name));
-      continue;
-    }
-    OrConflict<std::vector<LockedRow>> family = lock_family(candidate, lock.precedents(), options);
+    const bool stays = candidate.locked != nullptr && !may_move(candidate, options, limits_);
+    OrConflict<std::vector<LockedRow>> family =
+        stays ? family_in_lock(candidate) : lock_family(candidate, lock.precedents(), options);
     if (family) {
       for (LockedRow& member : *family) {
         const Candidate own =
@@ -333,23 +335,6 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
   require_upgraded_names_exist(outcome.lock, options);
   outcome.differs = outcome.lock.str() != project_.lock_bytes;
   return outcome;
-}
-
-/// The row, and after it the alternatives that it has.
-std::vector<LockedRow> ProjectLocker::fresh_members(const Candidate& base,
-                                                    const Precedents& precedents,
-                                                    StaleRows stale) const {
-  if (base.locked == nullptr && stale == StaleRows::refuse) {
-    throw Error(Code::stale,
-                fmt::format("the row {} is stale, or is not in {}", base.row.name,
-                            project_.location.lock_name()),
-                "run `provision lock`");
-  }
-  if (base.locked == nullptr) return or_throw(lock_family(base, precedents, {}));
-  std::vector<LockedRow> family;
-  for (const Candidate& member : with_alternatives({base}))
-    family.push_back(member.locked->renamed(member.row.name));
-  return family;
 }
 
 /// Adds the member of a family that the host would take.
@@ -397,7 +382,15 @@ FreshRows ProjectLocker::fresh_rows(const Strings& names, StaleRows stale,
   Precedents precedents(project_.lock);
   for (const Candidate& candidate : chosen) {
     if (!seen.insert(candidate.row.name).second) continue;
-    const std::vector<LockedRow> family = fresh_members(candidate, precedents, stale);
+    if (candidate.locked == nullptr && stale == StaleRows::refuse) {
+      throw Error(Code::stale,
+                  fmt::format("the row {} is stale, or is not in {}", candidate.row.name,
+                              project_.location.lock_name()),
+                  "run `provision lock`");
+    }
+    const std::vector<LockedRow> family = candidate.locked == nullptr
+                                              ? or_throw(lock_family(candidate, precedents, {}))
+                                              : family_in_lock(candidate);
     choose_member(with_family(candidate, family), host_of, fresh);
     for (const LockedRow& row : family) {
       if (row.text.empty()) fresh.unsaved.push_back(row);

@@ -72,8 +72,6 @@ class ProjectLocker {
   OrConflict<LockedRow> carry_out(const LockRequest& request, const Candidate& candidate) const;
   std::optional<LockedRow> lock_spare(LockRequest request, const Candidate& candidate) const;
   void choose_member(const Candidate& base, const HostOf& host_of, FreshRows& fresh) const;
-  std::vector<LockedRow> fresh_members(const Candidate& base, const Precedents& precedents,
-                                       StaleRows stale) const;
 
   Session& session_;
   Project& project_;

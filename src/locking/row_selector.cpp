@@ -4,15 +4,10 @@
 #include "install/inventory.h"
 #include "rows/alternatives.h"
 #include "session/probe.h"
-#include "solve/pins.h"
+#include "solve/fixed_packages.h"
 
 namespace provision {
 namespace {
-
-bool uses_host_torch(const Manifest& manifest, const Lock& lock) {
-  return manifest.host_torch || std::ranges::any_of(manifest.rows, &DeclaredRow::host_torch) ||
-         std::ranges::any_of(lock.rows, &LockedRow::host_torch);
-}
 
 bool differ_only_in_pins(const Row& a, const Row& b) {
   Key key = b.key;
@@ -103,7 +98,8 @@ RowSelector RowSelector::of(Session& session, Project& project, const Manifest& 
                 fmt::format("{} does not exist, or has no rows", project.location.lock_name()),
                 "run `provision lock`");
 
-  ProbeScope scope{.image_torch = uses_host_torch(manifest, project.lock)};
+  ProbeScope scope{.image_torch = manifest.keeps_host_torch() ||
+                                  std::ranges::any_of(project.lock.rows, &LockedRow::host_torch)};
   RowSelector selector{.from = from,
                        .manifest_name = manifest.name,
                        .glibc_is_open = manifest.glibc.empty(),

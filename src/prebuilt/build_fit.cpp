@@ -50,7 +50,10 @@ Mismatches mismatches_here(const Prebuilt& build, const Want& want, const Situat
     if (!versions.allows(build.full_version))
       found.push_back(of_build(Part::version, "", versions.str()));
   }
-  if (build.file.yanked && !want.names_exactly(build.version)) note(Part::yanked);
+  const auto names_it = [&](const Specifier& versions) {
+    return versions.exact().value_or(Version{}).without_local() == build.version;
+  };
+  if (build.file.yanked && std::ranges::none_of(want.versions, names_it)) note(Part::yanked);
   if (!build.key.platform.empty() && build.key.platform != key.platform) note(Part::platform);
   if (!refines(key.python, build.key.python)) {
     note(Part::python);

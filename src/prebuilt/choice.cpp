@@ -83,9 +83,7 @@ class Shelf {
     }
     std::ranges::stable_sort(ranked,
                              [](const auto& a, const auto& b) { return a.first > b.first; });
-    std::vector<Prebuilt*> builds;
-    for (const auto& entry : ranked) builds.push_back(entry.second);
-    return builds;
+    return each_of(std::views::values(ranked), std::identity());
   }
 
  private:
@@ -283,9 +281,7 @@ std::vector<Choice> choices_for(const Situation& situation, const Supplies& supp
     if (const auto choice = choice_at(torch_key, shelves, situation, preference))
       ranked.emplace(rank_of(*choice, situation, preference), *choice);
   }
-  std::vector<Choice> choices;
-  for (auto& entry : ranked) choices.push_back(std::move(entry.second));
-  return choices;
+  return each_of(std::views::values(ranked), std::identity());
 }
 
 std::vector<Prebuilt*> fitting_builds(const Situation& situation, const Supplies& supplies,

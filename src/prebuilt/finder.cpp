@@ -14,10 +14,6 @@ constexpr size_t usual_failures = 12;
 constexpr size_t failures_to_keep_gpus = 3;
 constexpr size_t failures_that_cast_doubt = 3;
 
-Strings names_of(const Wants& wants) {
-  return each_of(wants, &Want::name);
-}
-
 /// A publisher builds one release with one CUDA for the same GPUs, as a rule. When several have
 /// lacked this one, the rest are tried last.
 void doubt_siblings(const std::vector<const Prebuilt*>& failed, const Supplies& supplies,
@@ -104,9 +100,10 @@ bool Finder::is_in_own_sources(const std::string& name, const Situations& situat
 }
 
 Supplies Finder::supplies(const Wants& wants, const Situations& situations, Community community) {
-  listings_.read(names_of(wants), situations, [&](const Source& source, const std::string& name) {
-    return may_use(source, *find_named(wants, name), community);
-  });
+  listings_.read(each_of(wants, &Want::name), situations,
+                 [&](const Source& source, const std::string& name) {
+                   return may_use(source, *find_named(wants, name), community);
+                 });
   Supplies all;
   for (const Want& want : wants) {
     Supply& supply = all.emplace_back(Supply{&want});
@@ -257,7 +254,7 @@ std::optional<Choice> Finder::completed(const Choice& choice, const Situation& s
 Finder::Outcome Finder::first_with_a_torch(const std::vector<Choice>& choices,
                                            const Situation& situation, const Wants& wants) {
   using Kind = TorchSupply::Verdict::Kind;
-  Strings pinned = names_of(wants);
+  Strings pinned = each_of(wants, &Want::name);
   for (const Pin& pin : project_.manifest.pins) add_unique(pinned, pin.name);
   std::erase(pinned, "torch");
   Outcome outcome;
@@ -302,7 +299,7 @@ bool Finder::read_further(const std::optional<Choice>& best, const Situation& si
     }
     return !is_past;
   };
-  return listings_.read_further(names_of(wants), is_worth);
+  return listings_.read_further(each_of(wants, &Want::name), is_worth);
 }
 
 std::vector<const Prebuilt*> Finder::review(const Choice& choice, const Situation& situation,

@@ -81,12 +81,10 @@ std::optional<Distribution> installed_torch_for(const Situation& situation, cons
 }  // namespace
 
 bool Inspector::learn(const Choice& choice, const Situation& situation, Depth depth) {
-  const auto those = [&](const auto& holds) {
-    std::vector<Prebuilt*> builds;
-    std::ranges::copy_if(choice.builds, std::back_inserter(builds), [&](const Prebuilt* build) {
+  const auto builds_that = [&](const auto& holds) {
+    return those(choice.builds, [&](const Prebuilt* build) {
       return !build->is_taken_as_stated && holds(*build);
     });
-    return builds;
   };
   const auto for_each = [&](const std::vector<Prebuilt*>& builds, const auto& step) {
     parallel_for(builds.size(), session_.resources.threads(4),
@@ -97,7 +95,7 @@ bool Inspector::learn(const Choice& choice, const Situation& situation, Depth de
   const auto hides_torch = [](const Prebuilt& build) {
     return build.known == Known::address && build.key.torch.empty() && build.pin == nullptr;
   };
-  if (for_each(those(hides_torch),
+  if (for_each(builds_that(hides_torch),
                [&](Prebuilt& build) { read_metadata(build, situation, depth); }))
     return true;
 
@@ -105,10 +103,10 @@ bool Inspector::learn(const Choice& choice, const Situation& situation, Depth de
     const bool at_hand = !build.file.sha256.empty() && session_.store.holds(build.file.sha256);
     return build.known != Known::binaries && (depth == Depth::binaries || at_hand);
   };
-  if (for_each(those(is_unread), [&](Prebuilt& build) { read_binaries(build, situation); }))
+  if (for_each(builds_that(is_unread), [&](Prebuilt& build) { read_binaries(build, situation); }))
     return true;
 
-  const auto unchecked = those([&](const Prebuilt& build) {
+  const auto unchecked = builds_that([&](const Prebuilt& build) {
     return depth == Depth::binaries && build.name != "torch" && !includes(skipped_, build.name) &&
            !build.verdicts.contains(verdict_id(choice.torch_key, situation));
   });

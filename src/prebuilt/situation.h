@@ -68,8 +68,6 @@ struct Want {
   bool frozen = false;
   /// Sources that may serve it although they are the community's.
   Strings trusted;
-
-  bool names_exactly(const Version& version) const;
 };
 
 using Wants = std::vector<Want>;

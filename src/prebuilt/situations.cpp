@@ -101,9 +101,7 @@ Manifest manifest_without(const Project& project, const Strings& left_out, const
 Here Here::of(Session& session, const Project& project) {
   const Manifest& manifest = project.manifest;
   const Destination destination(session, project.location, Destination::Access::look);
-  const bool keeps_torch =
-      manifest.host_torch || std::ranges::any_of(manifest.rows, &DeclaredRow::host_torch);
-  Here here{probe_host(session, destination, {.image_torch = keeps_torch})};
+  Here here{probe_host(session, destination, {.image_torch = manifest.keeps_host_torch()})};
   here.python = here.host.fixed_python;
   if (here.python.empty() && manifest.host_torch) here.python = here.host.image_python;
   if (here.python.empty() && !here.host.pythons.empty()) here.python = here.host.pythons[0];

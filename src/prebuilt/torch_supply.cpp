@@ -14,16 +14,16 @@ const Prebuilt* torch_among(const Choice& choice) {
   return found == choice.builds.end() ? nullptr : *found;
 }
 
-bool has_own_torch(const Situation& situation, const Choice& choice) {
-  return situation.row.host_torch || find_named(situation.row.pins, "torch") != nullptr ||
-         includes(situation.row.without, "torch") || torch_among(choice) != nullptr;
-}
-
-/// Whether torch is any concern of the builds, or of the row.
-bool involves_torch(const Choice& choice) {
-  return !choice.key.torch.empty() || std::ranges::any_of(choice.builds, [](const Prebuilt* build) {
+/// Whether the builds, or the row, need a torch from an index.
+bool needs_torch(const Situation& situation, const Choice& choice) {
+  const auto uses_torch = [](const Prebuilt* build) {
     return build->links_torch || !build->torch_ranges.empty();
-  });
+  };
+  if (situation.torch_request().is_given || includes(situation.row.without, "torch") ||
+      torch_among(choice) != nullptr)
+    return false;
+  return !choice.key.torch.empty() || choice.builds.empty() ||
+         std::ranges::any_of(choice.builds, uses_torch);
 }
 
 }  // namespace
@@ -78,15 +78,8 @@ TorchSupply::Verdict TorchSupply::on_index(const Situation& situation, const Cho
   // A torch that the row has already is the user's to answer for.
   const bool is_given = !situation.key.torch.empty() && !situation.key.torch_or_higher &&
                         situation.key.torch == situation.row.key.torch;
-  if (is_given || has_own_torch(situation, choice) ||
-      (!involves_torch(choice) && !choice.builds.empty()))
-    return {};
+  if (is_given || !needs_torch(situation, choice)) return {};
   return look_up(situation, choice).verdict;
-}
-
-std::string TorchSupply::version_of(const Situation& situation, const Choice& choice) {
-  const auto& build = look_up(situation, choice).build;
-  return build ? build->version().str() : "";
 }
 
 std::optional<LockedPackage> TorchSupply::package_of(const Situation& situation,
@@ -108,7 +101,7 @@ std::optional<LockedPackage> TorchSupply::package_of(const Situation& situation,
                          .mirrors = pin->mirrors};
   }
   if (situation.row.host_torch) return std::nullopt;
-  const auto& build = look_up(situation, choice).build;
+  const auto& build = build_of(situation, choice);
   return build ? std::optional(index_client_.lock_entry(build->release)) : std::nullopt;
 }
 
@@ -135,9 +128,7 @@ TorchSupply::Verdict TorchSupply::with_requirements(const Situation& situation,
                           std::ranges::any_of(locker_.project().all_requirements(), is_other);
   const bool stays = !situation.row.key.torch_series().empty() &&
                      torch_agrees(situation.row.key, choice.torch_key);
-  if (!has_others || stays || has_own_torch(situation, choice) ||
-      (!involves_torch(choice) && !choice.builds.empty()))
-    return {};
+  if (!has_others || stays || !needs_torch(situation, choice)) return {};
 
   const Key& torch_key = choice.torch_key;
   const Rehearsed& alone =

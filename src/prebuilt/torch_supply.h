@@ -27,8 +27,10 @@ class TorchSupply {
   Verdict with_requirements(const Situation& situation, const Choice& choice,
                             const Strings& pinned);
 
-  /// The version that an index has of it; empty if that is not known.
-  std::string version_of(const Situation& situation, const Choice& choice);
+  /// What an index has of it, if that is known.
+  const std::optional<TorchBuild>& build_of(const Situation& situation, const Choice& choice) {
+    return look_up(situation, choice).build;
+  }
   /// Its entry in a lock. Nothing if no index is known to have it.
   std::optional<LockedPackage> package_of(const Situation& situation, const Choice& choice);
 

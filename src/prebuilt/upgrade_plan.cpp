@@ -23,10 +23,6 @@ bool is_older_twin(const Situation& situation, const Situations& all) {
          });
 }
 
-bool is_called(const Situation& situation, const std::string& row) {
-  return row.empty() || situation.row.name == row || situation.row.name.starts_with(row + "/");
-}
-
 }  // namespace
 
 UpgradePlanner::UpgradePlanner(Finder& finder, UpgradeRequest request)
@@ -47,7 +43,7 @@ UpgradePlanner::UpgradePlanner(Finder& finder, UpgradeRequest request)
   }
   Strings rows;
   for (const Situation& situation : situations_) rows.push_back(situation.row.name);
-  const auto is_named = [&](const Situation& each) { return is_called(each, request_.row); };
+  const auto is_named = [&](const Situation& each) { return each.row.is_called(request_.row); };
   if (std::ranges::none_of(situations_, is_named)) {
     throw Error(Code::usage, fmt::format("there is no row `{}`", request_.row),
                 fmt::format("the rows are {}", join_some(rows, 30)));
@@ -119,8 +115,8 @@ std::vector<const Situation*> UpgradePlanner::movers() const {
   Version newest;
   for (const Situation& situation : situations_) {
     const Row& row = situation.row;
-    if (!is_called(situation, request_.row) || row.host_torch || series_of_row(situation).empty() ||
-        (row.key.is_snapshot() && request_.key.torch.empty()))
+    if (!situation.row.is_called(request_.row) || row.host_torch ||
+        series_of_row(situation).empty() || (row.key.is_snapshot() && request_.key.torch.empty()))
       continue;
     all.push_back(&situation);
     newest = std::max(newest, series_of_row(situation));
@@ -202,7 +198,7 @@ std::vector<UpgradePlanner::Move> UpgradePlanner::plan() {
       request_.key.torch.empty() ? move_to_newest(movers()) : move_as_asked(movers());
   for (const Situation& situation : situations_) {
     if (std::ranges::find(moves, &situation, &Move::from) != moves.end()) continue;
-    const bool is_named = is_called(situation, request_.row);
+    const bool is_named = situation.row.is_called(request_.row);
     moves.push_back({&situation, is_named ? finder_.settle(situation, wants_of(situation))
                                           : Finder::Outcome{}});
   }

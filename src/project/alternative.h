@@ -1,7 +1,6 @@
 #pragma once
 
 #include "spec/backend.h"
-#include "util/text.h"
 
 namespace provision {
 

@@ -10,7 +10,6 @@
 #include "spec/url.h"
 #include "util/environ.h"
 #include "util/error.h"
-#include "util/files.h"
 
 namespace provision {
 
@@ -102,6 +101,9 @@ struct Manifest {
   /// None if there is no such group or row.
   Requirements requirements_in(const Scope& scope) const;
 
+  bool keeps_host_torch() const {
+    return host_torch || std::ranges::any_of(rows, &DeclaredRow::host_torch);
+  }
   /// The index that has claimed a package; empty if none has.
   std::string index_of(const std::string& package) const;
   /// That index, or else PyPI.

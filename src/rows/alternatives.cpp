@@ -25,14 +25,12 @@ Backends cuda_majors() {
 
 /// Those that this host's driver and GPUs can run.
 Backends cuda_majors_for(const Host& host) {
-  Backends majors = cuda_majors();
-  std::erase_if(majors, [&](const Backend& major) {
+  return those(cuda_majors(), [&](const Backend& major) {
     const auto is_dropped = [&](const GpuModel& gpu) {
       return cuda_has_dropped(major.str(), gpu.capability);
     };
-    return !host.gpu.driver_runs(major.version()) || std::ranges::any_of(host.gpu.gpus, is_dropped);
+    return host.gpu.driver_runs(major.version()) && std::ranges::none_of(host.gpu.gpus, is_dropped);
   });
-  return majors;
 }
 
 std::set<std::string> names_of_rows(const std::vector<Candidate>& candidates) {
@@ -137,10 +135,9 @@ std::vector<Candidate> with_alternatives(const std::vector<Candidate>& bases) {
 
 std::vector<Candidate> without_alternatives(std::vector<Candidate> candidates) {
   const std::set<std::string> names = names_of_rows(candidates);
-  std::erase_if(candidates, [&](const Candidate& candidate) {
-    return !candidate.row.alternative.empty() && names.contains(candidate.row.base_name());
+  return those(std::move(candidates), [&](const Candidate& candidate) {
+    return candidate.row.alternative.empty() || !names.contains(candidate.row.base_name());
   });
-  return candidates;
 }
 
 Candidate with_family(Candidate base, const std::vector<LockedRow>& family) {

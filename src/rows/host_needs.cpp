@@ -28,9 +28,8 @@ HostNeeds needs_of(const LockedRow& row) {
   return needs;
 }
 
-Strings absent_from(const Strings& list, Strings names) {
-  std::erase_if(names, [&](const std::string& name) { return includes(list, name); });
-  return names;
+Strings absent_from(const Strings& list, const Strings& names) {
+  return those(names, [&](const std::string& name) { return !includes(list, name); });
 }
 
 Strings state_needs(const HostNeeds& needs) {

@@ -2,10 +2,6 @@
 
 namespace provision {
 
-std::string Row::describe_problems() const {
-  return join(each_of(problems, &Mismatch::describe), "; ");
-}
-
 Strings Row::to_build() const {
   Strings names;
   for (const Pin& pin : pins) {

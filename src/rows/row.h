@@ -29,7 +29,13 @@ struct Row {
   Alternative alternative;
 
   bool is_complete() const { return problems.empty(); }
-  std::string describe_problems() const;
+  std::string describe_problems() const {
+    return join(each_of(problems, &Mismatch::describe), "; ");
+  }
+  /// Any row is, where `wanted` is empty.
+  bool is_called(const std::string& wanted) const {
+    return wanted.empty() || name == wanted || name.starts_with(wanted + "/");
+  }
   std::string base_name() const { return alternative.base_name_of(name); }
 
   /// The packages whose pin is only a placeholder for a build.

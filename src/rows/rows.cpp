@@ -212,20 +212,15 @@ class Deriver {
   Key required_torch_;
 };
 
-/// Empty if the row is complete, and was not tried and found unsolvable.
-std::string why_unusable(const Row& row, const std::map<std::string, std::string>& unsolved) {
-  const auto found = unsolved.find(row.name);
-  return found == unsolved.end() ? row.describe_problems() : found->second;
-}
-
 std::string why_unused(const Pin& pin, const Manifest& manifest, const std::vector<Row>& rows,
                        const std::map<std::string, std::string>& unsolved) {
   std::string why =
       manifest.rows.empty() ? "its key fits no torch build" : "no declared row fits its key";
   for (const Row& row : rows) {
     if (unfit_part_of(pin, row.key) && row.key.str() != pin.key.str()) continue;
-    if (const std::string trouble = why_unusable(row, unsolved); !trouble.empty())
-      return fmt::format("for {}, {}", row.name, trouble);
+    const std::string trouble =
+        unsolved.contains(row.name) ? unsolved.at(row.name) : row.describe_problems();
+    if (!trouble.empty()) return fmt::format("for {}, {}", row.name, trouble);
     why = includes(row.without, pin.name) ? fmt::format("{} goes without it", row.name)
                                           : fmt::format("another build fits {} better", row.name);
   }

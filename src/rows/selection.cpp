@@ -1,12 +1,108 @@
 #include "rows/selection.h"
 
-#include "rows/row_rank.h"
 #include "spec/key_scanner.h"
+#include "spec/torch.h"
 
 namespace provision {
 namespace {
 
 constexpr size_t most_listed = 30;
+
+/// Which of the rows that fit a host is taken. Greater is better, and an earlier field counts for
+/// more.
+struct RowRank {
+  bool names_torch = false;
+  /// The environment has this torch already.
+  bool torch_installed = false;
+  bool python_present = false;
+  /// A CPU alternative is there only when it is wanted. Others are for when their base row fails.
+  enum class Standing { other_alternative, base, cpu_alternative } standing = Standing::base;
+  /// With the driver unknown, the older CUDA major runs on more hosts, whatever its torch.
+  int64_t portability = 0;
+  Version torch;
+  Version cuda;
+  /// Its pins were built with this very patch of torch.
+  bool exact_torch = false;
+  /// Its ABI is that of the official build, or is not stated.
+  bool usual_abi = false;
+  /// Neither it nor the host has a GPU.
+  bool suits_no_gpu = false;
+  /// How many pins it has, beside those that are still to be built.
+  size_t wheels = 0;
+  /// The newest target whose machine code a GPU of the host runs.
+  int native_target = 0;
+  /// Less for each target: a build for fewer GPUs is the more specific.
+  int64_t narrowness = 0;
+  /// Where the pins leave Python open, the lock's choice stands.
+  bool python_locked = false;
+  /// Zero for the Python in use, and less for each one further down the host's list.
+  int64_t python_precedence = 0;
+  Version python;
+
+  static RowRank of(const Candidate& candidate, const Host& host);
+  auto operator<=>(const RowRank&) const = default;
+};
+
+int newest_native_target(const Key& key, const GpuHost& host) {
+  int newest = 0;
+  for (const GpuModel& gpu : host.gpus) {
+    for (const Arch& arch : key.gpu.cubin) {
+      if (arch.cubin_runs_on(gpu.capability)) newest = std::max(newest, arch.number);
+    }
+  }
+  return newest;
+}
+
+RowRank::Standing standing_of(const Alternative& alternative) {
+  if (alternative.empty()) return RowRank::Standing::base;
+  return alternative.backend.is_cpu() ? RowRank::Standing::cpu_alternative
+                                      : RowRank::Standing::other_alternative;
+}
+
+/// "NAME" for the variant "NAME/…" of a declared row. Derived rows are all of one group.
+std::string group_of(const Row& row) {
+  return row.declared ? before(row.name, "/") : "";
+}
+
+RowRank RowRank::of(const Candidate& candidate, const Host& host) {
+  const Key& key = candidate.key();
+  const Row& row = candidate.row;
+  const auto python = std::ranges::find(host.pythons, key.python);
+  const Version cuda = key.backend.is_cuda() ? key.backend.version() : Version{};
+  const bool driver_unknown = host.gpu.cuda.empty() && host.gpu.driver.empty();
+  const auto official_abi = torch_cxx11abi(Version::of(key.torch), key.backend, key.platform);
+  return {.names_torch = !key.torch.empty() || !key.backend.empty(),
+          .torch_installed = host.torch && !key.torch.empty() &&
+                             refines(host.torch->key.torch, key.torch) &&
+                             refines(host.torch->key.backend, key.backend),
+          .python_present = python != host.pythons.end(),
+          .standing = standing_of(row.alternative),
+          .portability =
+              driver_unknown && row.alternative.empty() ? -static_cast<int64_t>(cuda.part(0)) : 0,
+          .torch = Version::of(key.torch),
+          .cuda = cuda,
+          .exact_torch = refines(key.torch, row.key.torch) || row.key.torch_or_higher,
+          .usual_abi = !key.cxx11abi || !official_abi || official_abi == key.cxx11abi,
+          .suits_no_gpu = host.gpu.gpus.empty() && key.gpu.empty(),
+          .wheels = row.pins.size() - row.to_build().size(),
+          .native_target = newest_native_target(key, host.gpu),
+          .narrowness = -static_cast<int64_t>(key.gpu.cubin.size()),
+          .python_locked = candidate.locked != nullptr && row.pins_leave_python_open(),
+          .python_precedence = host.pythons.begin() - python,
+          .python = key.python.number()};
+}
+
+/// Declared rows keep their order, and only the variants of one of them are ranked.
+void sort_best_first(std::vector<const Candidate*>& rows, const Host& host) {
+  const auto rank = [&](const Candidate* candidate) { return RowRank::of(*candidate, host); };
+  for (auto first = rows.begin(); first != rows.end();) {
+    const std::string group = group_of((*first)->row);
+    const auto end = std::ranges::find_if(
+        first, rows.end(), [&](const Candidate* other) { return group_of(other->row) != group; });
+    std::ranges::stable_sort(first, end, std::greater(), rank);
+    first = end;
+  }
+}
 
 Error nothing_fits(const std::vector<Candidate>& candidates, const Host& host,
                    const FitTerms& terms, const std::string& heading) {
@@ -100,9 +196,7 @@ std::vector<Candidate> best_first(const std::vector<Candidate>& candidates, cons
   }
   sort_best_first(rows, host);
   if (!terms.is_named) put_stand_ins_last(rows, host);
-  std::vector<Candidate> ordered;
-  for (const Candidate* row : rows) ordered.push_back(*row);
-  return ordered;
+  return each_of(rows, [](const Candidate* row) { return *row; });
 }
 
 OrConflict<std::vector<Candidate>> fitting_rows(const std::vector<Candidate>& candidates,
@@ -121,18 +215,13 @@ OrConflict<std::vector<Candidate>> fitting_rows(const std::vector<Candidate>& ca
 
 std::vector<Candidate> rows_named(const std::vector<Candidate>& candidates,
                                   const std::string& name) {
-  const auto select = [&](const auto& matches) {
-    std::vector<Candidate> found;
-    std::ranges::copy_if(candidates, std::back_inserter(found), matches);
-    return found;
-  };
-  std::vector<Candidate> found = select([&](const Candidate& candidate) {
-    return candidate.row.name == name || candidate.row.name.starts_with(name + "/");
-  });
+  std::vector<Candidate> found =
+      those(candidates, [&](const Candidate& candidate) { return candidate.row.is_called(name); });
   if (!found.empty()) return found;
   try {
     const Key wanted = parse_key(name);
-    found = select([&](const Candidate& candidate) { return refines(candidate.key(), wanted); });
+    found = those(candidates,
+                  [&](const Candidate& candidate) { return refines(candidate.key(), wanted); });
   } catch (const Error&) {
     found.clear();  // It is no key either.
   }

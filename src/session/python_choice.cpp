@@ -8,8 +8,8 @@ namespace {
 
 bool has_torch(const std::optional<Python>& python) {
   if (!python) return false;
-  std::vector<fs::path> sites = python->sites;
-  std::erase_if(sites, [](const fs::path& site) { return !is_allowed(site, Use::read); });
+  std::vector<fs::path> sites =
+      those(python->sites, [](const fs::path& site) { return is_allowed(site, Use::read); });
   return find_torch(sites).has_value();
 }
 

@@ -26,12 +26,9 @@ Requirements Adjustments::of(const Requirements& requirements) {
 }
 
 Requirements Adjustments::addresses() const {
-  Requirements found = overrides_;
-  std::erase_if(found, [&](const Requirement& requirement) {
-    return requirement.url.empty() || !requirement.applies(markers_) ||
-           includes(without_, requirement.name);
+  return those(overrides_, [&](const Requirement& each) {
+    return !each.url.empty() && each.applies(markers_) && !includes(without_, each.name);
   });
-  return found;
 }
 
 bool Adjustments::has_left_out(const std::string& name) {

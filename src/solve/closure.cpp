@@ -68,8 +68,7 @@ std::vector<LockedPackage> in_install_order(const Nodes& nodes, const MarkerValu
     if (under_torch.contains(package.name)) return package.name == "torch" ? 1 : 0;
     return package.pinned() ? 2 : 3;
   };
-  std::vector<LockedPackage> packages;
-  for (const auto& [name, node] : nodes) packages.push_back(node.package);
+  std::vector<LockedPackage> packages = each_of(std::views::values(nodes), &Node::package);
   std::ranges::stable_sort(
       packages, [&](const LockedPackage& a, const LockedPackage& b) { return tier(a) < tier(b); });
   return packages;

@@ -12,8 +12,7 @@ std::optional<Mismatch> missed_file(const VersionSearch::Wish& wish, const Misma
   const auto is_wanted = [&](const Version& version) {
     return wish.requirement.specifier.allows(version);
   };
-  Mismatches passed = all;
-  std::erase_if(passed, [&](const Mismatch& file) { return !is_wanted(file.version); });
+  Mismatches passed = those(all, [&](const Mismatch& file) { return is_wanted(file.version); });
 
   std::optional<Version> best_usable;
   if (const auto fixed = context.fixed.find(name); fixed != context.fixed.end()) {

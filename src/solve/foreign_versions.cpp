@@ -1,6 +1,6 @@
 #include "solve/foreign_versions.h"
 
-#include "solve/direct_packages.h"
+#include "solve/fixed_packages.h"
 
 namespace provision {
 

@@ -39,19 +39,19 @@ void pass_over(std::vector<Release>& releases, Mismatches* passed,
 }  // namespace
 
 bool Offers::is_beside_torch(const std::string& name) const {
-  const IndexRef claimed{manifest_.index_of(name)};
+  const IndexRef claimed = index_client_.claim_on(name);
   return claimed.is_pytorch() || (claimed.empty() && is_torch_companion(name));
 }
 
 /// Where the build of a package that goes with this torch is.
 IndexRef Offers::home_of(const std::string& name, const TorchBuild& torch) const {
   if (torch.release.index.is_pytorch()) return torch.release.index;
-  const bool claimed = IndexRef{manifest_.index_of(name)}.is_pytorch();
+  const bool claimed = index_client_.claim_on(name).is_pytorch();
   return claimed && !torch.backend.empty() ? IndexRef::pytorch(torch.backend) : IndexRef::pypi();
 }
 
 std::vector<IndexRef> Offers::indexes_for(const std::string& name) const {
-  const IndexRef claimed{manifest_.index_of(name)};
+  const IndexRef claimed = index_client_.claim_on(name);
   if (!claimed.empty() && !claimed.is_pytorch()) return {claimed};
   std::vector<IndexRef> indexes;
   const bool triton = is_triton(name) && !(torches_.open && rules_.backend.empty());
@@ -154,9 +154,7 @@ const std::vector<Release>& Offers::releases(const std::string& name) {
 
 Strings Offers::names() const {
   const std::lock_guard guard(mutex_);
-  Strings names;
-  for (const auto& [name, releases] : known_) names.push_back(name);
-  return names;
+  return each_of(std::views::keys(known_), std::identity());
 }
 
 void Offers::follow(const Release& release, const Metadata& metadata) {
@@ -238,11 +236,6 @@ void Offers::complete(const Release& release, Metadata& metadata) {
   append(metadata.requirements, torch_that([&](const TorchBuild& torch) {
            return std::ranges::all_of(tests, [&](const TorchTest& test) { return test(torch); });
          }));
-}
-
-bool Offers::has_presumed() const {
-  const std::lock_guard guard(mutex_);
-  return !presumed_.empty();
 }
 
 Mismatches Offers::passed_over(const std::string& name) {

@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "rows/row.h"
 #include "solve/torches.h"
 
 namespace provision {
@@ -39,11 +38,8 @@ struct TorchRange {
 /// Thread-safe.
 class Offers {
  public:
-  Offers(OfferRules rules, TorchRange torches, const Manifest& manifest, IndexClient& index_client)
-      : rules_(std::move(rules)),
-        torches_(std::move(torches)),
-        manifest_(manifest),
-        index_client_(index_client) {}
+  Offers(OfferRules rules, TorchRange torches, IndexClient& index_client)
+      : rules_(std::move(rules)), torches_(std::move(torches)), index_client_(index_client) {}
 
   /// Newest first.
   const std::vector<Release>& releases(const std::string& name);
@@ -59,8 +55,8 @@ class Offers {
   bool is_provisional(const std::string& name) const;
   /// Whether some that were offered are, so that the solution must be found again.
   bool was_provisional() const { return was_provisional_; }
-  /// Whether `presumes_cuda` has ruled anything out.
-  bool has_presumed() const;
+  /// Whether `presumes_cuda` has ruled anything out, in a search that has ended.
+  bool has_presumed() const { return !presumed_.empty(); }
 
   std::vector<IndexRef> indexes_for(const std::string& name) const;
   Mismatches passed_over(const std::string& name);
@@ -80,7 +76,6 @@ class Offers {
 
   OfferRules rules_;
   TorchRange torches_;
-  const Manifest& manifest_;
   IndexClient& index_client_;
   std::atomic<bool> was_provisional_{false};
 

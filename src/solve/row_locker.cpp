@@ -1,9 +1,8 @@
 #include "solve/row_locker.h"
 
 #include "solve/conflict.h"
-#include "solve/direct_packages.h"
+#include "solve/fixed_packages.h"
 #include "solve/foreign_versions.h"
-#include "solve/pins.h"
 #include "spec/key_scanner.h"
 #include "spec/torch.h"
 
@@ -46,7 +45,7 @@ class RowLocker {
     if (is_torch_open() && names_torch()) fix_torch_if_settled();
     for (const Editable& editable : request_.editables) fix_editable(editable);
     fix_direct_urls();
-    if (is_torch_open() && is_only_torch_open()) fix_best_torch();
+    if (is_torch_open() && is_only_torch_open()) fix_torch(required_torches()[0]);
     Solved solved = is_torch_open() ? solve_with_torch() : solve_for_fixed_torch({});
     if (!solved) return solved.why();
     return finish(std::move(*solved));
@@ -135,8 +134,8 @@ class RowLocker {
   std::vector<Specifier> asked_of_torch() const {
     Requirements asking = roots_;
     append(asking, request_.constraints);
-    std::ranges::copy_if(request_.overrides, std::back_inserter(asking),
-                         [](const Requirement& each) { return each.name == "torch"; });
+    append(asking,
+           those(request_.overrides, [](const Requirement& each) { return each.name == "torch"; }));
     std::vector<Specifier> specifiers;
     walk(asking, fixed_, markers_, [&](const Node* /*dependent*/, const Requirement& requirement) {
       if (requirement.name != "torch") return;
@@ -171,8 +170,6 @@ class RowLocker {
     if (builds.empty()) throw no_torch_for(wanted, services_.index_client);
     return builds;
   }
-
-  void fix_best_torch() { fix_torch(required_torches()[0]); }
 
   void fix_torch_if_settled() {
     const TorchBuilds builds = required_torches();
@@ -319,12 +316,13 @@ class RowLocker {
     return services_.namesakes.refusal(unmet);
   }
 
-  Solved search(SearchTerms given, Offers& offers, const TorchRequest* torch) {
-    VersionSearch search(std::move(given), offers, services_.solver);
+  Solved search(const SearchTerms& given, Offers& offers, const TorchRequest* torch) {
+    VersionSearch search(given, offers, services_.solver);
     VersionSearch::Answer answer = search.run();
     if (answer) {
       if (!request_.is_spare && !request_.newest_glibc.empty())
-        answer->notes = search.glibc_notes(*answer, filter_.newest_glibc != any_glibc);
+        answer->notes =
+            search.floor().notes(*answer, given.demands, offers, filter_.newest_glibc != any_glibc);
       return std::move(*answer);
     }
     const std::vector<VersionSearch::Wish> wishes = search.wishes();
@@ -348,7 +346,7 @@ class RowLocker {
     const auto torches = [=, this] {
       return has_torch ? TorchBuilds{settled_torch()} : TorchBuilds{};
     };
-    Offers offers(offer_rules(), {lazy(torches)}, manifest_, services_.index_client);
+    Offers offers(offer_rules(), {lazy(torches)}, services_.index_client);
     const auto torch = fixed_.find("torch");
     if (torch != fixed_.end() && !torch->second.metadata.requirements.empty())
       offers.follow(settled_torch().release, torch->second.metadata);
@@ -366,7 +364,7 @@ class RowLocker {
     SearchTerms given = terms(roots, {});
     given.torch_gives_way = request_.new_limits.empty();
     if (wanted.preferred) given.preferences["torch"] = wanted.preferred->without_local().str();
-    return search(std::move(given), offers, &wanted);
+    return search(given, offers, &wanted);
   }
 
   /// Torch gives way to its dependents, unless it is locked and they have versions for it.
@@ -391,7 +389,7 @@ class RowLocker {
     const TorchRequest wanted = torch_request();
     const Lazy<TorchBuilds> builds =
         lazy([&] { return published_torches(wanted, services_.index_client, leeway_.reach); });
-    Offers offers(offer_rules(), {builds, true}, manifest_, services_.index_client);
+    Offers offers(offer_rules(), {builds, true}, services_.index_client);
     Solved solved = search_among(builds, offers, wanted);
     if (!solved) return solved;
 
@@ -453,14 +451,12 @@ class RowLocker {
 
   LockedRow finish(Solution solution) {
     Nodes& nodes = solution.nodes;
-    std::vector<const Release*> releases;
-    for (const auto& [name, release] : solution.releases) releases.push_back(&release);
-    std::vector<Namesakes::Wanted> chosen;
-    for (const Release* release : releases) chosen.push_back(Namesakes::Wanted::of(*release));
+    const auto releases = each_of(std::views::values(solution.releases), std::identity());
+    auto chosen = each_of(releases, Namesakes::Wanted::of);
     if (chosen_torch_) chosen.push_back(Namesakes::Wanted::of(chosen_torch_->release));
     services_.namesakes.refuse(chosen);
     parallel_for(releases.size(), 16,
-                 [&](size_t i) { nodes.at(releases[i]->name).package = entry_for(*releases[i]); });
+                 [&](size_t i) { nodes.at(releases[i].name).package = entry_for(releases[i]); });
     link(nodes, always_, groups_, markers_);
     if (request_.base != nullptr) require_same_use_of_torch(nodes);
 

@@ -270,8 +270,4 @@ std::vector<VersionSearch::Wish> VersionSearch::wishes() const {
   return all;
 }
 
-Strings VersionSearch::glibc_notes(const Solution& solution, bool limited) const {
-  return floor_.notes(solution, terms_.demands, offers_, limited);
-}
-
 }  // namespace provision

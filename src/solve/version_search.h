@@ -44,7 +44,7 @@ class VersionSearch {
     Requirement requirement;
   };
   std::vector<Wish> wishes() const;
-  Strings glibc_notes(const Solution& solution, bool limited) const;
+  const GlibcFloor& floor() const { return floor_; }
 
  private:
   Requirements simplified(const Requirements& requirements) const;

@@ -1,7 +1,5 @@
 #include "spec/key_guess.h"
 
-#include <fmt/format.h>
-
 #include "spec/url.h"
 
 namespace provision {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,12 @@ template <class Range>
 auto* find_named(Range& range, std::string_view name) {
   const auto found = std::ranges::find_if(range, [&](auto& item) { return item.name == name; });
   return found == range.end() ? nullptr : &*found;
+}
+
+template <class T, class Test>
+std::vector<T> those(std::vector<T> items, const Test& holds) {
+  std::erase_if(items, std::not_fn(holds));
+  return items;
 }
 
 /// A field of each item, or what a function gives for it.

@@ -188,8 +188,7 @@ std::string toml_key(std::string_view text) {
 }
 
 std::string toml_array(const Strings& items) {
-  Strings quoted;
-  for (const std::string& item : items) quoted.push_back(toml_string(item));
+  const Strings quoted = each_of(items, toml_string);
   return fmt::format("[{}]", join(quoted, ", "));
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "spec/requirement.h"
-#include "spec/tags.h"
 #include "wheel/zip.h"
 
 namespace provision {

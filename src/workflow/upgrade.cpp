@@ -16,9 +16,9 @@ Key moved_key(const Move& move, Finder& finder, const UpgradePlanner& planner) {
   if (!old.torch.empty() && !old.torch_or_higher && !refines(old.torch, torch_key.torch)) {
     key.torch = torch_key.torch;
     if (Version::of(old.torch).release.size() > 2 && Version::of(key.torch).release.size() == 2) {
-      const std::string whole =
-          finder.torches().version_of(planner.moved(*move.from, torch_key.torch), *move.to);
-      if (!whole.empty()) key.torch = whole;
+      const auto& whole =
+          finder.torches().build_of(planner.moved(*move.from, torch_key.torch), *move.to);
+      if (whole) key.torch = whole->version().str();
     }
   }
   if (old.backend.is_cuda() && !refines(torch_key.backend, old.backend))

@@ -1,6 +1,6 @@
 #pragma once
 
-// Packages that a requirement names by their place, so that there is no version to choose.
+// Packages with no version to choose: pins, and those that a requirement names by their place.
 
 #include "solve/closure.h"
 #include "solve/lock_services.h"
@@ -16,5 +16,10 @@ Node lock_address(const Requirement& requirement, const Node* dependent, const L
                   const Row& row, const LockServices& services);
 
 Node lock_editable(const Editable& editable, const Row& row, const LockServices& services);
+
+/// Fetches a row's pins whole, and reads their metadata, GPU targets and glibc floor. `known` rows
+/// spare an index request. Throws if a wheel is another package, or its tags do not fit the row.
+Nodes lock_pins(const Row& row, const std::vector<const LockedRow*>& known,
+                const LockServices& services);
 
 }  // namespace provision
