@@ -1,4 +1,4 @@
-"""Records what a release offers and stores, for tests/cli/test_compatibility.py.
+"""Records what a release offers and stores, for tests/cli/across/test_compatibility.py.
 
     build/tools/bin/python tests/compatibility/record.py RELEASED_BINARY [PYTHON...]
 

@@ -16,7 +16,7 @@ import pytest
 
 from support.prebuilt import H100, build, publish_torches
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+CHECKOUT = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("PROVISION_BINARY", CHECKOUT / "build/provision")).resolve()
 ASSET = f"provision-{platform.machine()}"
 SHELLS = {"dash": ["dash"], "bash": ["bash"], "busybox": ["busybox", "sh"]}

@@ -180,19 +180,3 @@ def test_the_manifests_test_never_starts_the_pip_of_another_python(w):
     w.script("pip", "echo FOREIGN")
     w.write('requires = ["a"]\n[check]\ntest = "pip check"')
     assert "has no pip" in w.refuse(3, "apply", "--test")
-
-
-@pytest.mark.parametrize("versions, used", [("0.8.0 99.0.0", "99.0.0"), ("0.8.0", "0.8.0")])
-def test_an_old_uv_installs_a_python_only_if_no_recent_one_can_be_had(w, versions, used):
-    folders = [w.root / version for version in versions.split()]
-    for folder in folders:
-        w.script("uv", f'echo "uv {folder.name}" | tee /dev/stderr; [ "$1" = --version ]')
-        folder.mkdir()
-        (w.bin / "uv").rename(folder / "uv")
-    w.write("requires = []")
-    variables = {
-        "PATH": ":".join([*map(str, folders), w.variables["PATH"]]),
-        "PROVISION_UV": "",
-        "PROVISION_NO_PYTHON_DOWNLOADS": "0",
-    }
-    assert f"uv {used}" in w.refuse(5, "apply", "--python", "3.8", env=variables)
