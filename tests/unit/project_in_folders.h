@@ -56,8 +56,8 @@ struct ProjectInFolders {
   /// such as `2.7.1+cu128` is in that folder of PyTorch's index.
   ProjectInFolders(const std::string& manifest, const Strings& releases)
       : session({.cache_dir = root.path() / "cache",
-                 .index_url = root.path() / "simple",
-                 .indexes = {"pytorch=" + (root.path() / "whl").string()},
+                 .index_url = "file://" + (root.path() / "simple").string(),
+                 .indexes = {"pytorch=file://" + (root.path() / "whl").string()},
                  .no_default_sources = true},
                 reporter),
         workspace(session, Project{.location = Location::of(root.path() / "wheels.toml"),
