@@ -7,7 +7,6 @@
 #include "prebuilt/catalogue.h"
 #include "session/probe.h"
 #include "spec/index_address.h"
-#include "util/interrupt.h"
 
 namespace provision {
 namespace {
@@ -69,7 +68,7 @@ void claim_for_extra_index(Session& session, const Imported::Place& place, Impor
     std::erase(held, "");
     append(declared.packages, held);
   } catch (const Error& error) {
-    throw_if_interrupted();
+    if (error.code() == Code::failure) throw;  // a fault of this machine, or an interrupt
     report(imported.skipped, fmt::format("it could not be asked what it has ({}); list that in the "
                                          "`packages` of [index.{}]",
                                          error.headline(), index.name));

@@ -3,7 +3,6 @@
 #include "author/import_file.h"
 #include "author/pin_names.h"
 #include "spec/packages.h"
-#include "util/interrupt.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -60,7 +59,7 @@ void import_and_pin(Session& session, Draft& draft, const fs::path& file, const 
     if (!pinned.empty() && pins_all) return;
     if (!pinned.empty()) outcome = fmt::format("only {} was pinned from it", join(pinned, ", "));
   } catch (const Error& error) {
-    throw_if_interrupted();
+    if (error.code() == Code::failure) throw;  // a fault of this machine, or an interrupt
     outcome += fmt::format(" ({})", error.headline());
   }
   for (const Imported::Place& page : imported.link_pages) {

@@ -62,7 +62,6 @@ class Case:
 CASES = {
     "capped": Case("Ready, cold, 25 MB/s for each connection", rate=25_000_000),
     "link": Case("Ready, cold, 100 MB/s in all", link_rate=100_000_000),
-    "drop": Case("Ready, cold, `--archives drop`", options=("--archives", "drop"), like="cold"),
     "install": Case("Install alone, cold", "nothing", False, ("--no-compile-bytecode",), "cold"),
     "cold": Case("Ready, cold, uncapped"),
     "warm": Case("Ready, warm cache", "cache"),
@@ -142,7 +141,7 @@ class Bench:
                 statistics.median(map(size_of, self.runs_of(name, label)))
                 for label in ("provision", "uv")
             )
-            title = f"Disk {moment}" + (", `--archives drop`" if name == "drop" else "")
+            title = f"Disk {moment}"
             sizes = [f"{size / 1e9:.2f} GB" for size in (ours, theirs)]
             rows.append([title, *sizes, "", f"{ours / theirs:.2f}"])
         return rows
@@ -151,8 +150,8 @@ class Bench:
         installers = self.installers
         print(f"{stack}: {installers.count} wheels, {installers.size / 1e6:,.0f} MB\n")
         rows = [self.time_row(name) for name in self.names]
-        for name in ("drop", "cold"):
-            rows += self.disk_rows(name) if name in self.names else []
+        if "cold" in self.names:
+            rows += self.disk_rows("cold")
         print_table(["Case", "provision", "uv", f"uv `{COMPILING}`", "Ratio"], rows)
         ours = [run for name in self.names for run in self.runs_of(name, "provision")]
         print(

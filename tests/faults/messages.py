@@ -7,6 +7,9 @@ from pathlib import Path
 from faults.injector import Call
 from support.world import World
 
+# Names that provision looks for in a project, and may report although they are not there.
+LOOKED_FOR = {".venv", "wheels.lock", ".python-version", "uv.lock", "pylock.toml", "pixi.lock"}
+
 
 def names_path(output: str, call: Call, world: World) -> bool:
     # A program that cannot learn its working folder has no name for it.
@@ -29,7 +32,7 @@ def paths_in(output: str, world: World) -> set[Path]:
         word = word.rstrip(".")
         # Any word could be a relative path, so one counts only if its first part is there.
         first = word.partition("/")[0]
-        is_relative = first in (".venv", "wheels.lock") or os.path.lexists(world.project / first)
+        is_relative = first in LOOKED_FOR or os.path.lexists(world.project / first)
         if word.strip("/") and (word.startswith("/") or is_relative):
             paths |= forms_of(world.project / word)
     return paths
