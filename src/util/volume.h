@@ -84,7 +84,7 @@ class FileLock {
   File folder_;
 };
 
-/// Flushes the whole filesystem that holds `path`: one call in place of an fsync for each file.
+/// Flushes the whole filesystem. One late call beats an fsync for each file, and periodic flushes.
 void flush_volume(const fs::path& path);
 
 bool same_volume(const fs::path& a, const fs::path& b);

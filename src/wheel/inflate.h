@@ -13,7 +13,7 @@ struct StreamSink {
   std::function<std::span<char>()> room;
 };
 
-/// Inflates a raw deflate stream with ISA-L. False unless it is valid and fills the range exactly.
+/// False unless the stream is valid and fills the range. ISA-L streams, which libdeflate cannot.
 bool inflate_range(const ByteReader& source, uint64_t offset, uint64_t length,
                    const StreamSink& stream_sink);
 void copy_range(const ByteReader& source, uint64_t offset, uint64_t length,
