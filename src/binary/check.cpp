@@ -62,7 +62,7 @@ Findings check_binaries(const std::vector<CheckedPackage>& packages, const Check
   if (torch != nullptr && !torch->judged) findings.clear();
   for (const CheckedPackage& package : packages) {
     if (!package.judged) continue;
-    if (&package != torch) append(findings, judge_libraries(package, model, host.gpu));
+    if (&package != torch) append(findings, judge_libraries(package, model, host));
     append(findings, check_gpu_code(package, host));
   }
   for (Finding& finding : findings)

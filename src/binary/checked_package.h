@@ -39,6 +39,8 @@ struct CheckHost {
   std::string forbids_ptx;
   /// Only torch is there beside the package, so other libraries are taken as given.
   bool lacks_dependencies = false;
+  /// The CUDA major of the environment's torch; empty if it has none.
+  std::string torch_cuda;
 
   bool is_this_machine() const { return !python.empty(); }
   /// Whether this Python's `import` would consider a file of this name.

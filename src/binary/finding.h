@@ -1,6 +1,6 @@
 #pragma once
 
-// What the binary check finds, as values. finding_text.h puts them into words.
+// What the checks find, as values. finding_text.h puts them into words.
 
 #include <variant>
 
@@ -198,6 +198,8 @@ struct TwoVersions {
 /// Another package has put its own library in the place of one of this one's.
 struct Overwritten {
   std::string by;
+  /// That one is a poorer build of the same.
+  bool by_poorer = false;
 };
 
 /// It is for another CUDA major than torch is.
@@ -220,7 +222,78 @@ struct OldDriver {
   std::string driver_cuda;
 };
 
-/// Something went wrong when it was tried.
+/// It has a library for each of several CUDAs, and none for torch's.
+struct NoBuildForCuda {
+  /// Major versions, in rising order.
+  Strings majors;
+  std::string torch_major;
+};
+
+/// The Python was built without these standard modules.
+struct IncompletePython {
+  Strings modules;
+};
+
+struct SmallSharedMemory {
+  uint64_t bytes = 0;
+};
+
+struct GpuWithoutTriton {
+  int gpu = 0;
+};
+
+/// An import was made, and failed.
+struct ImportFailed {
+  enum class Lack {
+    /// A class, function or module, of a package that is there.
+    name,
+    /// A module of no package that is there, and that the importer does not require.
+    package,
+    /// The same of one that it does require.
+    requirement,
+    standard_module,
+    /// A shared library that a wheel should hold.
+    library,
+    /// A library or a program of the machine's.
+    system,
+    /// The error names nothing that is missing.
+    unknown
+  };
+
+  std::string module;
+  /// Whether that is a top-level module.
+  bool is_whole = true;
+  Lack lack = Lack::unknown;
+  /// Such as "transformers.HybridCache" or "libGL.so.1".
+  std::string missing;
+  /// The package whose code ran into it, and the one that should have served it, if that shows.
+  std::string importer;
+  std::string provider;
+  /// The same with their versions.
+  std::string importer_label;
+  std::string provider_label;
+  /// The packages whose code was running, from the innermost outwards. Never empty.
+  Strings callers;
+  /// For an unknown lack, the packages that the failing code or its error names.
+  Strings near;
+  /// The last Python that has the missing module, if it has been removed.
+  std::string last_python;
+  std::string error_type;
+  /// The module and line that raised it.
+  std::string place;
+  /// The first error, and then the one that came of it, if any.
+  Strings errors;
+  /// It fails only in a process that has imported other packages.
+  bool is_clash = false;
+};
+
+/// An import needs what this machine, or the trial, does not offer.
+struct NotTried {
+  std::string module;
+  std::string need;
+};
+
+/// Something else went wrong when it was tried.
 struct Failure {
   enum class Of { driver, python, reading, import, kernels };
   Of of;
@@ -238,7 +311,9 @@ using Cause = std::variant<
     cause::PtxTooNew, cause::CompressedKernels, cause::KernelsForbidden, cause::FewKernels,
     cause::TorchNotRead, cause::Hidden, cause::WrongHome, cause::NoCompiler,
     cause::UnmetRequirement, cause::MissingFiles, cause::TwoVersions, cause::Overwritten,
-    cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::Failure>;
+    cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::NoBuildForCuda,
+    cause::IncompletePython, cause::SmallSharedMemory, cause::GpuWithoutTriton, cause::ImportFailed,
+    cause::NotTried, cause::Failure>;
 
 /// Something that the check found about one package.
 struct Finding {

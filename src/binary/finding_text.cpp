@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "binary/import_text.h"
 #include "binary/symbols.h"
 #include "spec/cuda.h"
 #include "spec/libraries.h"
@@ -325,10 +326,13 @@ Words words_for(const cause::TwoVersions& cause, const Finding& finding) {
 }
 
 Words words_for(const cause::Overwritten& cause, const Finding& finding) {
-  return {"overwritten",
-          fmt::format("has lost {} to the file that {} has there", finding.file, cause.by),
-          fmt::format("uninstall both {} and {}, and install the one that you want",
-                      finding.package, cause.by)};
+  return {
+      "overwritten",
+      fmt::format("has lost {} to the file that {} has there", finding.file, cause.by),
+      cause.by_poorer
+          ? fmt::format("install {} again, since it has all that {} has", finding.package, cause.by)
+          : fmt::format("uninstall both {} and {}, and install the one that you want",
+                        finding.package, cause.by)};
 }
 
 Words words_for(const cause::MixedCuda& cause, const Finding& finding) {
@@ -355,6 +359,47 @@ Words words_for(const cause::OldDriver& cause, const Finding& /*finding*/) {
                       describe_driver(minimum_driver(cause.cuda)), cause.driver_cuda),
           fmt::format("update the NVIDIA driver, or install a torch for CUDA {}",
                       before(cause.driver_cuda, "."))};
+}
+
+Words words_for(const cause::NoBuildForCuda& cause, const Finding& finding) {
+  return {"missing-library",
+          fmt::format("has libraries for CUDA {}, and none for torch's CUDA {}",
+                      join(cause.majors, " and "), cause.torch_major),
+          fmt::format("use a {} for CUDA {}, or a torch for CUDA {}", finding.package,
+                      cause.torch_major, cause.majors.back())};
+}
+
+Words words_for(const cause::IncompletePython& cause, const Finding& /*finding*/) {
+  return {"incomplete-python", fmt::format("was built without {}", join(cause.modules, ", ")),
+          way_to_a_python_with(cause.modules)};
+}
+
+Words words_for(const cause::SmallSharedMemory& cause, const Finding& /*finding*/) {
+  return {"small-shm",
+          fmt::format("needs shared memory for its data loaders and NCCL, and /dev/shm has {}",
+                      human_bytes(cause.bytes)),
+          "start the container with `--shm-size=8g` or `--ipc=host`; in Kubernetes, mount an "
+          "emptyDir with `medium: Memory` there"};
+}
+
+Words words_for(const cause::GpuWithoutTriton& cause, const Finding& /*finding*/) {
+  return {"unsupported-gpu",
+          fmt::format("does not support sm_{} in this version, so torch.compile and Triton's "
+                      "kernels may fail",
+                      cause.gpu),
+          fmt::format("{}, or do without those; TORCH_COMPILE_DISABLE=1 turns torch.compile off",
+                      cause.gpu >= 100  ? "use torch 2.7 or newer"
+                      : cause.gpu >= 70 ? "use torch 2.6 or older"
+                                        : "use a newer GPU")};
+}
+
+Words words_for(const cause::ImportFailed& cause, const Finding& /*finding*/) {
+  return {"import-failed", describe_failure(cause), fix_for(cause, true), fix_for(cause, false)};
+}
+
+Words words_for(const cause::NotTried& cause, const Finding& /*finding*/) {
+  return {"not-tried",
+          fmt::format("was not tried, since `import {}` needs {}", cause.module, cause.need)};
 }
 
 Words words_for(const cause::Failure& cause, const Finding& /*finding*/) {
@@ -413,6 +458,11 @@ const char* severity_of(const Finding& finding) {
 std::string message_of(const Finding& finding) {
   return fmt::format("{} {}{}", finding.package, words_for(finding).message,
                      excuse_text(finding.excuse));
+}
+
+std::string reason_for_limit(const Finding& finding) {
+  const auto* failure = std::get_if<cause::ImportFailed>(&finding.cause);
+  return failure == nullptr ? message_of(finding) : describe_cause(*failure);
 }
 
 std::string fix_of(const Finding& finding, Advice advice) {

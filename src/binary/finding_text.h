@@ -11,6 +11,8 @@ std::string message_of(const Finding& finding);
 enum class Advice { with_manifest, without_manifest };
 /// What the user can do about it; empty if nothing needs doing.
 std::string fix_of(const Finding& finding, Advice advice = Advice::with_manifest);
+/// For the lock: one line that has nothing of this machine in it.
+std::string reason_for_limit(const Finding& finding);
 const char* severity_of(const Finding& finding);
 
 }  // namespace provision

@@ -70,10 +70,10 @@ Strings top_level_modules(const FileEntries& files) {
   return modules;
 }
 
-Strings principal_modules(const CheckedPackage& package) {
-  Strings modules = top_level_modules(*package.files);
+Strings principal_modules(const std::string& package, const FileEntries& files) {
+  Strings modules = top_level_modules(files);
   std::erase_if(modules, [](const std::string& module) { return module.starts_with('_'); });
-  const Strings likely = likely_modules(package.name);
+  const Strings likely = likely_modules(package);
   const auto namesake = std::ranges::find_if(
       modules, [&](const std::string& module) { return includes(likely, lower(module)); });
   return namesake == modules.end() ? modules : Strings{*namesake};
@@ -126,7 +126,7 @@ const PackageCode::Reach& PackageCode::reach() {
   if (reach_) return *reach_;
   Reach reach;
   std::vector<std::pair<std::string, When>> pending;
-  const Strings principal = principal_modules(package_);
+  const Strings principal = principal_modules(package_.name, *package_.files);
   for (const std::string& module : top_level_modules(*package_.files)) {
     // Nothing uses the package without its compiled top-level modules.
     const std::string& path = modules().at(module);

@@ -23,7 +23,7 @@ Strings top_level_modules(const FileEntries& files);
 
 /// Of those, the ones that importing the package means: the one that is named like it, or else all
 /// that are public. The others may need an extra, or count on being imported by these.
-Strings principal_modules(const CheckedPackage& package);
+Strings principal_modules(const std::string& package, const FileEntries& files);
 
 /// Answers questions about a package's Python code. Files are read only when a question needs them.
 class PackageCode {

@@ -42,6 +42,28 @@ bool is_beyond_help(const Finding& finding) {
       .is<cause::DamagedFile, cause::WrongMachine, cause::OldGlibc, cause::ExecutableStack>();
 }
 
+/// A package that imports torch, and has a library for each of several CUDAs, takes the one for
+/// torch's. On a GPU host its library for the CPU is no substitute.
+std::optional<Finding> no_build_for_cuda(const CheckedPackage& package, PackageCode& code,
+                                         const CheckHost& host) {
+  if (host.gpu.gpus.empty() || host.torch_cuda.empty()) return std::nullopt;
+  std::map<std::string, std::set<std::string>> by_group;
+  for (const Library* library : entry_points(package.binaries)) {
+    if (const std::string cuda = cuda_in_path(library->path); !cuda.empty())
+      by_group[library->variant_group()].insert(cuda);
+  }
+  Strings majors;
+  for (const auto& [group, versions] : by_group) {
+    for (const std::string& version : versions) {
+      if (version.starts_with(host.torch_cuda)) return std::nullopt;
+      if (versions.size() > 1) majors.push_back(version.substr(0, 2));
+    }
+  }
+  if (majors.empty() || !code.always_imports("torch")) return std::nullopt;
+  sort_unique(majors);
+  return Finding{package.name, "", cause::NoBuildForCuda{majors, host.torch_cuda}};
+}
+
 class Judge {
  public:
   Judge(const CheckedPackage& package, LoadModel& model, const GpuHost& gpu)
@@ -130,9 +152,25 @@ class Judge {
            !code_.always_imports("torch");
   }
 
+  /// Whether it is a module that no package and no variable can make load.
+  bool is_lost(const Tried& tried) const {
+    if (tried.may_load() || !tried.library->is_module() || has_working_alternative(tried))
+      return false;
+    const Finding finding{.cause = tried.result.failure->cause};
+    return finding.is<cause::OldNumpyAbi>() || is_beyond_help(finding);
+  }
+
+  bool is_mostly_lost() const {
+    const auto lost =
+        std::ranges::count_if(all_, [&](const Tried& tried) { return is_lost(tried); });
+    const auto loading = std::ranges::count_if(
+        all_, [](const Tried& tried) { return tried.library->is_module() && tried.may_load(); });
+    return loading > 0 && lost > loading;
+  }
+
   bool breaks_package(const Tried& tried, const Finding& finding, Usage usage) {
     if (tried.may_load()) return false;
-    if (usage == Usage::on_import) return true;
+    if (usage == Usage::on_import || (is_lost(tried) && is_mostly_lost())) return true;
     const Library& library = *tried.library;
     // A module that no code of the package loads is there for the user to import.
     const bool for_the_user =
@@ -212,8 +250,10 @@ class Judge {
 
 }  // namespace
 
-Findings judge_libraries(const CheckedPackage& package, LoadModel& model, const GpuHost& gpu) {
-  return Judge(package, model, gpu).findings();
+Findings judge_libraries(const CheckedPackage& package, LoadModel& model, const CheckHost& host) {
+  if (auto finding = no_build_for_cuda(package, model.code_of(package.name), host))
+    return {*finding};
+  return Judge(package, model, host.gpu).findings();
 }
 
 std::vector<const Library*> used_libraries(const CheckedPackage& package, const CheckHost& host) {

@@ -7,7 +7,7 @@
 
 namespace provision {
 
-Findings judge_libraries(const CheckedPackage& package, LoadModel& model, const GpuHost& gpu);
+Findings judge_libraries(const CheckedPackage& package, LoadModel& model, const CheckHost& host);
 
 /// The extension modules that this Python can import, and the libraries of torch operators that the
 /// package's code loads.

@@ -2,6 +2,7 @@
 
 #include "binary/gpu_check.h"
 #include "install/found_files.h"
+#include "spec/libraries.h"
 #include "util/environ.h"
 #include "util/hash.h"
 
@@ -16,9 +17,11 @@ BinaryCheck::Member& BinaryCheck::add_member(const LockedRow& row, const LockedP
                                       .locked = &package});
 }
 
-void BinaryCheck::add(const LockedRow& row, const LockedPackage& package,
-                      const CachedWheel& wheel) {
-  add_member(row, package).wheel = &wheel;
+void BinaryCheck::add(const LockedRow& row, const LockedPackage& package, const CachedWheel& wheel,
+                      std::optional<int> precedence) {
+  Member& member = add_member(row, package);
+  member.wheel = &wheel;
+  member.precedence = precedence.value_or(member.precedence);
 }
 
 void BinaryCheck::add(const LockedRow& row, const LockedPackage& package,
@@ -132,7 +135,11 @@ const std::vector<CheckedPackage>& BinaryCheck::packages() {
   return packages_.emplace(std::move(packages));
 }
 
-Findings BinaryCheck::run(const CheckHost& host) {
+Findings BinaryCheck::run(CheckHost host) {
+  const CheckedPackage* package = find_named(packages(), "torch");
+  const auto torch = package == nullptr ? std::nullopt : find_torch({package->root});
+  if (torch && torch->key.backend.is_cuda())
+    host.torch_cuda = torch->key.backend.shortened(1).str();
   return check_binaries(packages(), host);
 }
 
@@ -180,6 +187,22 @@ Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
     findings.push_back(std::move(finding));
   }
   return findings;
+}
+
+bool lacks_system_library(const CachedWheel& wheel, Store& store, const Environment& environment) {
+  const Binaries binaries = store.binaries(wheel);
+  Loader loader(check_host_of(environment, {.platform = this_machine()}).loader);
+  for (const Library& library : binaries.libraries)
+    loader.add_file({wheel.tree / library.path, &library.elf});
+  Loader::Process process;
+  for (const Library& library : binaries.libraries) {
+    if (!library.is_module()) continue;
+    for (const Loader::Link& link :
+         loader.load({wheel.tree / library.path, &library.elf}, process)) {
+      if (link.to.elf == nullptr && !system_package_of(link.name).package.empty()) return true;
+    }
+  }
+  return false;
 }
 
 CheckHost check_host_of(const Environment& environment, const Host& host) {

@@ -18,7 +18,8 @@ class BinaryCheck {
   // What is added must outlive this object.
 
   /// Takes the place of an installed package of that name. `package` is one of the row's.
-  void add(const LockedRow& row, const LockedPackage& package, const CachedWheel& wheel);
+  void add(const LockedRow& row, const LockedPackage& package, const CachedWheel& wheel,
+           std::optional<int> precedence = {});
   void add(const LockedRow& row, const LockedPackage& package, const Distribution& installed);
   /// For a package outside the row, which only supplies libraries, unless it is torch.
   void add_outsider(const Distribution& installed);
@@ -31,7 +32,7 @@ class BinaryCheck {
   const std::vector<CheckedPackage>& packages();
 
   /// Checks for a Python on this host, as this process's variables would start it.
-  Findings run(const CheckHost& host);
+  Findings run(CheckHost host);
   /// Checks for any machine that suits the key, with no help from a CUDA toolkit. If `gpu` names
   /// no GPU, those of the key count.
   Findings run_anywhere(const Key& key, const GpuHost& gpu = {});
@@ -71,6 +72,9 @@ class BinaryCheck {
   std::optional<std::vector<CheckedPackage>> packages_;
   std::vector<Member> members_;
 };
+
+/// Whether a wheel's modules need one of the common system libraries, and this machine lacks it.
+bool lacks_system_library(const CachedWheel& wheel, Store& store, const Environment& environment);
 
 /// A Python on this host, with what this process's variables do to its loader and its driver.
 CheckHost check_host_of(const Environment& environment, const Host& host);

@@ -3,18 +3,13 @@
 #include "binary/finding_text.h"
 #include "binary/verdict.h"
 #include "check/policy.h"
-#include "embedded/try_imports.py.h"
+#include "check/trial_room.h"
+#include "embedded/try_libraries.py.h"
 #include "session/inside.h"
 #include "spec/libraries.h"
-#include "util/process.h"
 
 namespace provision {
 namespace {
-
-/// A GPU named by a flag or a file is not there to launch on.
-bool has_real_gpu(const Settings& settings, const Host& host) {
-  return !host.gpu.gpus.empty() && settings.gpus.empty() && settings.host_file.empty();
-}
 
 /// The libraries that one needs and that packages hold, its own package's first.
 Strings needed_paths(const Library& library, const CheckedPackage& owner,
@@ -101,20 +96,27 @@ Json kernels_to_load(const CheckedPackage& package, const GpuHost& gpu) {
   return lists;
 }
 
-Finding failure_of_trial(const std::string& package, const Outcome& outcome) {
+/// A package that imports is broken only if it is a pin and most of its libraries fail. Others may
+/// load theirs in ways of their own, or never.
+Finding failure_of_libraries(const CheckedPackage& package, const Outcome& outcome) {
   using Of = cause::Failure::Of;
-  // try_imports.py ends with this when the driver loads none of the kernels.
+  // As try_libraries.py ends.
   constexpr int no_kernels_status = 86;
+  constexpr int some_libraries_status = 87;
   if (outcome.status == no_kernels_status)
-    return {package, "",
+    return {package.name, "",
             cause::Failure{Of::kernels, last_lines(trim(outcome.err), 1),
                            "use a build for this GPU and driver"}};
-  const std::string ending =
-      outcome.timed_out ? "it did not end" : fmt::format("exit status {}", outcome.status);
+  std::string ending = fmt::format("exit status {}", outcome.status);
+  if (outcome.status == some_libraries_status) ending = "some of its libraries do not load";
+  if (outcome.timed_out) ending = "it did not end";
+  const bool is_lost =
+      package.name == "torch" || (package.pinned && outcome.status != some_libraries_status);
   return {
-      package, "",
+      package.name, "",
       cause::Failure{Of::import, fmt::format("{}\n{}", ending, indent(last_lines(outcome.err, 12))),
-                     "add the package that it misses, or use another build"}};
+                     fmt::format("use another build of {}", package.name)},
+      is_lost ? Finding::Severity::broken : Finding::Severity::doubtful};
 }
 
 }  // namespace
@@ -131,95 +133,110 @@ void require_startup(const Environment& environment) {
                   environment.purelib.string()));
 }
 
-std::optional<Error> Trials::failure() const {
-  if (findings.empty()) return std::nullopt;
-  const Error error(Code::incompatible, join(messages_of(findings, &Finding::is_broken), "\n\n"),
-                    fix_of(findings[0]));
-  return error.with_details(dump_json({{"findings", findings_json(findings)}, {"tried", tried}}));
+std::optional<Error> refusal_of(const Trials& trials,
+                                const std::function<bool(const Finding&)>& is_refused) {
+  const auto first = std::ranges::find_if(trials.findings, is_refused);
+  if (first == trials.findings.end()) return std::nullopt;
+  constexpr size_t most_told = 6;
+  Strings messages = messages_of(trials.findings, is_refused);
+  messages.resize(std::min(messages.size(), most_told));
+  const Conflict error(
+      join(messages, "\n\n"),
+      fmt::format("{}; to take it on trust, pass --skip-check {}", fix_of(*first), first->package));
+  return error.with_details(
+      dump_json({{"findings", findings_json(trials.findings)}, {"tried", trials.tried}}));
 }
 
-Trials try_packages(Session& session, const Environment& environment, const Host& host,
-                    BinaryCheck& check, const TrialRequest& request) {
-  const CheckHost check_host = check_host_of(environment, host);
-  const Findings foreseen = check.run(check_host);
-  const CheckedPackage* torch = find_named(check.packages(), "torch");
-  const bool gpu = has_real_gpu(session.settings, host);
-
-  std::vector<std::pair<std::string, Json>> jobs;
-  if (torch != nullptr)
-    jobs.emplace_back("torch",
-                      Json{{"modules", {"torch"}}, {"exercise_torch", true}, {"gpu", gpu}});
-  for (const CheckedPackage& package : check.packages()) {
-    const bool thorough = includes(request.thoroughly, package.name);
-    if (&package == torch || !(thorough || includes(request.packages, package.name))) continue;
-    Strings modules = principal_modules(package);
-    // People import torch first, and extensions count on that.
-    if (torch != nullptr && (package.pinned || package.binaries.links_torch()))
-      modules.insert(modules.begin(), "torch");
-    Json job{{"package", package.name}, {"modules", modules}};
-    if (thorough)
-      job["libraries"] = libraries_to_load(package, check.packages(), check_host, foreseen);
-    if (thorough && gpu) job["kernels"] = kernels_to_load(package, host.gpu);
-    jobs.emplace_back(package.name, job);
-  }
-
-  std::vector<Outcome> outcomes(jobs.size());
-  // Each may take a gigabyte. A GPU may admit only one process, and an import alone can claim it.
-  parallel_for(jobs.size(), gpu ? 1 : std::min(session.threads, 4U), [&](size_t i) {
-    session.reporter.debug(fmt::format("Trying {}", jobs[i].first));
-    outcomes[i] = run({.arguments = {environment.executable, "-B", "-c", embedded::try_imports_py,
-                                     dump_json(jobs[i].second, -1)},
-                       .variables = environment.activated(),
-                       .timeout = std::chrono::minutes(10)});
-  });
-  Trials trials;
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    for (const std::string& line : lines(outcomes[i].out)) {
-      if (line.starts_with("provision: ")) add_unique(trials.tried, after(line, " "));
-      if (line.starts_with("provision-untried: ")) session.reporter.warn(after(line, " "));
-    }
-    if (outcomes[i].ok()) continue;
-    trials.findings.push_back(failure_of_trial(jobs[i].first, outcomes[i]));
-    // The other failures would only repeat torch's.
-    if (jobs[i].first == "torch") break;
-  }
-  return trials;
-}
-
-Trials try_row(Session& session, const Environment& environment, const Host& host,
-               const LockedRow& row, const Strings& required, const Strings& skipped) {
+ImportTrial trial_of_row(const Session& session, const Environment& environment, const Host& host,
+                         const LockedRow& row, const Strings& required, const Strings& skipped) {
   // The environment may just have been made to see the image's packages.
   const Environment current =
       environment.kind == Environment::Kind::venv
           ? Environment::venv(environment.prefix, environment.python).with(environment.variables)
           : environment;
-  std::vector<Distribution> installed = Inventory::of(current).distributions;
-  append(installed, list_distributions(current.inherited));
+  ImportTrial trial{
+      .environment = current,
+      .installed = Inventory::of(current).distributions,
+      .skipped = skipped,
+      .has_gpu = has_real_gpu(session.settings, host) && !row.key.backend.excludes_cuda()};
+  append(trial.installed, list_distributions(current.inherited));
   if (const auto torch = find_torch(current.visible_sites()))
-    installed.push_back({"torch", torch->version, torch->site});
+    trial.installed.push_back({"torch", torch->version, torch->site});
+  for (const LockedPackage& package : row.packages) {
+    if (package.pinned() || includes(required, package.name))
+      trial.packages.push_back(package.name);
+  }
+  return trial;
+}
 
-  BinaryCheck check(session.store, session.threads, current.platlib, {});
-  TrialRequest request;
-  for (const Distribution& distribution : installed) {
-    if (find_named(installed, distribution.name) != &distribution) continue;
+void try_libraries(Session& session, const ImportTrial& trial, const Host& host, BinaryCheck& check,
+                   const Strings& packages, Trials& trials) {
+  const CheckHost check_host = check_host_of(trial.environment, host);
+  const Findings foreseen = check.run(check_host);
+  const CheckedPackage* torch = find_named(check.packages(), "torch");
+  const bool gpu = trial.has_gpu;
+
+  std::vector<std::pair<const CheckedPackage*, Json>> jobs;
+  for (const CheckedPackage& package : check.packages()) {
+    Strings modules = principal_modules(package.name, *package.files);
+    if (!modules.empty() && !includes(trials.imported, package.name)) continue;
+    if (&package == torch) {
+      jobs.insert(jobs.begin(),
+                  {torch, {{"modules", {"torch"}}, {"exercise_torch", true}, {"gpu", gpu}}});
+    } else if (includes(packages, package.name) && !includes(trial.skipped, package.name)) {
+      if (torch != nullptr) modules.insert(modules.begin(), "torch");
+      Json job{{"package", package.name}, {"modules", modules}, {"gpu", gpu}};
+      job["libraries"] = libraries_to_load(package, check.packages(), check_host, foreseen);
+      if (gpu) job["kernels"] = kernels_to_load(package, host.gpu);
+      jobs.emplace_back(&package, job);
+    }
+  }
+
+  const TrialRoom room{trial.environment, session.cache};
+  std::vector<Outcome> outcomes(jobs.size());
+  // Each may take a gigabyte. A GPU may admit only one process, and an import alone can claim it.
+  parallel_for(jobs.size(), gpu ? 1 : std::min(session.threads, 4U), [&](size_t i) {
+    session.reporter.debug(fmt::format("Trying the libraries of {}", jobs[i].first->name));
+    outcomes[i] = room.run(embedded::try_libraries_py, jobs[i].second, std::chrono::minutes(10));
+  });
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    for (const std::string& line : lines(outcomes[i].out)) {
+      if (line.starts_with("untried: ")) {
+        session.reporter.warn(after(line, " "));
+      } else {
+        trials.tried.push_back(line);
+      }
+    }
+    if (outcomes[i].ok()) continue;
+    const Finding failure = failure_of_libraries(*jobs[i].first, outcomes[i]);
+    std::erase_if(trials.findings, [&](const Finding& earlier) {
+      return failure.is_broken() && earlier.package == failure.package && !earlier.is_broken();
+    });
+    trials.findings.push_back(failure);
+    // The other failures would only repeat torch's.
+    if (jobs[i].first == torch) break;
+  }
+}
+
+void try_libraries_of_pins(Session& session, const ImportTrial& trial, const Host& host,
+                           const LockedRow& row, Trials& trials) {
+  BinaryCheck check(session.store, session.threads, trial.environment.platlib, {});
+  Strings pins;
+  for (const Distribution& distribution : trial.installed) {
+    if (find_named(trial.installed, distribution.name) != &distribution) continue;
     const LockedPackage* package = find_named(row.packages, distribution.name);
     if (package == nullptr) {
       check.add_outsider(distribution);
-      continue;
-    }
-    const bool editable = package->kind == LockedPackage::Kind::editable;
-    if (editable) {
+    } else if (package->kind == LockedPackage::Kind::editable) {
       check.add_examined(distribution);
     } else {
       check.add(row, *package, distribution);
+      if (package->pinned()) pins.push_back(package->name);
     }
-    if (includes(skipped, package->name)) continue;
-    if (package->pinned()) request.thoroughly.push_back(package->name);
-    if (editable || includes(required, package->name)) request.packages.push_back(package->name);
   }
   Host where = host;
   if (row.key.backend.excludes_cuda()) where.gpu = {};
-  return try_packages(session, current, where, check, request);
+  try_libraries(session, trial, where, check, pins, trials);
 }
 
 void run_test_command(const std::string& command, const Environment& environment,

@@ -1,9 +1,9 @@
 #pragma once
 
-// Proof by running: the only code that executes what is installed.
+// Proof by running, beyond the imports: libraries, kernels and the project's own test.
 
 #include "check/gathered_check.h"
-#include "session/session.h"
+#include "check/import_trial.h"
 
 namespace provision {
 
@@ -11,30 +11,21 @@ namespace provision {
 /// fails.
 void require_startup(const Environment& environment);
 
-struct Trials {
-  /// What worked, as in "import torch".
-  Strings tried;
-  Findings findings;
+/// For an environment that holds this row: its pins and the `required` packages.
+ImportTrial trial_of_row(const Session& session, const Environment& environment, const Host& host,
+                         const LockedRow& row, const Strings& required, const Strings& skipped);
 
-  /// The incompatible error for what failed; nothing if all worked.
-  std::optional<Error> failure() const;
-};
+/// Exercises torch, and loads the libraries of each of `packages` that has been imported, and on a
+/// GPU its kernels. `check` holds all that is installed.
+void try_libraries(Session& session, const ImportTrial& trial, const Host& host, BinaryCheck& check,
+                   const Strings& packages, Trials& trials);
+/// The same for a row's pins.
+void try_libraries_of_pins(Session& session, const ImportTrial& trial, const Host& host,
+                           const LockedRow& row, Trials& trials);
 
-struct TrialRequest {
-  /// Their top-level modules are imported.
-  Strings packages;
-  /// So are theirs, and their libraries are loaded too, and on a GPU their kernels.
-  Strings thoroughly;
-};
-
-/// Tries torch, and then each package in a process of its own. `check` holds all that is installed.
-/// A library that the check has doubts about may fail without failing its package.
-Trials try_packages(Session& session, const Environment& environment, const Host& host,
-                    BinaryCheck& check, const TrialRequest& request);
-
-/// The same for a row's pins, its editable packages and the `required` ones, less the `skipped`.
-Trials try_row(Session& session, const Environment& environment, const Host& host,
-               const LockedRow& row, const Strings& required, const Strings& skipped);
+/// The conflict for the findings that `is_refused` picks; nothing if there are none.
+std::optional<Error> refusal_of(const Trials& trials,
+                                const std::function<bool(const Finding&)>& is_refused);
 
 /// Runs a shell command in `folder`, with the environment active, and throws if it fails.
 void run_test_command(const std::string& command, const Environment& environment,

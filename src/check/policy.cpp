@@ -4,13 +4,16 @@ namespace provision {
 namespace {
 
 bool lacks_system_library(const Finding& finding) {
+  if (const auto* failure = std::get_if<cause::ImportFailed>(&finding.cause))
+    return failure->lack == cause::ImportFailed::Lack::system;
   const auto* missing = std::get_if<cause::MissingLibrary>(&finding.cause);
   return missing != nullptr && missing->supplier == cause::MissingLibrary::Supplier::system;
 }
 
 std::string with_fix(const Finding& finding) {
   const std::string fix = fix_of(finding);
-  return fix.empty() ? message_of(finding) : fmt::format("{}; {}", message_of(finding), fix);
+  const std::string message = message_of(finding);
+  return fix.empty() ? message : message + (has(message, "\n") ? "\n  " : "; ") + fix;
 }
 
 }  // namespace
@@ -66,6 +69,12 @@ Json findings_json(const Findings& findings, Advice advice) {
                    {"severity", severity_of(finding)},
                    {"message", message_of(finding)},
                    {"fix", text_or_null(fix_of(finding, advice))}});
+    if (const auto* failure = std::get_if<cause::ImportFailed>(&finding.cause)) {
+      all.back().update({{"module", failure->module},
+                         {"importer", failure->importer},
+                         {"provider", text_or_null(failure->provider)},
+                         {"missing", text_or_null(failure->missing)}});
+    }
   }
   return all;
 }

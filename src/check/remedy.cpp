@@ -1,8 +1,67 @@
 #include "check/remedy.h"
 
 #include "spec/libraries.h"
+#include "spec/modules.h"
+#include "spec/packages.h"
 
 namespace provision {
+namespace {
+
+using Lack = cause::ImportFailed::Lack;
+
+/// A call with the wrong arguments fails in the caller, whose code names what it calls.
+bool is_wrong_call(const cause::ImportFailed& failure) {
+  return failure.error_type == "TypeError" && !failure.near.empty();
+}
+
+Remedy remedy_for_import(const cause::ImportFailed& failure, const Finding& finding) {
+  const bool is_of_versions = failure.lack == Lack::name || failure.lack == Lack::package ||
+                              failure.lack == Lack::unknown || !failure.last_python.empty();
+  // A package that mostly works is not moved on a guess.
+  const bool is_guess = failure.provider.empty()
+                            ? !is_wrong_call(failure)
+                            : failure.provider == "torch" && failure.lack == Lack::unknown &&
+                                  !includes(failure.near, "torch");
+  if (!is_of_versions || failure.is_clash || (!finding.is_broken() && is_guess))
+    return {.depends_on_cuda = failure.lack == Lack::library};
+  const bool is_customary = failure.provider == customary_supplier(before(failure.missing, "."));
+  return {Remedy::Kind::versions, finding.package, is_customary ? failure.provider : ""};
+}
+
+}  // namespace
+
+std::vector<VersionMove> moves_for(const Finding& finding, const LockedRow& row) {
+  const auto& failure = std::get<cause::ImportFailed>(finding.cause);
+  const std::string& importer = failure.importer;
+  std::vector<VersionMove> moves;
+  const auto add = [&](const std::string& package, const std::string& beside, bool is_guess) {
+    if (!package.empty() && !beside.empty() && package != beside)
+      add_unique(moves, {package, beside, is_guess});
+  };
+  add(failure.provider, importer, false);
+  if (!finding.is_broken()) {
+    if (is_wrong_call(failure)) add(failure.near[0], importer, failure.near[0] == "torch");
+    add(importer, failure.provider, false);
+    return moves;
+  }
+
+  constexpr size_t most_near = 3;
+  const std::string& innermost = failure.callers.at(0);
+  const Strings near(failure.near.begin(),
+                     failure.near.begin() + std::ssize(failure.near | std::views::take(most_near)));
+  for (const std::string& name : near) add(name, innermost, name == "torch");
+  add(importer, failure.provider, false);
+  for (size_t i = 1; i < failure.callers.size(); ++i)
+    add(failure.callers[i - 1], failure.callers[i], failure.callers[i - 1] == "torch");
+  for (const std::string& name : near) add(innermost, name, false);
+  // An older dependency may have behaved otherwise, or have brought the missing package along.
+  const LockedPackage* package = find_named(row.packages, importer);
+  if (package == nullptr || failure.lack == Lack::standard_module) return moves;
+  for (const std::string& name : package->needs) {
+    if (!comes_with_torch(name) && !is_torch_companion(name)) add(name, importer, true);
+  }
+  return moves;
+}
 
 Remedy remedy_for(const Finding& finding) {
   using Kind = Remedy::Kind;
@@ -13,6 +72,11 @@ Remedy remedy_for(const Finding& finding) {
     return missing != nullptr && missing->supplier == supplier;
   };
 
+  if (const auto* failure = std::get_if<cause::ImportFailed>(&finding.cause))
+    return remedy_for_import(*failure, finding);
+  if (const auto* lost = std::get_if<cause::Overwritten>(&finding.cause))
+    return {lost->by_poorer ? Kind::reinstall : Kind::none, name};
+  if (finding.is<cause::OldDriver, cause::CpuTorch>()) return {Kind::torch_for_host, name};
   if (finding.is<cause::MissingFiles, cause::TwoVersions, cause::DamagedFile>() ||
       lacks(Supplier::own_wheel))
     return {Kind::reinstall, name};
@@ -32,9 +96,14 @@ Remedy remedy_for(const Finding& finding) {
             .cuda = cuda_major_of(missing->need.library),
             .depends_on_cuda = true};
   }
+  if (const auto* none = std::get_if<cause::NoBuildForCuda>(&finding.cause))
+    return {
+        .kind = Kind::cuda, .package = name, .cuda = none->majors.back(), .depends_on_cuda = true};
   if (finding.is<cause::DriverNotLinked>()) return {Kind::gpu, name};
   if (finding.is<cause::NoKernels>())
-    return {.kind = Kind::gpu, .package = name, .depends_on_cuda = true};
+    return {.kind = name == "torch" ? Kind::torch_for_host : Kind::gpu,
+            .package = name,
+            .depends_on_cuda = true};
   return {.depends_on_cuda = finding.is<cause::PtxTooNew, cause::CompressedKernels>()};
 }
 

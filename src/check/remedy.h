@@ -1,6 +1,7 @@
 #pragma once
 
 #include "binary/finding.h"
+#include "project/lock.h"
 
 namespace provision {
 
@@ -17,7 +18,12 @@ struct Remedy {
     /// The same, where it is the CUDA that differs.
     cuda,
     /// A build of `package` that has working code for this GPU.
-    gpu
+    gpu,
+    /// torch itself is the fault: a build of it for this driver and these GPUs.
+    torch_for_host,
+    /// Versions that only trying can find, among `moves_for`. If `requirement` is set, that package
+    /// has to be there first.
+    versions
   };
 
   Kind kind = Kind::none;
@@ -30,5 +36,20 @@ struct Remedy {
 };
 
 Remedy remedy_for(const Finding& finding);
+
+/// Another version of `package`, to suit the one that stays `beside` it.
+struct VersionMove {
+  std::string package;
+  std::string beside;
+  /// The failure does not point to it.
+  bool is_guess = false;
+
+  bool operator==(const VersionMove& other) const {
+    return package == other.package && beside == other.beside;
+  }
+};
+
+/// For a failed import, the likeliest first.
+std::vector<VersionMove> moves_for(const Finding& finding, const LockedRow& row);
 
 }  // namespace provision

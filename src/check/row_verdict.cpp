@@ -7,9 +7,14 @@ namespace provision {
 namespace {
 
 /// Nothing unless the finding is about a wheel from an index, for which other versions may exist.
-std::optional<Limit> limit_shown_by(const Finding& finding, const LockedRow& row) {
+std::optional<Limit> limit_shown_by(const Finding& finding, const LockedRow& row,
+                                    const CheckPolicy& policy) {
   const LockedPackage* package = find_named(row.packages, finding.package);
-  if (!finding.is_broken() || package == nullptr || package->pinned() ||
+  // A package that was asked for is worth NumPy 1 even if it would limp along without.
+  const bool matters =
+      finding.is_broken() || (finding.is<cause::OldNumpyAbi>() && !finding.is_note() &&
+                              includes(policy.required, finding.package));
+  if (!matters || package == nullptr || package->pinned() ||
       package->kind != LockedPackage::Kind::wheel || !package->origin.is_index())
     return std::nullopt;
   Limit limit{package->name, package->version, package->sha256};
@@ -40,9 +45,11 @@ RowVerdict RowVerdict::of(Findings findings, const LockedRow& row, const CheckPo
   for (const Finding& finding : findings) {
     const bool is_refused = policy.refuses(finding, row);
     if (is_refused && remedy_for(finding).depends_on_cuda) verdict.rules_out_family = false;
+    if (is_refused && remedy_for(finding).kind == Remedy::Kind::torch)
+      verdict.refused_torch = row.key.torch_series();
     // While something is refused, other versions of the rest would change nothing.
     if (verdict.refusal && !is_refused) continue;
-    if (const auto limit = limit_shown_by(finding, row)) add_unique(verdict.limits, *limit);
+    if (const auto limit = limit_shown_by(finding, row, policy)) add_unique(verdict.limits, *limit);
   }
   verdict.findings = std::move(findings);
   return verdict;
@@ -52,6 +59,24 @@ std::optional<Error> RowVerdict::refusal_with_way_out() const {
   if (!refusal || limits.empty()) return refusal;
   return refusal->with_hint("a plain `provision apply` tries other versions; or " +
                             refusal->hint());
+}
+
+bool RowVerdict::rules_out(const Key& member) const {
+  return rules_out_family &&
+         (refused_torch.empty() || member.torch.empty() || member.torch_series() == refused_torch);
+}
+
+std::optional<Error> refusal_to_replace_torch(const LockedRow& row, const Host& host) {
+  const auto& own = host.torch;
+  const LockedPackage* locked = find_named(row.packages, "torch");
+  if (!own || !own->key.is_snapshot() || own->key.is_nightly() || locked == nullptr ||
+      torch_agrees(own->key, row.key))
+    return std::nullopt;
+  return Conflict(fmt::format("this environment has torch {}, a snapshot such as NGC's, which "
+                              "matches only itself; {} would replace it",
+                              own->version, row.name),
+                  "keep it with torch = \"host\" and wheels built for it, use another --env, or "
+                  "pass --reinstall to replace it");
 }
 
 std::string describe_unread(const Strings& packages) {

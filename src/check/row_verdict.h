@@ -20,15 +20,24 @@ struct RowVerdict {
   /// Metadata does not say which torch, CUDA or NumPy a wheel was built for. Its binaries do, and
   /// the row can be locked again within what they have shown.
   Limits limits;
+  /// The row within those limits, where a search has found it already.
+  std::optional<LockedRow> moved;
   /// It is refused for something that the same row for another CUDA would have too.
   bool rules_out_family = false;
+  /// The series of torch that it is refused for; empty if another would be no better.
+  std::string refused_torch;
 
   static RowVerdict of(Findings findings, const LockedRow& row, const CheckPolicy& policy);
 
   bool works() const { return mismatches.empty() && !refusal; }
+  /// Whether another member of the row's family is not worth its gigabytes.
+  bool rules_out(const Key& member) const;
   /// For a command that moves no version. Its hint says if `apply` would.
   std::optional<Error> refusal_with_way_out() const;
 };
+
+/// A snapshot of torch, such as NGC's, cannot be had again, so a row replaces one only if asked to.
+std::optional<Error> refusal_to_replace_torch(const LockedRow& row, const Host& host);
 
 std::string describe_unread(const Strings& packages);
 

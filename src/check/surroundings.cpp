@@ -4,6 +4,7 @@
 #include "install/inventory.h"
 #include "spec/packages.h"
 #include "util/environ.h"
+#include "util/volume.h"
 
 namespace provision {
 namespace {
@@ -56,7 +57,11 @@ bool finds_compiler(const Environment& environment) {
 Surroundings Surroundings::of(const Environment& environment) {
   const Python& python = environment.python;
   Surroundings surroundings{.earlier_folders = folders_before(environment),
-                            .has_compiler = finds_compiler(environment)};
+                            .has_compiler = finds_compiler(environment),
+                            .missing_modules = python.missing_modules};
+  constexpr uint64_t least_shared_memory = 256U << 20U;
+  if (is_allowed("/dev/shm", Use::see) && volume_size("/dev/shm") < least_shared_memory)
+    surroundings.small_shared_memory = volume_size("/dev/shm");
   const std::string home = before(variable("PYTHONHOME"), ":");
   if (!home.empty() && !(is_allowed(home, Use::see) && is_same_file(home, python.prefix)))
     surroundings.wrong_home = home;
@@ -71,7 +76,8 @@ Surroundings Surroundings::of(const Environment& environment) {
 }
 
 std::string Surroundings::digest() const {
-  std::string text = fmt::format("{} {} {}\n", wrong_home, has_compiler, has_python_headers);
+  std::string text = fmt::format("{} {} {} {}\n", wrong_home, has_compiler, has_python_headers,
+                                 join(missing_modules, " "));
   for (const Folder& folder : earlier_folders) {
     text += folder.path.string();
     for (const std::string& module : modules_in(folder.path)) text += " " + module;
@@ -85,6 +91,7 @@ std::string Surroundings::digest() const {
 Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
                                 const GpuHost& gpu) const {
   constexpr auto doubtful = Finding::Severity::doubtful;
+  constexpr auto note = Finding::Severity::note;
   Findings found;
   if (!wrong_home.empty())
     found.push_back({"python", "", cause::WrongHome{"PYTHONHOME", wrong_home}, doubtful});
@@ -102,10 +109,19 @@ Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
           {package.name, "", cause::Hidden{name, folder.path, folder.variable}, doubtful});
     }
   }
+  if (!missing_modules.empty())
+    found.push_back({"python", "", cause::IncompletePython{missing_modules}, note});
   for (const CheckedPackage& package : packages) {
-    if (package.judged && is_triton(package.name) && !gpu.gpus.empty() &&
-        !(has_compiler && has_python_headers))
+    if (!package.judged || gpu.gpus.empty()) continue;
+    if (package.name == "torch" && small_shared_memory)
+      found.push_back({package.name, "", cause::SmallSharedMemory{*small_shared_memory}, note});
+    if (!is_triton(package.name)) continue;
+    if (!(has_compiler && has_python_headers))
       found.push_back({package.name, "", cause::NoCompiler{has_compiler}, doubtful});
+    for (const GpuModel& model : gpu.gpus) {
+      if (!triton_serves(lenient_version(package.version), model.capability))
+        found.push_back({package.name, "", cause::GpuWithoutTriton{model.capability}, note});
+    }
   }
   return found;
 }

@@ -22,6 +22,9 @@ struct Surroundings {
   std::string wrong_home;
   bool has_compiler = false;
   bool has_python_headers = false;
+  Strings missing_modules;
+  /// The size of /dev/shm, if it is as small as a container's default.
+  std::optional<uint64_t> small_shared_memory;
   /// Those that the loader or the driver reads.
   Variables variables;
 

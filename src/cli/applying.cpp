@@ -3,11 +3,13 @@
 #include "check/row_verdict.h"
 #include "cli/changes.h"
 #include "cli/options.h"
+#include "cli/output.h"
 
 namespace provision {
 namespace {
 
-std::string summary_of(const Applied& applied, bool dry_run, double seconds) {
+std::string summary_of(const Applied& applied, const ApplyOptions& options, double seconds) {
+  const bool dry_run = options.dry_run;
   std::string text;
   Strings counts;
   const auto count = [&](const char* done, const char* planned, const Strings& names) {
@@ -26,13 +28,14 @@ std::string summary_of(const Applied& applied, bool dry_run, double seconds) {
                         dry_run ? "Would change" : "Changed");
   if (text.empty()) text = "Nothing to do\n";
   if (!applied.unread.empty()) text += describe_unread(applied.unread) + "\n";
-  for (const std::string& line : applied.tried) text += fmt::format("ok: {}\n", line);
+  for (const std::string& line : options.test ? applied.tried : Strings{})
+    text += fmt::format("ok: {}\n", line);
   if (dry_run) return text + fmt::format("The row is {}, for {}\n", applied.row, prefix);
   text += fmt::format("{} holds {} ({}, {:.1f} s)\n", prefix, applied.row,
                       counted(applied.packages, "package"), seconds);
   if (const std::string command = applied.environment.activation(); !command.empty())
     text += fmt::format("Activate it with: {}\n", command);
-  return text;
+  return text + describe_imports(applied.imported, applied.not_imported, applied.why_no_imports);
 }
 
 }  // namespace
@@ -42,6 +45,8 @@ Options options_of_installing() {
              flag("exact", "Also remove packages that are not in the row"),
              flag("require-gpu", "Fail if no GPU is visible"),
              flag("test", "Load the packages and run the manifest's test; roll back if that fails"),
+             flag("no-import", "Do not import the packages, nor run anything of theirs"),
+             import_timeout_option(),
              flag("compile-bytecode",
                   "Compile every module, not only those that a first import needs"),
              flag("no-compile-bytecode", "Compile no module"),
@@ -57,6 +62,7 @@ ApplyOptions apply_options_from(const Arguments& arguments) {
   return {.require_gpu = arguments.flag("require-gpu"),
           .break_system_packages = arguments.flag("break-system-packages"),
           .test = arguments.flag("test"),
+          .no_import = arguments.flag("no-import"),
           .install = install};
 }
 
@@ -80,8 +86,9 @@ Result apply_and_report(Session& session, const Location& location, const ApplyO
            {"dry_run", options.dry_run},
            {"findings", applied.findings},
            {"unread", applied.unread},
-           {"tried", applied.tried}},
-          summary_of(applied, options.dry_run,
+           {"tried", applied.tried},
+           {"imported", applied.imported}},
+          summary_of(applied, options,
                      std::chrono::duration<double>(Reporter::Clock::now() - start).count()),
           {},
           !options.dry_run};

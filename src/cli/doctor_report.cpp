@@ -1,6 +1,7 @@
 #include "cli/doctor_report.h"
 
 #include "check/policy.h"
+#include "cli/output.h"
 #include "doctor/package_checks.h"
 #include "net/secrets.h"
 #include "util/config.h"
@@ -39,10 +40,10 @@ std::string without_home(std::string text) {
 }
 
 /// Findings that differ only in their files are told as one, unless `each` is set.
-std::vector<Json> findings_to_tell(const Examination& examination, bool each) {
+std::vector<Json> findings_to_tell(const Findings& findings, bool each) {
   std::vector<Json> told;
   std::map<Strings, size_t> places;
-  for (const Json& finding : findings_json(examination.findings, Advice::without_manifest)) {
+  for (const Json& finding : findings_json(findings, Advice::without_manifest)) {
     const Strings likeness{text_of(finding, "package"), text_of(finding, "kind"),
                            text_of(finding, each ? "message" : "fix")};
     const auto [place, fresh] = places.try_emplace(likeness, told.size());
@@ -55,29 +56,37 @@ std::vector<Json> findings_to_tell(const Examination& examination, bool each) {
   return told;
 }
 
-std::string describe_findings(const Examination& examination, bool with_notes, bool each) {
+}  // namespace
+
+std::string findings_text(const Findings& findings, bool with_notes, bool each) {
   std::string text;
-  size_t notes = 0;
-  for (const Json& finding : findings_to_tell(examination, each)) {
+  for (const Json& finding : findings_to_tell(findings, each)) {
     const std::string severity = text_of(finding, "severity");
-    if (severity == "note" && !with_notes) {
-      ++notes;
-      continue;
-    }
+    if (severity == "note" && !with_notes) continue;
     const uint64_t more = number_of(finding, "more");
     text += fmt::format("{}: {}{}\n", severity, text_of(finding, "message"),
                         more == 0 ? "" : fmt::format(" (and {} more like it)", more));
     if (const std::string fix = text_of(finding, "fix"); !fix.empty())
       text += fmt::format("  fix: {}\n", fix);
   }
-  if (text.empty()) text = "Nothing is wrong that can be seen\n";
-  if (!examination.tried.empty())
-    text += fmt::format("ok: {}\n", join_some(examination.tried, with_notes ? SIZE_MAX : 8));
-  if (notes > 0) text += fmt::format("--verbose also shows {}\n", counted(notes, "note"));
   return text;
 }
 
-}  // namespace
+std::string conclusion_text(const Examination& examination, bool with_notes,
+                            const std::string& why_no_imports) {
+  const Findings& findings = examination.findings;
+  const Trials& trials = examination.trials;
+  const size_t notes =
+      findings_to_tell(those(findings, std::mem_fn(&Finding::is_note)), false).size();
+  std::string text;
+  if (std::ranges::all_of(findings, &Finding::is_note))
+    text = "Nothing is wrong that can be seen\n";
+  if (with_notes && !trials.tried.empty())
+    text += fmt::format("ok: {}\n", join(trials.tried, ", "));
+  if (notes > 0 && !with_notes)
+    text += fmt::format("--verbose also shows {}\n", counted(notes, "note"));
+  return text + describe_imports(trials.imported, trials.not_imported, why_no_imports);
+}
 
 Json examination_json(const Examination& examination) {
   Json packages = Json::object();
@@ -89,24 +98,26 @@ Json examination_json(const Examination& examination) {
           {"packages", packages},
           {"ok", std::ranges::none_of(examination.findings, &Finding::is_broken)},
           {"findings", findings_json(examination.findings, Advice::without_manifest)},
-          {"tried", examination.tried}};
+          {"tried", examination.trials.tried},
+          {"imported", examination.trials.imported}};
 }
 
-std::string examination_text(const Examination& examination, bool with_notes) {
-  return format_columns(facts_of(examination)) + "\n" +
-         describe_findings(examination, with_notes, with_notes);
+std::string facts_text(const Examination& examination) {
+  return format_columns(facts_of(examination));
 }
 
-std::string examination_markdown(const Examination& examination, const std::string& repair) {
+std::string examination_markdown(const Examination& examination, const std::string& repair,
+                                 const std::string& why_no_imports) {
   std::vector<Strings> packages;
   for (const Distribution* distribution : in_effect(examination.installed))
     packages.push_back({distribution->name, distribution->version});
   const std::string text = fmt::format(
       "### provision doctor "
       "{}\n\n{}{}\n{}\n<details><summary>Packages</summary>\n\n{}\n</details>\n",
-      program_version, repair.empty() ? "" : fenced(repair) + "\n",
-      fenced(format_columns(facts_of(examination))),
-      fenced(describe_findings(examination, true, false)), fenced(format_columns(packages)));
+      program_version, repair.empty() ? "" : fenced(repair) + "\n", fenced(facts_text(examination)),
+      fenced(findings_text(examination.findings, true, false) +
+             conclusion_text(examination, true, why_no_imports)),
+      fenced(format_columns(packages)));
   return without_home(without_secrets(text, examination.environment.variables));
 }
 

@@ -175,7 +175,9 @@ Settings settings_from(const Arguments& arguments) {
           .python_downloads_json = arguments.text("python-downloads-json"),
           .no_python_downloads = arguments.flag("no-python-downloads"),
           .no_build = arguments.flag("no-build"),
-          .archives = archives_named(arguments.text("archives"))};
+          .archives = archives_named(arguments.text("archives")),
+          .import_timeout = std::chrono::seconds(
+              arguments.number("import-timeout", Settings{}.import_timeout.count(), 1, 86400))};
 }
 
 Option manifest_argument() {
@@ -215,8 +217,12 @@ Option group_option() {
   return list("group", "NAME", "With this group of the manifest's requirements");
 }
 
+Option import_timeout_option() {
+  return value("import-timeout", "SECONDS", "Give up on an import that takes longer (120)");
+}
+
 Options check_options() {
-  return {list("skip-check", "NAME", "Take this package's binaries on trust"),
+  return {list("skip-check", "NAME", "Take this package on trust, and do not import it"),
           flag("strict", "Refuse whatever is broken, indirect dependencies too")};
 }
 

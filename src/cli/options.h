@@ -37,6 +37,7 @@ Option group_option();
 /// `--row`, `--group` and `--dev`, as the part of the manifest to edit.
 Options scope_options();
 Scope scope_from(const Arguments& arguments);
+Option import_timeout_option();
 Options check_options();
 CheckPolicy policy_from(const Arguments& arguments);
 

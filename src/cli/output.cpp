@@ -1,5 +1,12 @@
 #include "cli/output.h"
 
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "util/encoding.h"
+#include "util/terminal.h"
+
 namespace provision {
 namespace {
 
@@ -38,6 +45,26 @@ Json key_json(const Key& key) {
           {"cxx11abi", key.cxx11abi ? Json(*key.cxx11abi) : Json()},
           {"sm", to_strings(key.gpu.cubin)},
           {"platform", text_or_null(key.platform)}};
+}
+
+std::string describe_imports(const Strings& imported, const Strings& not_imported,
+                             const std::string& why_none) {
+  if (!why_none.empty()) return fmt::format("No package was imported, because of {}\n", why_none);
+  const std::string done =
+      imported.empty() ? "No package was imported" : "Imported " + join_some(imported, 6);
+  if (not_imported.empty())
+    return done + (imported.empty() ? ", since there is none to try\n" : "\n");
+  return fmt::format("{}; {} could not be imported here\n", done, join_some(not_imported, 6));
+}
+
+std::string for_stdout(const std::string& text, bool is_verbatim) {
+  const size_t width = is_verbatim ? 0 : terminal_width(STDOUT_FILENO);
+  return width > 0 ? wrap(printable(text), width) : printable(text);
+}
+
+void print(const std::string& text) {
+  if ((std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) && errno != EPIPE)
+    throw system_failure("write to", "standard output", errno);
 }
 
 Result save_draft(const Draft& draft) {

@@ -8,6 +8,7 @@
 
 #include "cli/launcher.h"
 #include "cli/options.h"
+#include "cli/output.h"
 #include "cli/parser.h"
 #include "util/encoding.h"
 #include "util/interrupt.h"
@@ -48,9 +49,7 @@ int exit_status(const Error& error) {
 
 /// The one place where results and errors become output.
 int report(Result result, Reporter& reporter, bool json, bool quiet) {
-  std::string text = quiet && result.is_summary ? "" : printable(result.text);
-  if (const size_t width = terminal_width(STDOUT_FILENO); width > 0 && !result.is_verbatim)
-    text = wrap(text, width);
+  std::string text = quiet && result.is_summary ? "" : for_stdout(result.text, result.is_verbatim);
   if (json) {
     if (const auto& error = result.failure)
       result.json["error"] = {
@@ -64,9 +63,11 @@ int report(Result result, Reporter& reporter, bool json, bool quiet) {
     result.json["warnings"] = reporter.warnings();
     text = dump_json(result.json) + "\n";
   }
-  if ((std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) && errno != EPIPE &&
-      !result.failure)
-    result.failure = system_failure("write to", "standard output", errno);
+  try {
+    print(text);
+  } catch (const Error& error) {
+    if (!result.failure) result.failure = error;
+  }
   if (!result.failure) return 0;
   reporter.error(result.failure->what(), result.failure->hint());
   return exit_status(*result.failure);

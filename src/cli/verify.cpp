@@ -54,7 +54,8 @@ CommandSpec verify_command() {
       "Hash every installed file against the lock",
       Options{manifest_argument(), row_option(), flag("repair", "Mend what differs"),
               flag("import",
-                   "Also load torch, the pins and the requirements, and on a GPU their kernels")} +
+                   "Also load torch, the pins and the requirements, and on a GPU their kernels"),
+              import_timeout_option()} +
           install_options(),
       {"provision verify", "provision verify --repair --import"},
       run_verify};

@@ -11,6 +11,23 @@ Strings listed_under(const std::map<std::string, Strings>& lists, const std::str
   return found == lists.end() ? Strings{} : found->second;
 }
 
+/// The limits in force that hold a package back, or bring it in.
+Strings limits_on(const LockedPackage& package, const LockedRow& row) {
+  Strings lines;
+  for (const Limit& limit : row.limits) {
+    const LockedPackage* holder = find_named(row.packages, limit.name);
+    const std::string subject = limit.requirement ? limit.requirement->name : "torch";
+    if (subject != package.name || holder == nullptr || !limit.is_on(*holder)) continue;
+    if (limit.requirement && !limit.requirement->specifier.allows(lenient_version(package.version)))
+      continue;
+    const std::string wanted =
+        limit.requirement ? limit.requirement->str() : "torch for CUDA " + limit.cuda;
+    lines.push_back(fmt::format("The lock has `{}` for {} {}, since {}", wanted, limit.name,
+                                limit.version, limit.reason));
+  }
+  return lines;
+}
+
 Result run_why(const Arguments& arguments, Session& session) {
   Workspace workspace(session, manifest_from(arguments, session.reporter));
   const RowView view = RowView::of(workspace, arguments.text("row"));
@@ -27,13 +44,17 @@ Result run_why(const Arguments& arguments, Session& session) {
   const auto dependents_of = [&](const std::string& name) {
     return listed_under(view.dependents, name);
   };
+  const Strings limits = limits_on(package, view.row);
+  std::string text = TreeDrawing{label_of, dependents_of}.draw({package.name});
+  for (const std::string& line : limits) text += line + "\n";
   return {.json = {{"row", view.row.name},
                    {"name", package.name},
                    {"version", package.version},
                    {"reasons", listed_under(view.reasons, package.name)},
                    {"needed_by", dependents_of(package.name)},
+                   {"limits", limits},
                    {"paths", view.paths_to(package.name)}},
-          .text = TreeDrawing{label_of, dependents_of}.draw({package.name}),
+          .text = text,
           .is_verbatim = true};
 }
 

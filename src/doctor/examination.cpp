@@ -1,6 +1,7 @@
 #include "doctor/examination.h"
 
 #include "check/launch.h"
+#include "check/policy.h"
 #include "check/surroundings.h"
 #include "doctor/package_checks.h"
 #include "install/found_files.h"
@@ -78,9 +79,8 @@ Host find_host(Session& session, Examination& examination) {
   return host;
 }
 
-/// The packages that are there for their own sake, and those whose libraries deserve a real load.
-TrialRequest what_to_try(const std::vector<Distribution>& installed, BinaryCheck& check,
-                         const Host& host) {
+/// Those that no other requires, and those that pip was asked for by name.
+Strings there_for_their_own_sake(const std::vector<Distribution>& installed, const Host& host) {
   const MarkerValues markers = marker_values(host.fixed_python, host.platform);
   std::set<std::string> needed;
   for (const Distribution& distribution : installed) {
@@ -88,13 +88,25 @@ TrialRequest what_to_try(const std::vector<Distribution>& installed, BinaryCheck
       if (requirement.applies(markers)) needed.insert(requirement.name);
     }
   }
-  TrialRequest request;
-  for (const CheckedPackage& package : check.packages()) {
-    if (!package.judged) continue;
-    if (!needed.contains(package.name)) request.packages.push_back(package.name);
-    if (package.binaries.links_torch()) request.thoroughly.push_back(package.name);
+  Strings names;
+  for (const Distribution* distribution : in_effect(installed)) {
+    const bool was_requested = trim(distribution->info_file("INSTALLER")) == "pip" &&
+                               is_file(distribution->site / distribution->info / "REQUESTED");
+    if (was_requested || !needed.contains(distribution->name)) names.push_back(distribution->name);
   }
-  return request;
+  return names;
+}
+
+/// Whether an import has only run into what another finding has shown already.
+bool is_explained_by(const Finding& known, const Finding& finding) {
+  const auto* failure = std::get_if<cause::ImportFailed>(&finding.cause);
+  return known.is_broken() && failure != nullptr &&
+         (known.package == failure->callers.at(0) || known.package == failure->importer ||
+          known.package == failure->provider);
+}
+
+void put_gravest_first(Findings& findings) {
+  std::ranges::stable_sort(findings, {}, &Finding::severity);
 }
 
 /// provision leaves a requirement of its own packages unmet only where the manifest says so, with
@@ -132,7 +144,7 @@ Examination Examination::of(Session& session, const Location& manifest, Depth de
     environment.variables = State::of(environment).variables;
   Findings& findings = examination.findings;
   try {
-    if (examination.python_works) require_startup(environment);
+    if (examination.python_works && depth != Depth::read) require_startup(environment);
   } catch (const Error& error) {
     findings.push_back(finding_of("python", Of::python, error));
     examination.python_works = false;
@@ -164,21 +176,44 @@ Examination Examination::of(Session& session, const Location& manifest, Depth de
   append(findings, surroundings.findings(check.packages(), host.gpu));
   append(findings, hidden_copies(installed, surroundings));
 
-  if (depth == Depth::import && examination.python_works) {
-    const Trials trials =
-        try_packages(session, environment, host, check, what_to_try(installed, check, host));
-    examination.tried = trials.tried;
-    append(findings, trials.findings);
-  }
   std::erase_if(findings,
                 [&](const Finding& finding) { return includes(skipped, finding.package); });
-  Findings sorted;
-  for (const auto severity :
-       {Finding::Severity::broken, Finding::Severity::doubtful, Finding::Severity::note})
-    std::ranges::copy_if(findings, std::back_inserter(sorted),
-                         [&](const Finding& finding) { return finding.severity == severity; });
-  findings = std::move(sorted);
+  put_gravest_first(findings);
   return examination;
+}
+
+ImportTrial Examination::import_trial(const Session& session, const Strings& skipped) const {
+  ImportTrial trial{.environment = environment,
+                    .installed = installed,
+                    .packages = there_for_their_own_sake(installed, host),
+                    .skipped = skipped,
+                    .has_gpu = has_real_gpu(session.settings, host)};
+  append(trial.packages, terms.required);
+  append(trial.skipped, terms.skipped);
+  return trial;
+}
+
+void Examination::run_packages(Session& session, Depth depth, const Strings& skipped) {
+  if (depth == Depth::read || !python_works) return;
+  ImportTrial trial = import_trial(session, skipped);
+  BinaryCheck check(session.store, session.threads, environment.platlib, skipped);
+  Strings with_operators;
+  if (depth == Depth::libraries) {
+    for (const Distribution* distribution : in_effect(installed)) check.add_examined(*distribution);
+    for (const CheckedPackage& package : check.packages()) {
+      if (package.binaries.links_torch()) with_operators.push_back(package.name);
+    }
+    append(trial.packages, with_operators);
+  }
+  trials = trial.of_all(session);
+  if (depth == Depth::libraries) try_libraries(session, trial, host, check, with_operators, trials);
+  append(findings, those(without_repeats(trials.findings, findings_json(findings)),
+                         [&](const Finding& finding) {
+                           return std::ranges::none_of(findings, [&](const Finding& known) {
+                             return is_explained_by(known, finding);
+                           });
+                         }));
+  put_gravest_first(findings);
 }
 
 }  // namespace provision

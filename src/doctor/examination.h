@@ -1,10 +1,18 @@
 #pragma once
 
 #include "check/gathered_check.h"
+#include "check/import_trial.h"
 #include "project/project.h"
 #include "session/session.h"
 
 namespace provision {
+
+/// What the environment's manifest says of imports, if it has one.
+struct ImportTerms {
+  bool are_allowed = true;
+  Strings required;
+  Strings skipped;
+};
 
 /// All that can be seen of an environment, whoever made it. Nothing is written there.
 struct Examination {
@@ -14,9 +22,10 @@ struct Examination {
   std::vector<Distribution> installed;
   /// The gravest first.
   Findings findings;
-  /// What was loaded for real, and worked.
-  Strings tried;
+  /// What the imports have shown, with the failures that `findings` explains by other causes.
+  Trials trials;
   bool python_works = true;
+  ImportTerms terms;
 
   /// Its torch, Python and platform.
   Key key() const {
@@ -25,12 +34,16 @@ struct Examination {
     return key;
   }
 
-  enum class Depth { read, import };
+  /// `read` runs nothing of any package's. The others go on from its findings.
+  enum class Depth { read, import, libraries };
 
   /// Of `--env`, `--system` or `--python`, else of the active environment, `.venv`, or the Python
   /// in use. A Python or a driver that does not work is a finding, and the other checks go on.
   static Examination of(Session& session, const Location& manifest, Depth depth,
                         const Strings& skipped);
+  /// Adds what running the packages shows, which takes far longer than all that `of` does.
+  void run_packages(Session& session, Depth depth, const Strings& skipped);
+  ImportTrial import_trial(const Session& session, const Strings& skipped) const;
   /// The environment that `of` would examine.
   static Environment subject(Session& session, const Location& manifest);
 };

@@ -106,33 +106,55 @@ double share_on_disk(const Distribution& distribution) {
   return files.empty() ? 0 : static_cast<double>(matching) / static_cast<double>(files.size());
 }
 
-/// A library of `owner`'s that is on disk as `other` has it, and not as `owner` does. Empty if
-/// there is none.
-std::string overwritten_library(const CheckedPackage& other, const CheckedPackage& owner) {
+/// Of these files of `owner`'s, one that is on disk as `other` has it, and not as `owner` does.
+/// Empty if there is none.
+std::string overwritten_among(const Strings& paths, const CheckedPackage& other,
+                              const CheckedPackage& owner) {
   if (other.site != owner.site) return "";
-  for (const Library& library : owner.binaries.libraries) {
-    if (std::ranges::count(other.binaries.libraries, library.path, &Library::path) == 0) continue;
-    const auto own = std::ranges::find(*owner.files, library.path, &FileEntry::path);
-    const auto theirs = std::ranges::find(*other.files, library.path, &FileEntry::path);
-    if (theirs->sha256 == own->sha256 || theirs->sha256.empty() || own->sha256.empty()) continue;
-    const fs::path path = owner.site / library.path;
+  for (const std::string& path : paths) {
+    const auto own = std::ranges::find(*owner.files, path, &FileEntry::path);
+    const auto theirs = std::ranges::find(*other.files, path, &FileEntry::path);
+    if (theirs == other.files->end() || theirs->sha256 == own->sha256 || theirs->sha256.empty() ||
+        own->sha256.empty())
+      continue;
+    const auto stamp = stamp_of(owner.site / path);
     // Sizes nearly always tell, and these files are large.
-    if (own->stamp.size != theirs->stamp.size
-            ? stamp_of(path).value_or(Stamp{}).size == theirs->stamp.size
-            : sha256_of_file(path) == theirs->sha256)
-      return library.path;
+    if (stamp && stamp->size == theirs->stamp.size &&
+        (own->stamp.size != theirs->stamp.size ||
+         sha256_of_file(owner.site / path) == theirs->sha256))
+      return path;
   }
   return "";
 }
 
+std::string overwritten_library(const CheckedPackage& other, const CheckedPackage& owner) {
+  Strings shared;
+  for (const Library& library : owner.binaries.libraries) {
+    if (std::ranges::count(other.binaries.libraries, library.path, &Library::path) > 0)
+      shared.push_back(library.path);
+  }
+  return overwritten_among(shared, other, owner);
+}
+
 /// NVIDIA's libraries have a finding of their own for this.
 std::optional<Finding> overwritten(const CheckedPackage& package,
-                                   const std::vector<CheckedPackage>& packages) {
+                                   const std::vector<CheckedPackage>& packages,
+                                   const GpuHost& gpu) {
   if (is_cuda_package(package.name)) return std::nullopt;
+  const Edition own = Edition::of(package.name);
   for (const CheckedPackage& other : packages) {
     if (&other == &package) continue;
-    if (const std::string path = overwritten_library(other, package); !path.empty())
-      return Finding{package.name, path, cause::Overwritten{other.name}, doubtful};
+    const Edition theirs = own.family.empty() ? Edition{} : Edition::of(other.name);
+    std::string path = overwritten_library(other, package);
+    if (path.empty() && own.holds(theirs))
+      path = overwritten_among(each_of(*package.files, &FileEntry::path), other, package);
+    if (path.empty()) continue;
+    Finding finding{package.name, path, cause::Overwritten{other.name, own.holds(theirs)},
+                    doubtful};
+    if (theirs.holds(own)) finding.severity = Finding::Severity::note;
+    if (own.holds(theirs) && own.is_for_gpu && !theirs.is_for_gpu && !gpu.gpus.empty())
+      finding.severity = Finding::Severity::broken;
+    return finding;
   }
   return std::nullopt;
 }
@@ -225,7 +247,7 @@ Findings check_packages(const std::vector<Distribution>& installed,
     PackageCode code(package, check_host);
     add(two_versions(*distribution, installed));
     add(not_found(*distribution, package));
-    add(overwritten(package, packages));
+    add(overwritten(package, packages, host.gpu));
     add(missing_files(package, code));
     append(findings, unmet_requirements(*distribution, code, folders, packages, host));
   }

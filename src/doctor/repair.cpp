@@ -2,50 +2,38 @@
 
 #include "binary/finding_text.h"
 #include "check/remedy.h"
-#include "doctor/package_checks.h"
 #include "doctor/prebuilt_remedy.h"
-#include "install/found_files.h"
-#include "solve/locker.h"
-#include "solve/torches.h"
+#include "doctor/repair_solver.h"
 #include "spec/packages.h"
+#include "sync/tryout.h"
 
 namespace provision {
 namespace {
 
-/// A remedy, as it is put to the solver.
-struct Mend {
-  Requirement requirement;
-  /// Even if the version that is there meets it.
-  bool reinstall = false;
-  std::string reason;
-  /// The installed build is the fault, whatever its version.
-  bool wants_another_build = false;
-  /// The builds from sources that meet it.
-  FoundPins found;
-};
-
-using Mends = std::vector<Mend>;
+std::optional<Mend> asking(const std::string& text, bool reinstall = false) {
+  const auto requirement = Requirement::parse(text);
+  return requirement ? std::optional(Mend{*requirement, reinstall}) : std::nullopt;
+}
 
 class RepairPlanner {
  public:
   RepairPlanner(const Examination& examination, const LockServices& services, Finder& finder)
       : examination_(examination),
-        manifest_(finder.project().manifest),
-        services_(services),
-        prebuilt_(examination, finder) {
-    for (const Distribution* distribution : in_effect(examination.installed))
-      installed_[distribution->name] = distribution;
-  }
+        solver_(examination, finder.project().manifest, services),
+        prebuilt_(examination, finder),
+        row_(or_throw(solver_.solve({}))) {}
 
-  Repair plan() {
-    Mends wanted;
+  /// For all that can be seen without running anything.
+  void mend_what_was_read() {
+    take_torch_for_host();
+    Mends wanted = taken_;
     Strings out_of_reach;
     std::set<std::string> seen;
     for (const Finding& finding : examination_.findings) {
       const Remedy remedy = remedy_for(finding);
       auto mend = finding.is_note() ? std::nullopt : mend_for(remedy);
       if (!mend || !seen.insert(mend->requirement.str()).second) continue;
-      mend->reason = message_of(finding);
+      mend->reason = reason_for_limit(finding);
       std::string why = reason_against(*mend);
       if (why.empty() && is_for_sources(*mend)) {
         why = take_from_sources(*mend);
@@ -59,26 +47,132 @@ class RepairPlanner {
         out_of_reach.push_back(fmt::format("{}, and {}", mend->reason, why));
       }
     }
-    Repair repair = wanted.empty() ? Repair{} : repair_with(wanted);
-    append(repair.unsolved, out_of_reach);
+    if (wanted.size() > taken_.size() && take(wanted)) {
+      // Some contradict others, or have no solution. The gravest come first, and get their way.
+      for (size_t i = taken_.size(); i < wanted.size(); ++i) take_one(wanted[i]);
+    }
+    append(unsolved_, out_of_reach);
+  }
+
+  void mend_imports(const SyncServices& sync, const Strings& skipped, const Requirements& stated) {
+    const auto may_yield = [](const Finding& finding) {
+      return !finding.is_note() && finding.is<cause::ImportFailed>();
+    };
+    Findings findings = examination_.trials.findings;
+    if (std::ranges::none_of(findings, may_yield)) return;
+    const auto differences = [&](const LockedRow& row) { return solver_.changes_in(row, taken_); };
+    Tryout tryout(sync, examination_.import_trial(sync.session, skipped), differences);
+    if (!differences(row_).packages.empty()) findings = tryout.of_all(row_, findings);
+
+    ImportSearchServices services{
+        .releases = [&](const LockedRow& /*row*/,
+                        const LockedPackage& package) { return solver_.releases_of(package.name); },
+        .stated = stated,
+        .solve =
+            [&](const Limits& limits, const Requirements& exact) {
+              OrConflict<LockedRow> row = solver_.solve(mends_within(limits, exact));
+              return row ? std::optional(std::move(*row)) : std::nullopt;
+            },
+        .reporter = sync.session.reporter};
+    tryout.serve(services);
+    services.try_all = std::bind_front(&Tryout::of_all_and_dependents, &tryout);
+    if (const auto found = find_importing_versions(row_, findings, services)) {
+      row_ = found->row;
+      taken_ = mends_within(found->limits, {});
+      return;
+    }
+    for (const Finding& finding : findings) {
+      if (remedy_for(finding).kind == Remedy::Kind::versions)
+        add_unique(unsolved_,
+                   reason_for_limit(finding) + ", and no other versions were found to import");
+    }
+  }
+
+  Repair repair() const {
+    Repair repair{solver_.changes_in(row_, taken_), {}, unsolved_};
+    for (const LockedPackage& package : repair.row.packages)
+      repair.steps.push_back({describe_step(package), reason_for(package, repair.row.packages)});
     return repair;
   }
 
  private:
+  /// Returns why they cannot all be had; nothing once they are the plan.
+  std::optional<Error> take(const Mends& mends) {
+    OrConflict<LockedRow> row = solver_.solve(mends);
+    if (!row) return row.why();
+    row_ = std::move(*row);
+    taken_ = mends;
+    return std::nullopt;
+  }
+
+  void take_one(const Mend& mend) {
+    Mends mends = taken_;
+    mends.push_back(mend);
+    const std::optional<Error> why = take(mends);
+    if (!why) return;
+    if (mend.second_best && !solver_.releases_of(mend.second_best->name).empty()) {
+      mends.back() = {*mend.second_best, false, mend.reason};
+      if (!take(mends)) return;
+    }
+    unsolved_.push_back(fmt::format("{}, and {}", mend.reason, why->what()));
+  }
+
+  void take_torch_for_host() {
+    const auto found = std::ranges::find_if(examination_.findings, [](const Finding& finding) {
+      return remedy_for(finding).kind == Remedy::Kind::torch_for_host;
+    });
+    if (found == examination_.findings.end()) return;
+    const Mend mend{.requirement = {"torch"}, .reason = message_of(*found), .moves_torch = true};
+    if (const std::string why = why_torch_stays(); !why.empty()) {
+      unsolved_.push_back(fmt::format("{}, and {}", mend.reason, why));
+    } else {
+      take_one(mend);
+    }
+  }
+
+  std::string why_torch_stays() const {
+    const Distribution* torch = solver_.installed("torch");
+    if (torch == nullptr) return "";
+    if (is_condas(*torch)) return "it is conda's, so change it with conda";
+    if (examination_.key().is_snapshot()) return "it is a snapshot, such as an image's own";
+    return solver_.why_it_stays(*torch);
+  }
+
+  /// The mends so far, and what the search for versions asks for. What a limit is on stays.
+  Mends mends_within(const Limits& limits, const Requirements& exact) const {
+    Mends mends = taken_;
+    const auto add = [&](const Requirement& requirement, const std::string& reason) {
+      const std::string& name = requirement.name;
+      const bool stays = solver_.installed(name) != nullptr &&
+                         requirement.specifier.allows(lenient_version(solver_.version_of(name)));
+      mends.push_back({.requirement = requirement,
+                       .reason = reason,
+                       .moves_torch = !stays && (name == "torch" || is_torch_companion(name)) &&
+                                      why_torch_stays().empty(),
+                       .moves_dependents = !stays});
+    };
+    for (const Limit& limit : limits) {
+      add(limit.requirement.value(), limit.reason);
+      const auto holder = asking(fmt::format("{}=={}", limit.name, before(limit.version, "+")));
+      if (holder && find_named(exact, limit.name) == nullptr) add(holder->requirement, "");
+    }
+    for (const Requirement& requirement : exact) add(requirement, "");
+    return mends;
+  }
+
   bool is_for_sources(const Mend& mend) {
     const std::string& name = mend.requirement.name;
-    const Distribution* installed = installed_.contains(name) ? installed_.at(name) : nullptr;
-    return !follows_torch(name) && prebuilt_.serves(name, installed);
+    return !follows_torch(name) && prebuilt_.serves(name, solver_.installed(name));
   }
 
   /// Returns why that cannot be done; empty if it can.
   std::string take_from_sources(Mend& mend) {
     const std::string name = mend.requirement.name;
-    const Requirements ranges = constraints({mend});
+    const Requirements ranges = solver_.constraints({mend});
     std::string why;
     if (mend.wants_another_build || mend.reinstall) {
       // The same version is the smallest change.
-      const std::string same = lenient_version(version_of(name)).without_local().str();
+      const std::string same = lenient_version(solver_.version_of(name)).without_local().str();
       if (const auto again = asking(fmt::format("{}=={}", name, same)))
         mend.found = prebuilt_.find(again->requirement, ranges, why);
     }
@@ -87,155 +181,63 @@ class RepairPlanner {
       mend.found = prebuilt_.find(mend.requirement, ranges, why);
     if (mend.found.empty()) return why;
     mend.requirement.specifier = {};
-    mend.reinstall = installed_.contains(name);
-    return "";
-  }
-
-  Repair repair_with(const Mends& wanted) {
-    keeps_unlisted_torch_ = examination_.host.torch && !is_torch_on_an_index();
-    if (const auto row = solve(wanted)) return changes_in(*row, wanted);
-
-    // Some contradict others, or have no solution. The gravest come first, and get their way.
-    Mends taken;
-    LockedRow solved;
-    Strings unsolved;
-    for (const Mend& mend : wanted) {
-      taken.push_back(mend);
-      if (const auto row = solve(taken)) {
-        solved = *row;
-      } else {
-        taken.pop_back();
-        unsolved.push_back(fmt::format("{}, and {}", mend.reason, row.why().what()));
-      }
-    }
-    Repair repair = changes_in(solved, taken);
-    repair.unsolved = unsolved;
-    return repair;
-  }
-
-  /// Why no wheel may take the place of an installed package; empty if one may.
-  std::string why_it_stays(const Distribution& distribution) const {
-    if (is_editable(distribution))
-      return fmt::format("{} is editable, so build it again yourself", distribution.name);
-    if (!includes(examination_.environment.visible_sites(), distribution.site))
-      return fmt::format("{} is in {}, outside the environment", distribution.name,
-                         distribution.site.string());
+    mend.reinstall = solver_.installed(name) != nullptr;
     return "";
   }
 
   std::string reason_against(const Mend& mend) const {
-    const std::string& name = mend.requirement.name;
-    if (!installed_.contains(name)) return "";
-    const Distribution& distribution = *installed_.at(name);
-    if (std::string why = why_it_stays(distribution); !why.empty()) return why;
+    const Distribution* distribution = solver_.installed(mend.requirement.name);
+    if (distribution == nullptr) return "";
+    if (std::string why = solver_.why_it_stays(*distribution); !why.empty()) return why;
     // An index's package of that name and version may be another build altogether.
     if (!mend.reinstall || !mend.requirement.specifier.exact()) return "";
-    if (trim(distribution.info_file("INSTALLER")) == "conda")
-      return fmt::format("it is conda's, so run `conda install --force-reinstall {}`", name);
-    return came_from_url(distribution) ? "it came from a URL, so install that again" : "";
-  }
-
-  static bool came_from_url(const Distribution& distribution) {
-    return !distribution.info_file("direct_url.json").empty();
-  }
-
-  static std::optional<Mend> asking(const std::string& text, bool reinstall = false) {
-    const auto requirement = Requirement::parse(text);
-    return requirement ? std::optional(Mend{*requirement, reinstall}) : std::nullopt;
-  }
-
-  std::string version_of(const std::string& name) const {
-    return lenient_version(installed_.at(name)->version).str();
-  }
-
-  std::optional<Mend> same_again(const std::string& name) const {
-    return asking(fmt::format("{}=={}", name, version_of(name)), true);
+    if (is_condas(*distribution))
+      return fmt::format("it is conda's, so run `conda install --force-reinstall {}`",
+                         distribution->name);
+    return came_from_url(*distribution) ? "it came from a URL, so install that again" : "";
   }
 
   /// For a package that is built for another torch, or asks for one.
   std::optional<Mend> another_build(const std::string& name) const {
-    if (name == "torch" || !examination_.host.torch) return std::nullopt;
+    // It may well suit the torch that is coming.
+    if (name == "torch" || !examination_.host.torch ||
+        std::ranges::any_of(taken_, &Mend::moves_torch))
+      return std::nullopt;
     // The right one may differ only in its CUDA, which the index's folder settles.
     if (is_torch_companion(name)) return asking(name, true);
-    auto mend = asking(fmt::format("{}!={}", name, version_of(name)));
+    auto mend = asking(fmt::format("{}!={}", name, solver_.version_of(name)));
     if (mend) mend->wants_another_build = true;
     return mend;
   }
 
   std::optional<Mend> mend_for(const Remedy& remedy) const {
-    if (remedy.kind == Remedy::Kind::none) return std::nullopt;
-    if (remedy.kind == Remedy::Kind::reinstall) return same_again(remedy.package);
-    if (remedy.kind == Remedy::Kind::requirement) return asking(remedy.requirement);
-    return another_build(remedy.package);
-  }
-
-  /// What the packages that stay ask of the others, so that mending one breaks no other.
-  Requirements constraints(const Mends& mends) const {
-    const MarkerValues markers =
-        marker_values(examination_.host.fixed_python, examination_.host.platform);
-    Requirements all;
-    for (const auto& entry : installed_) {
-      if (std::ranges::any_of(
-              mends, [&](const Mend& mend) { return mend.requirement.name == entry.first; }))
-        continue;
-      for (const Requirement& requirement : entry.second->metadata().requirements) {
-        if (!requirement.applies(markers) || requirement.name == "torch" ||
-            requirement.specifier.empty())
-          continue;
-        // One that is not met now has a mend of its own, which may have been left out.
-        const bool met =
-            !installed_.contains(requirement.name) ||
-            requirement.specifier.allows(lenient_version(version_of(requirement.name)));
-        if (met) all.push_back({.name = requirement.name, .specifier = requirement.specifier});
+    const std::string& name = remedy.package;
+    switch (remedy.kind) {
+      case Remedy::Kind::reinstall:
+        if (comes_with_torch(name) && std::ranges::any_of(taken_, &Mend::moves_torch)) break;
+        return asking(fmt::format("{}=={}", name, solver_.version_of(name)), true);
+      case Remedy::Kind::requirement: {
+        if (comes_with_torch(name) && std::ranges::any_of(taken_, &Mend::moves_torch)) break;
+        auto mend = asking(remedy.requirement);
+        if (mend && name != "torch")
+          mend->second_best =
+              Requirement::parse(fmt::format("{}>{}", name, before(solver_.version_of(name), "+")));
+        return mend;
       }
+      case Remedy::Kind::torch:
+      case Remedy::Kind::cuda:
+      case Remedy::Kind::gpu:
+        return another_build(name);
+      case Remedy::Kind::none:
+      case Remedy::Kind::torch_for_host:
+      case Remedy::Kind::versions:
+        break;
     }
-    return all;
+    return std::nullopt;
   }
 
-  static bool reinstalls(const Mends& mends, const std::string& name) {
-    return std::ranges::any_of(
-        mends, [&](const Mend& mend) { return mend.reinstall && mend.requirement.name == name; });
-  }
-
-  OrConflict<LockedRow> solve(const Mends& mends) const {
-    LockedRow present;
-    for (const auto& [name, distribution] : installed_)
-      present.packages.push_back({name, version_of(name)});
-    LockRequest request{.row = {.name = "the repair", .declared = true},
-                        .constraints = constraints(mends),
-                        .precedents = {&present},
-                        .options = {.no_build = true}};
-    for (const Mend& mend : mends) {
-      request.requirements.push_back(mend.requirement);
-      for (const FoundPin& found : mend.found) {
-        if (find_named(request.row.pins, found.pin.name) == nullptr)
-          request.row.pins.push_back(found.pin);
-      }
-    }
-    for (const auto& [name, distribution] : installed_) {
-      if (name == "torch" || distribution->version.empty() || reinstalls(mends, name)) continue;
-      Metadata& metadata = request.installed.emplace_back(distribution->metadata());
-      metadata.name = name;
-      metadata.version = version_of(name);
-      const auto exact = Requirement::parse(fmt::format("{}=={}", name, metadata.version));
-      if (exact && !why_it_stays(*distribution).empty()) request.constraints.push_back(*exact);
-    }
-    request.row.key = examination_.key();
-    request.row.host_torch = keeps_unlisted_torch_;
-    return lock_row(request, manifest_, services_);
-  }
-
-  /// With torch as an index has it, the solver knows which versions go with it. No index has an
-  /// image's own.
-  bool is_torch_on_an_index() const {
-    const Key wanted = examination_.key();
-    const TorchRequest request{
-        .key = wanted, .filter = {{wanted.python, wanted.platform, examination_.host.glibc}}};
-    return !published_torches(request, services_.index_client, Search::until_best).empty();
-  }
-
-  static const FoundPin* found_for(const Mends& mends, const std::string& name) {
-    for (const Mend& mend : mends) {
+  const FoundPin* found_for(const std::string& name) const {
+    for (const Mend& mend : taken_) {
       for (const FoundPin& found : mend.found) {
         if (found.pin.name == name) return &found;
       }
@@ -243,56 +245,68 @@ class RepairPlanner {
     return nullptr;
   }
 
-  std::string describe_pin(const FoundPin& found) const {
-    const Pin& pin = found.pin;
-    const Key torch{pin.key.torch, pin.key.torch_or_higher, pin.key.backend};
-    const std::string build =
-        fmt::format("{} for {}, built by {}", found.version, torch.str(), found.builder);
-    if (!installed_.contains(pin.name)) return fmt::format("+ {} {}", pin.name, build);
-    return fmt::format("~ {} {} -> {}", pin.name, version_of(pin.name), build);
+  std::string describe_step(const LockedPackage& package) const {
+    const std::string& name = package.name;
+    const Distribution* installed = solver_.installed(name);
+    std::string arriving = package.version;
+    const FoundPin* found = found_for(name);
+    if (found != nullptr) {
+      const Key& key = found->pin.key;
+      arriving =
+          fmt::format("{} for {}, built by {}", found->version,
+                      Key{key.torch, key.torch_or_higher, key.backend}.str(), found->builder);
+    }
+    if (installed == nullptr) return fmt::format("+ {} {}", name, arriving);
+    const std::string old = solver_.version_of(name);
+    const bool is_other_torch = name == "torch" && row_.key.backend != examination_.key().backend;
+    if (is_other_torch) arriving += " for " + row_.key.backend.describe();
+    const bool is_same =
+        found == nullptr && !is_other_torch &&
+        lenient_version(old).without_local() == lenient_version(package.version).without_local();
+    return (is_same ? fmt::format("= {} {} again", name, arriving)
+                    : fmt::format("~ {} {} -> {}", name, old, arriving)) +
+           (found == nullptr && came_from_url(*installed) ? ", now from an index" : "");
   }
 
-  Repair changes_in(const LockedRow& solved, const Mends& mends) const {
-    Repair repair{solved};
-    repair.row.host_torch = false;
-    repair.row.packages.clear();
-    for (const LockedPackage& package : solved.packages) {
-      if (const FoundPin* found = found_for(mends, package.name)) {
-        repair.steps.push_back(describe_pin(*found));
-        repair.row.packages.push_back(package);
-        continue;
-      }
-      if (!installed_.contains(package.name)) {
-        repair.steps.push_back(fmt::format("+ {} {}", package.name, package.version));
-      } else if (const std::string old = version_of(package.name);
-                 lenient_version(old).without_local() !=
-                     lenient_version(package.version).without_local() &&
-                 package.name != "torch") {
-        repair.steps.push_back(fmt::format("~ {} {} -> {}", package.name, old, package.version));
-      } else if (reinstalls(mends, package.name)) {
-        repair.steps.push_back(fmt::format("= {} {} again", package.name, package.version));
-      } else {
-        continue;
-      }
-      if (installed_.contains(package.name) && came_from_url(*installed_.at(package.name)))
-        repair.steps.back() += ", now from an index";
-      repair.row.packages.push_back(package);
+  /// Of a package that is brought in and then held back, the last says most.
+  std::string own_reason_for(const std::string& name) const {
+    for (const Mend& mend : taken_ | std::views::reverse) {
+      if (mend.requirement.name == name && !mend.reason.empty()) return mend.reason;
     }
-    return repair;
+    return "";
+  }
+
+  std::string reason_for(const LockedPackage& own, std::vector<LockedPackage> changes) const {
+    if (std::string reason = own_reason_for(own.name); !reason.empty()) return reason;
+    std::ranges::stable_partition(
+        changes, [&](const LockedPackage& other) { return !own_reason_for(other.name).empty(); });
+    for (const LockedPackage& other : changes) {
+      if (includes(other.needs, own.name))
+        return fmt::format("{} {} needs it", other.name, other.version);
+      if (includes(own.needs, other.name) && solver_.installed(own.name) != nullptr)
+        return fmt::format("it has to suit {} {}", other.name, other.version);
+    }
+    return "the other changes call for it";
   }
 
   const Examination& examination_;
-  const Manifest& manifest_;
-  const LockServices& services_;
+  RepairSolver solver_;
   PrebuiltRemedies prebuilt_;
-  std::map<std::string, const Distribution*> installed_;
-  bool keeps_unlisted_torch_ = false;
+  /// The environment as it will be after the mends that have been taken.
+  LockedRow row_;
+  Mends taken_;
+  Strings unsolved_;
 };
 
 }  // namespace
 
-Repair Repair::plan(const Examination& examination, const LockServices& services, Finder& finder) {
-  return RepairPlanner(examination, services, finder).plan();
+Repair Repair::plan(const Examination& examination, const LockServices& services,
+                    const SyncServices& sync, Finder& finder, const Strings& skipped,
+                    const Requirements& stated) {
+  RepairPlanner planner(examination, services, finder);
+  planner.mend_what_was_read();
+  planner.mend_imports(sync, skipped, stated);
+  return planner.repair();
 }
 
 }  // namespace provision

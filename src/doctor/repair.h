@@ -2,21 +2,30 @@
 
 #include "doctor/examination.h"
 #include "prebuilt/finder.h"
+#include "sync/sync_plan.h"
 
 namespace provision {
 
-/// The change of packages that mends what one can. A torch that is whole is never part of it.
+/// The change of packages that mends what one can.
 struct Repair {
+  struct Step {
+    /// Such as "~ numpy 2.3.5 -> 1.26.4".
+    std::string text;
+    std::string reason;
+  };
+
   /// Only what is to be installed.
   LockedRow row;
-  /// One for each of those, such as "~ numpy 2.3.5 -> 1.26.4".
-  Strings steps;
+  /// One for each of those.
+  std::vector<Step> steps;
   /// What a change of packages could mend, and this one does not, with the reason.
   Strings unsolved;
 
-  /// Reads indexes and sources. It downloads only the wheels that it takes from sources, into the
-  /// cache.
-  static Repair plan(const Examination& examination, const LockServices& services, Finder& finder);
+  /// Reads indexes and sources. Where imports have failed, it tries other versions within
+  /// the `stated` ones, in a scratch folder. Wheels go only into the cache.
+  static Repair plan(const Examination& examination, const LockServices& services,
+                     const SyncServices& sync, Finder& finder, const Strings& skipped,
+                     const Requirements& stated);
 };
 
 }  // namespace provision

@@ -17,6 +17,14 @@ def glibc() -> str:
         return ""
 
 
+def is_missing(module: str) -> bool:
+    try:
+        __import__(module)
+    except ImportError:
+        return True
+    return False
+
+
 facts = {
     "implementation": sys.implementation.name,
     "version": ".".join(str(part) for part in sys.version_info[:3]),
@@ -24,6 +32,7 @@ facts = {
     "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
     "machine": os.uname().machine,
     "glibc": glibc(),
+    "missing_modules": list(filter(is_missing, sys.argv[1].split())),
     "executable": sys.executable,
     "prefix": sys.prefix,
     "paths": sysconfig.get_paths(),

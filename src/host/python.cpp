@@ -2,6 +2,7 @@
 
 #include "embedded/describe_python.py.h"
 #include "embedded/list_startup_files.py.h"
+#include "spec/modules.h"
 #include "util/hash.h"
 #include "util/ini.h"
 #include "util/json.h"
@@ -16,6 +17,7 @@ std::optional<Python> from_facts(const Json& facts) {
   python.version =
       PythonVersion::of(python.full_version + (flag_of(facts, "free_threaded") ? "t" : ""));
   python.is_prerelease = flag_of(facts, "prerelease");
+  python.missing_modules = strings_of(facts, "missing_modules");
   python.machine = text_of(facts, "machine");
   python.glibc = text_of(facts, "glibc");
   python.prefix = text_of(facts, "prefix");
@@ -106,7 +108,8 @@ std::optional<Python> Pythons::describe(const fs::path& executable) {
   if (auto known = from_facts(parse_json(cache_.recall("python", id).value_or(""))))
     return starts(base) ? known : std::nullopt;
   const Outcome outcome =
-      run({.arguments = {base, "-I", "-S", "-B", "-c", embedded::describe_python_py},
+      run({.arguments = {base, "-I", "-S", "-B", "-c", embedded::describe_python_py,
+                         join(optional_python_modules(), " ")},
            .timeout = std::chrono::seconds(30)});
   auto python = from_facts(parse_json(outcome.out));
   if (!python) return std::nullopt;
@@ -139,10 +142,12 @@ std::optional<Python> Pythons::find(const PythonVersion& version) {
   if (!fresh) return entry->second;
   for (const fs::path& path : candidates(version)) {
     auto python = describe(path);
-    if (python && (version.empty() || python->version == version))
+    if (!python || !(version.empty() || python->version == version)) continue;
+    if (version.empty() || python->missing_modules.empty())
       return entry->second = std::move(python);
+    if (!entry->second) entry->second = std::move(python);
   }
-  return std::nullopt;
+  return entry->second;
 }
 
 std::vector<Python> Pythons::all() {

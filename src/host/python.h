@@ -22,6 +22,8 @@ struct Python {
   std::map<std::string, fs::path> paths;
   std::vector<fs::path> sites;
   bool is_prerelease = false;
+  /// The usual standard modules that it was built without.
+  Strings missing_modules;
 
   /// "cp312-cp312".
   std::string tag() const;
@@ -42,7 +44,8 @@ class Pythons {
   std::optional<Python> describe(const fs::path& executable);
   /// It is really started, unless the files that its last start needed are unchanged.
   bool starts(const fs::path& executable);
-  /// On PATH, or from pyenv, uv or conda. An empty `version` means the Python in use.
+  /// On PATH, or from pyenv, uv or conda, and one with all its standard modules if there is one.
+  /// An empty `version` means the Python in use.
   std::optional<Python> find(const PythonVersion& version);
   std::vector<Python> all();
   /// Forgets what was not found, after a Python has been installed.

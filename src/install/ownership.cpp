@@ -171,6 +171,7 @@ Strings Ownership::settle(std::vector<Layout>& arriving) const {
   }
   Strings warnings;
   for (const auto& [pair, paths] : conflicts) {
+    if (Edition::of(pair.second).holds(Edition::of(pair.first))) continue;
     warnings.push_back(
         fmt::format("{0} and {1} conflict: both have {2}, with different contents; those of {1} "
                     "are used, so {0} may not work",

@@ -137,7 +137,7 @@ void AttemptQueue::lock_alternative(Attempt attempt) {
 }
 
 bool AttemptQueue::may_move(const Attempt& attempt, const RowVerdict& verdict) const {
-  return selector_.order.may_lock() && !attempt.is_final && !verdict.limits.empty();
+  return may_try_versions(attempt) && !verdict.limits.empty();
 }
 
 bool AttemptQueue::accepts(const Attempt& attempt, const RowVerdict& verdict) const {
@@ -146,8 +146,10 @@ bool AttemptQueue::accepts(const Attempt& attempt, const RowVerdict& verdict) co
 
 void AttemptQueue::reject(const Attempt& attempt, const RowVerdict& verdict) {
   if (!may_move(attempt, verdict)) {
-    // Each of the family is gigabytes to fetch, so one is tried only where it could differ.
-    if (verdict.rules_out_family) drop_family_of(attempt.candidate.row);
+    std::erase_if(attempts_, [&](const Attempt& other) {
+      return other.candidate.row.base_name() == attempt.candidate.row.base_name() &&
+             verdict.rules_out(other.candidate.key());
+    });
     return refuse(
         attempt,
         (selector_.order.holds_to_lock ? verdict.refusal_with_way_out() : verdict.refusal).value());
@@ -155,24 +157,32 @@ void AttemptQueue::reject(const Attempt& attempt, const RowVerdict& verdict) {
   Attempt next = attempt;
   if (!verdict.refusal && !next.tolerable) next.tolerable = attempt.row();
   append(next.limits, verdict.limits);
+  next.is_searched = next.is_searched || verdict.moved;
   next.moved = next.moves++ < most_moves ? other_versions(next, verdict) : std::nullopt;
   if (!next.moved) return settle_for_first(std::move(next));
   attempts_.push_front(std::move(next));
 }
 
+std::optional<LockedRow> AttemptQueue::row_within(const Attempt& attempt, Limits limits,
+                                                  const Requirements& exact) const {
+  const Candidate& candidate = attempt.candidate;
+  limits.insert(limits.begin(), attempt.limits.begin(), attempt.limits.end());
+  OrConflict<LockedRow> locked = locker_.lock_within(limits, candidate, options_, exact);
+  const std::optional<Error> why =
+      locked ? conflict_after_locking({candidate.row, candidate.digest, &*locked}, selector_.host,
+                                      selector_.terms, selector_.manifest_name)
+             : locked.why();
+  if (!why) return std::move(*locked);
+  reporter_.debug(why->what());
+  return std::nullopt;
+}
+
 /// The row locked again within its limits. Nothing if that is impossible, or changes nothing.
 std::optional<LockedRow> AttemptQueue::other_versions(const Attempt& attempt,
                                                       const RowVerdict& verdict) const {
-  const Candidate& candidate = attempt.candidate;
-  std::optional<LockedRow> row;
+  std::optional<LockedRow> row = verdict.moved;
   try {
-    OrConflict<LockedRow> locked = locker_.lock_within(attempt.limits, candidate, options_);
-    const std::optional<Error> why =
-        locked ? conflict_after_locking({candidate.row, candidate.digest, &*locked}, selector_.host,
-                                        selector_.terms, selector_.manifest_name)
-               : locked.why();
-    if (why) reporter_.debug(why->what());
-    if (!why) row = std::move(*locked);
+    if (!row) row = row_within(attempt, {}, {});
   } catch (const Error& error) {
     // What could be installed is not given up for want of an index.
     if (verdict.refusal || error.code() != Code::network) throw;
@@ -182,6 +192,10 @@ std::optional<LockedRow> AttemptQueue::other_versions(const Attempt& attempt,
   Strings changes = row ? describe_changes(&tried, *row) : Strings{};
   if (changes.empty()) return std::nullopt;
   std::ranges::stable_partition(changes, [](const std::string& line) { return line[0] == '~'; });
+  std::ranges::stable_partition(changes, [&](const std::string& line) {
+    const std::optional<Requirement>& cause = verdict.limits[0].requirement;
+    return cause && words(line).at(1) == cause->name;
+  });
   reporter_.warn(fmt::format("{}\n  Trying other versions: {}", verdict.limits[0].reason,
                              replace_all(join_some(changes, 6), "~ ", "")));
   return row;
@@ -221,7 +235,11 @@ std::vector<LockedRow> AttemptQueue::to_save_with(const LockedRow& row) const {
   std::vector<LockedRow> rows = unsaved_with(row);
   if (row.limits.empty()) return rows;
   for (const Candidate& member : with_alternatives({base_of(row_of(row, false))})) {
-    if (member.row.name == row.name || !member.locked->lacks_any_of(row.limits)) continue;
+    const auto is_news = [&](const Limit& limit) {
+      const LockedPackage* package = find_named(member.locked->packages, limit.name);
+      return package != nullptr && limit.is_on(*package) && !includes(member.locked->limits, limit);
+    };
+    if (member.row.name == row.name || std::ranges::none_of(row.limits, is_news)) continue;
     // One that cannot be locked stays as it is, which `lock --check` reports.
     try {
       OrConflict<LockedRow> within = locker_.lock_within(row.limits, member, options_);

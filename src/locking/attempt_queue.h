@@ -18,6 +18,8 @@ struct Attempt {
   int moves = 0;
   /// The first of them that could be installed with warnings.
   std::optional<LockedRow> tolerable;
+  /// They come from a search for versions that import, which has done what it could for parts.
+  bool is_searched = false;
   /// No other versions are tried after these.
   bool is_final = false;
 
@@ -25,7 +27,8 @@ struct Attempt {
 };
 
 /// What `apply` has left to try. Whatever is learnt of one attempt may put others in its place:
-/// the members of its family once it is locked, or other versions once its binaries are read.
+/// the members of its family once it is locked, or other versions once its binaries are read or its
+/// packages imported.
 class AttemptQueue {
  public:
   AttemptQueue(ProjectLocker locker, const RowSelector& selector,
@@ -37,6 +40,13 @@ class AttemptQueue {
   bool is_locked(const Attempt& attempt) const;
   /// Locks it, and queues what comes of that.
   void lock(const Attempt& attempt);
+  bool may_try_versions(const Attempt& attempt) const {
+    return selector_.order.may_lock() && !attempt.is_final;
+  }
+  /// Its row within its own limits and these, with the `exact` versions. Nothing if there is none
+  /// that fits the host.
+  std::optional<LockedRow> row_within(const Attempt& attempt, Limits limits,
+                                      const Requirements& exact) const;
   /// Whether it is to be installed. If not, it goes to `reject`.
   bool accepts(const Attempt& attempt, const RowVerdict& verdict) const;
   void reject(const Attempt& attempt, const RowVerdict& verdict);

@@ -160,7 +160,10 @@ Limits limits_in_force(const Project& project) {
   Limits limits;
   for (const LockedRow& row : project.lock.rows) {
     for (const Limit& limit : row.limits) {
-      if (!includes(project.manifest.check.skipped, limit.name)) add_unique(limits, limit);
+      const Strings& skipped = project.manifest.check.skipped;
+      const bool holds_skipped =
+          limit.is_from_import && includes(skipped, limit.requirement.value_or(Requirement{}).name);
+      if (!includes(skipped, limit.name) && !holds_skipped) add_unique(limits, limit);
     }
   }
   return limits;

@@ -1,5 +1,6 @@
 #include "locking/project_locker.h"
 
+#include "locking/cpu_row.h"
 #include "rows/alternatives.h"
 #include "rows/host_fit.h"
 #include "rows/rows.h"
@@ -173,9 +174,11 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
   return request;
 }
 
-OrConflict<LockedRow> ProjectLocker::carry_out(const LockRequest& request,
+OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
                                                const Candidate& candidate) const {
   const auto whole_row = [&] {
+    if (request.base != nullptr && request.row.alternative.backend.is_cpu())
+      append(request.row.without, only_for_gpus(*request.base, project_, services_));
     LockedRow locked = or_throw(lock_row(request, project_.manifest, services_));
     project_.require_stated_hashes(locked);
     locked.digest = candidate.digest;
@@ -203,13 +206,18 @@ OrConflict<LockedRow> ProjectLocker::lock_one(const Candidate& candidate,
 }
 
 OrConflict<LockedRow> ProjectLocker::lock_within(const Limits& limits, const Candidate& candidate,
-                                                 const LockOptions& options) const {
+                                                 const LockOptions& options,
+                                                 const Requirements& exact) const {
   const Precedents precedents(project_.lock);
   LockRequest request =
       request_for(candidate, precedents, {.exclude_newer = options.exclude_newer});
   request.new_limits = limits;
   append(request.known_limits, candidate.locked->limits);
-  return carry_out(request, candidate);
+  append(request.constraints, exact);
+  Reporter silent;
+  ProjectLocker quiet = *this;
+  quiet.services_.reporter = silent;
+  return quiet.carry_out(request, candidate);
 }
 
 Either<LockedRow, Error> ProjectLocker::rehearse(Row row, const LockOptions& options) const {

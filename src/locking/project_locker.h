@@ -48,9 +48,11 @@ class ProjectLocker {
   OrConflict<std::vector<LockedRow>> lock_family(const Candidate& base,
                                                  const Precedents& precedents,
                                                  const LockOptions& options) const;
-  /// Locks a locked row again, within what its binaries have shown.
+  /// Locks a locked row again, within what its packages have shown, and with the `exact` versions.
+  /// It says nothing that the first lock has said.
   OrConflict<LockedRow> lock_within(const Limits& limits, const Candidate& candidate,
-                                    const LockOptions& options) const;
+                                    const LockOptions& options,
+                                    const Requirements& exact = {}) const;
   /// Locks a row that the project might get, on the same terms, to see whether it could. It says
   /// and keeps nothing, and returns any failure.
   Either<LockedRow, Error> rehearse(Row row, const LockOptions& options = {}) const;
@@ -69,7 +71,7 @@ class ProjectLocker {
  private:
   LockRequest request_for(const Candidate& candidate, const Precedents& precedents,
                           const LockOptions& options) const;
-  OrConflict<LockedRow> carry_out(const LockRequest& request, const Candidate& candidate) const;
+  OrConflict<LockedRow> carry_out(LockRequest request, const Candidate& candidate) const;
   std::optional<LockedRow> lock_spare(LockRequest request, const Candidate& candidate) const;
   void choose_member(const Candidate& base, const HostOf& host_of, FreshRows& fresh) const;
 

@@ -4,6 +4,7 @@
 // and taking secrets out of text that is going to be shared.
 
 #include "util/environ.h"
+#include "util/text.h"
 
 namespace provision {
 

@@ -203,7 +203,8 @@ std::optional<std::pair<Prebuilt*, Requirement>> Finder::next_dependency(const C
   return std::nullopt;
 }
 
-/// A dependency that no index has would fail every build alike, and is for `lock` to report.
+/// A dependency that no index has would fail every build alike, and is for `lock` to report. That
+/// is not so where a pin works without it.
 bool Finder::can_be_tried(const Choice& choice, const Situation& situation) {
   if (!options_.tries_locks) return false;
   const MarkerValues markers = marker_values(situation.key.python, situation.key.platform);
@@ -217,6 +218,9 @@ bool Finder::can_be_tried(const Choice& choice, const Situation& situation) {
       if (is_supplied || !flags_of(build->name).deps || !requirement.applies(markers) ||
           may_be_on_index(name))
         continue;
+      if (name != "torch" && build->pin == nullptr &&
+          find_named(project_.manifest.pins, build->name) != nullptr)
+        return true;
       if (name != "torch")
         session_.reporter.warn(
             fmt::format("{} requires {}, which no index has", build->name, name));

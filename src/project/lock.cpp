@@ -1,6 +1,9 @@
 #include "project/lock.h"
 
 #include <set>
+#include "spec/packages.h"
+#include "util/hash.h"
+#include "wheel/metadata.h"
 
 #include "project/pin_parser.h"
 #include "util/error.h"
@@ -61,6 +64,7 @@ std::string format_limit(const Limit& limit) {
   if (limit.requirement) put(out, "requires", limit.requirement->str());
   put(out, "cuda", limit.cuda);
   put(out, "reason", limit.reason);
+  put(out, "shown-by", std::string(limit.is_from_import ? "import" : ""));
   return out;
 }
 
@@ -151,8 +155,10 @@ Limit parse_limit(const Toml& table, Fields& fields) {
               .sha256 = fields.sha256(table["sha256"]),
               .requirement = Requirement::parse(fields.text(table["requires"])),
               .cuda = fields.text(table["cuda"]),
-              .reason = fields.text(table["reason"])};
-  if (limit.sha256.empty() || (!limit.requirement && !all_digits(limit.cuda)))
+              .reason = fields.text(table["reason"]),
+              .is_from_import = fields.text(table["shown-by"]) == "import"};
+  if (limit.sha256.empty() ||
+      (!limit.requirement && (limit.is_from_import || !all_digits(limit.cuda))))
     fields.problem(table, "a limit needs a `sha256`, and a valid `requires` or `cuda`");
   return limit;
 }
@@ -282,6 +288,9 @@ Strings describe_substitutes(const LockedRow& base, const LockedRow& alternative
   Strings lines;
   for (const LockedPackage& usual : base.packages) {
     const LockedPackage* own = find_named(alternative.packages, usual.name);
+    if (own == nullptr && alternative.alternative.backend.is_cpu() &&
+        !needed.contains(usual.name) && includes(usual.needs, "torch"))
+      lines.push_back(fmt::format("no {}, which can only use a GPU", usual.name));
     if (own == nullptr || needed.contains(usual.name) ||
         before(own->version, "+") == before(usual.version, "+"))
       continue;
@@ -316,14 +325,43 @@ bool LockedRow::is_under_torch(const LockedPackage& package) const {
 }
 
 int LockedRow::precedence_of(const LockedPackage& package) const {
-  if (is_under_torch(package)) return 2;
-  return package.pinned() ? 1 : 0;
+  if (is_under_torch(package)) return 200;
+  return package.pinned() ? 100 : Edition::of(package.name).rank;
 }
 
 bool Limit::operator==(const Limit& other) const {
   return sha256 == other.sha256 && cuda == other.cuda &&
          requirement.value_or(Requirement{}).str() ==
              other.requirement.value_or(Requirement{}).str();
+}
+
+bool Limit::is_on(const LockedPackage& package) const {
+  if (package.name != name) return false;
+  if (is_about_torch() || package.pinned() || package.kind == LockedPackage::Kind::git)
+    return package.digest_for_limits() == sha256;
+  return lenient_version(package.version).without_local() ==
+         lenient_version(version).without_local();
+}
+
+std::string LockedPackage::digest_for_limits() const {
+  return sha256.empty() ? sha256_of(fmt::format("{} {} {}", name, version, commit)) : sha256;
+}
+
+Requirements added_by(const Limits& limits, const LockedPackage& package) {
+  Requirements added;
+  for (const Limit& limit : limits) {
+    if (limit.requirement && limit.requirement->specifier.empty() && limit.is_on(package))
+      added.push_back(*limit.requirement);
+  }
+  return added;
+}
+
+Strings LockedRow::editable_names() const {
+  Strings names;
+  for (const LockedPackage& package : packages) {
+    if (package.kind == LockedPackage::Kind::editable) names.push_back(package.name);
+  }
+  return names;
 }
 
 bool LockedRow::lacks_any_of(const Limits& known) const {

@@ -47,24 +47,39 @@ struct LockedPackage {
   std::string kind_name() const;
   /// What fixes its contents: a file's hash, or a commit. Empty for an editable project.
   const std::string& source_digest() const { return kind == Kind::git ? commit : sha256; }
+  /// The same as a SHA256, which every package has.
+  std::string digest_for_limits() const;
   /// The oldest glibc that both its binaries and its tags allow.
   std::string glibc_floor() const;
 };
 
-/// What the binaries of an index package's file have shown, and its metadata does not say.
+/// What a package's binaries or its import have shown, and its metadata does not say.
 struct Limit {
   std::string name;
   std::string version;
   std::string sha256;
   /// It works only with one of these: a package such as "numpy<2", or a torch of this CUDA major.
+  /// A bare name brings that package in. One with versions holds only if it is there anyway.
   std::optional<Requirement> requirement;
   std::string cuda;
   std::string reason;
+  /// An import has shown it. That says nothing certain of other releases, so it gives way where it
+  /// cannot be met, and the next import decides.
+  bool is_from_import = false;
 
   bool operator==(const Limit& other) const;
+  bool is_about_torch() const {
+    return !is_from_import && (!requirement || requirement->name == "torch");
+  }
+  /// What is known of one file of a release is taken to hold for its others. That is not so for
+  /// `is_about_torch`, nor for a pin or a commit.
+  bool is_on(const LockedPackage& package) const;
 };
 
 using Limits = std::vector<Limit>;
+
+/// The packages that one needs although it does not require them.
+Requirements added_by(const Limits& limits, const LockedPackage& package);
 
 struct LockedRow {
   std::string name;
@@ -91,6 +106,7 @@ struct LockedRow {
   const DeclaredRow* declared_in(const Manifest& manifest) const;
   /// `[env]`, with the row's own `env` over it.
   Variables variables_in(const Manifest& manifest) const;
+  Strings editable_names() const;
   /// What is installed when these groups are asked for.
   LockedRow with_groups(const Strings& groups) const;
 
@@ -98,8 +114,8 @@ struct LockedRow {
   size_t position_of(const LockedPackage& package) const { return &package - packages.data(); }
   /// Whether it is torch, or one that torch needs.
   bool is_under_torch(const LockedPackage& package) const;
-  /// Of packages that share a path, the higher has it: torch's own, then pins. Of equals, the
-  /// later.
+  /// Of packages that share a path, the higher has it: torch's own, then pins, then the fullest
+  /// build of one project. Of equals, the later.
   int precedence_of(const LockedPackage& package) const;
 };
 
@@ -127,7 +143,7 @@ struct Lock {
 /// Lines such as "~ numpy 2.1.0 -> 2.2.0". `before` may be null.
 Strings describe_changes(const LockedRow* before, const LockedRow& after);
 /// As "vllm 0.19.1, not 0.36.0", for each package that nothing else needs and that an alternative
-/// has in another version than its base row.
+/// has in another version than its base row, or goes without.
 Strings describe_substitutes(const LockedRow& base, const LockedRow& alternative);
 /// One line for each unpinned package that rows hold in different versions.
 Strings describe_differences(const Lock& lock);

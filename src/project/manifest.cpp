@@ -106,8 +106,10 @@ void parse_indexes(const Toml& indexes, Manifest& manifest, Fields& fields) {
 }
 
 CheckSpec parse_check(const Toml& table, Fields& fields) {
-  if (!fields.expect_table(table, "[check]", {"skip", "test"}, top_level_fields())) return {};
-  return {parse_names(table["skip"], fields), fields.text(table["test"])};
+  if (!fields.expect_table(table, "[check]", {"skip", "test", "import"}, top_level_fields()))
+    return {};
+  return {parse_names(table["skip"], fields), fields.text(table["test"]),
+          fields.flag(table["import"], true)};
 }
 
 Requirements parse_constraints(const Toml& list, Fields& fields) {

@@ -53,6 +53,7 @@ struct CheckSpec {
   Strings skipped;
   /// A shell command.
   std::string test;
+  bool imports = true;
 };
 
 /// A parsed wheels.toml.

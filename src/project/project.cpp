@@ -217,6 +217,18 @@ Requirements Project::all_requirements() const {
   return all;
 }
 
+Requirements Project::stated_versions(const Requirements& of_row, const Key& key) const {
+  Requirements all = requirements;
+  append(all, of_row);
+  append(all, constraints);
+  std::erase_if(all, [&](const Requirement& requirement) {
+    return find_named(manifest.overrides, requirement.name) != nullptr;
+  });
+  append(all, manifest.overrides);
+  const MarkerValues markers = marker_values(key.python, key.platform);
+  return those(all, [&](const Requirement& requirement) { return requirement.applies(markers); });
+}
+
 Requirements Project::addressed_requirements() const {
   Requirements all = all_requirements();
   append(all, manifest.overrides);

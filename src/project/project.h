@@ -87,6 +87,8 @@ struct Project {
   std::optional<ForeignLock> read_foreign_lock(Http& http) const;
   /// Its own, and those of its rows and groups.
   Requirements all_requirements() const;
+  /// What it asks of versions in a row with these requirements of its own, and this key.
+  Requirements stated_versions(const Requirements& of_row, const Key& key) const;
   /// Those and the overrides that name an address, as typed, with any credentials.
   Requirements addressed_requirements() const;
   /// Throws an integrity error if the row has a file that those lines do not allow.

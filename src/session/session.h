@@ -28,6 +28,8 @@ struct Settings {
   bool no_python_downloads = false;
   bool no_build = false;
   Archives archives = Archives::automatic;
+  /// For each import of a trial.
+  std::chrono::seconds import_timeout{120};
 };
 
 /// The services of one run. Layers below this one take only those that they use.

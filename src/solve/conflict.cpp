@@ -70,8 +70,8 @@ std::string absence_of(const std::string& name, const ConflictContext& context) 
 Strings adjustments_in(const Unsolvable& conflict, const ConflictContext& context) {
   Strings lines;
   for (const Limit& limit : context.limits) {
-    if (limit.requirement && limit.requirement->name != "torch" && conflict.mentions(limit.name) &&
-        conflict.mentions(limit.requirement->name))
+    if (!limit.is_from_import && limit.requirement && limit.requirement->name != "torch" &&
+        conflict.mentions(limit.name) && conflict.mentions(limit.requirement->name))
       lines.push_back(
           fmt::format("{} is from its binaries: {}", limit.requirement->str(), limit.reason));
   }

@@ -21,7 +21,7 @@ struct LockRequest {
   Groups groups;
   /// Where the manifest states no glibc, the newest that a package may raise the floor to.
   std::string newest_glibc;
-  /// What binaries have shown: to earlier runs, and to this one.
+  /// What binaries and imports have shown: to earlier runs, and to this one.
   Limits known_limits;
   Limits new_limits;
   /// For an alternative, the row that it stands in for.

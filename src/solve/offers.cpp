@@ -9,10 +9,6 @@ bool is_of_series(const TorchBuild& torch, const Specifier& series) {
   return torch.version().empty() || series.allows(torch.version().prefix(2));
 }
 
-bool is_about_torch(const Limit& limit) {
-  return !limit.requirement || limit.requirement->name == "torch";
-}
-
 bool is_within(const TorchBuild& torch, const Limit& limit) {
   if (limit.requirement) return limit.requirement->specifier.allows(torch.version());
   return torch.backend.empty() || refines(torch.backend, Backend::cuda(limit.cuda));
@@ -123,7 +119,7 @@ void Offers::keep_for_our_torches(std::vector<Release>& releases, Mismatches* pa
 
   pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
     for (const Limit& limit : rules_.limits) {
-      if (limit.sha256 != release.file.sha256 || !is_about_torch(limit)) continue;
+      if (limit.sha256 != release.file.sha256 || !limit.is_about_torch()) continue;
       const auto suits = [&](const TorchBuild& torch) { return is_within(torch, limit); };
       if (std::ranges::none_of(torches_.builds.get(), suits))
         return release.mismatch(Part::binaries, limit.reason);
@@ -206,6 +202,7 @@ Requirements Offers::torch_that(const TorchTest& suits) const {
 void Offers::complete(const Release& release, Metadata& metadata) {
   follow(release, metadata);
   if (release.name == "torch") return;
+  append(metadata.requirements, added_by(rules_.limits, {release.name, release.version.str()}));
   std::vector<TorchTest> tests;
   if (const auto series = torch_series_for(release.name, release.version);
       series && !exact_torch_in(metadata))
@@ -225,12 +222,8 @@ void Offers::complete(const Release& release, Metadata& metadata) {
   }
 
   for (const Limit& limit : rules_.limits) {
-    if (limit.sha256 != release.file.sha256) continue;
-    if (is_about_torch(limit)) {
+    if (limit.sha256 == release.file.sha256 && limit.is_about_torch())
       tests.emplace_back([&](const TorchBuild& torch) { return is_within(torch, limit); });
-    } else if (limit.requirement) {
-      metadata.requirements.push_back(*limit.requirement);
-    }
   }
   if (tests.empty()) return;
   append(metadata.requirements, torch_that([&](const TorchBuild& torch) {

@@ -54,6 +54,7 @@ class RowLocker {
  private:
   void fix(Node node) {
     services_.namesakes.follow(manifest_.index_for(node.package.name), node.metadata);
+    append(node.metadata.requirements, added_by(limits_, node.package));
     node.metadata.requirements = adjustments_.of(node.metadata.requirements);
     const std::string name = node.package.name;
     fixed_[name] = std::move(node);
@@ -289,7 +290,8 @@ class RowLocker {
                       .describe = [this](const Release& release) { return describe(release); },
                       .runtime = filter_.runtime,
                       .manifest_name = manifest_.name,
-                      .glibc_floor = glibc_floor()};
+                      .glibc_floor = glibc_floor(),
+                      .limits = limits_};
     terms.demands.locked = foreign_.versions();
     for (const auto& [name, package] : precedents_)
       terms.demands.locked.emplace(name, package->version);
@@ -323,6 +325,12 @@ class RowLocker {
       if (!request_.is_spare && !request_.newest_glibc.empty())
         answer->notes =
             search.floor().notes(*answer, given.demands, offers, filter_.newest_glibc != any_glibc);
+      for (const Limit& limit : search.waived()) {
+        answer->notes.push_back(fmt::format(
+            "{} no longer keeps to {}, which the other requirements rule out; a plain `provision "
+            "apply` shows whether it imports",
+            limit.name, limit.requirement.value_or(Requirement{}).str()));
+      }
       return std::move(*answer);
     }
     const std::vector<VersionSearch::Wish> wishes = search.wishes();

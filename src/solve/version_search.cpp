@@ -156,7 +156,12 @@ VersionSearch::Answer VersionSearch::solve_once(const GlibcFloor& floor,
   }
   const auto offers = [&](const std::string& name) { return offers_of(name, floor); };
   const auto metadata = [this](const std::string& name, const Version& version) {
-    const Metadata real = metadata_of(name, version);
+    Metadata real = metadata_of(name, version);
+    for (const Limit& limit : enforced_) {
+      if (limit.name == name &&
+          lenient_version(limit.version).without_local() == version.without_local())
+        real.requirements.push_back(limit.requirement.value_or(Requirement{}));
+    }
     // An index page need not state Requires-Python. Ruling out the version makes uv move on.
     const bool usable = real.allows_python(terms_.runtime.python);
     return Metadata{name, version.str(), usable ? "" : real.requires_python,
@@ -172,6 +177,49 @@ VersionSearch::Answer VersionSearch::solve_once(const GlibcFloor& floor,
     if (installed(name, version) == nullptr) solution.releases[name] = release_of(name, version);
   }
   return solution;
+}
+
+/// Returns whether there were any.
+bool VersionSearch::enforce_limits_broken_by(const Solution& solution) {
+  const size_t before = enforced_.size();
+  for (const Limit& limit : terms_.limits) {
+    const auto own = solution.nodes.find(limit.name);
+    if (limit.is_about_torch() || !limit.requirement || includes(waived_, limit) ||
+        own == solution.nodes.end() || !limit.is_on(own->second.package))
+      continue;
+    const auto other = solution.nodes.find(limit.requirement->name);
+    if (other == solution.nodes.end()) continue;
+    const auto is_met = [&](const Requirement& requirement) {
+      return requirement.specifier.allows(lenient_version(other->second.package.version));
+    };
+    // An override has the last word on what binaries have shown.
+    const Requirements wanted{*limit.requirement};
+    if (!std::ranges::all_of(limit.is_from_import ? wanted : terms_.adjustments.of(wanted), is_met))
+      add_unique(enforced_, limit);
+  }
+  return enforced_.size() > before;
+}
+
+/// A limit is no dependency, so the solver is told of it only once both packages have come up.
+/// It could then avoid the limit by an older release, which most likely has the same fault. So
+/// that is its last resort, and a limit from an import is waived instead.
+VersionSearch::Answer VersionSearch::solve_within_limits(const GlibcFloor& floor,
+                                                         const Requirements& bounds) {
+  while (true) {
+    Requirements held = bounds;
+    for (const Limit& limit : enforced_)
+      held.push_back(bound({limit.name, lenient_version(limit.version)}, ">="));
+    Answer answer = solve_once(floor, held);
+    const auto last =
+        std::ranges::find_if(enforced_.rbegin(), enforced_.rend(), &Limit::is_from_import);
+    if (!answer && last != enforced_.rend()) {
+      waived_.push_back(*last);
+      std::erase(enforced_, waived_.back());
+      continue;
+    }
+    if (!answer && !enforced_.empty()) answer = solve_once(floor, bounds);
+    if (!answer || !enforce_limits_broken_by(*answer)) return answer;
+  }
 }
 
 const Requirement* VersionSearch::torch_in(const Metadata& metadata) const {
@@ -205,7 +253,7 @@ bool VersionSearch::escapes_torch(const Release& chosen, const Solution& solutio
 /// dependent's history to a version from before it stated its torch. So such a version is ruled
 /// out, for as long as there is another solution.
 VersionSearch::Answer VersionSearch::solve_within(const GlibcFloor& floor) {
-  Answer first = solve_once(floor, {});
+  Answer first = solve_within_limits(floor, {});
   if (!first || !terms_.torch_gives_way) return first;
   Solution solution = std::move(*first);
   Requirements bounds;
@@ -225,7 +273,7 @@ VersionSearch::Answer VersionSearch::solve_within(const GlibcFloor& floor) {
           other != "torch")
         raised.push_back(bound(chosen, ">="));
     }
-    Answer other = solve_once(floor, raised);
+    Answer other = solve_within_limits(floor, raised);
     // uv turns to a pre-release once the bound leaves nothing else.
     if (!other ||
         (other->releases.contains(name) && other->releases.at(name).version.is_prerelease())) {
@@ -237,12 +285,21 @@ VersionSearch::Answer VersionSearch::solve_within(const GlibcFloor& floor) {
   }
 }
 
+/// A release from before a package needed torch is no build of it for an older glibc.
+bool VersionSearch::loses_use_of_torch(const Solution& before, const Solution& after) const {
+  return std::ranges::any_of(after.releases, [&](const auto& entry) {
+    const auto earlier = before.nodes.find(entry.first);
+    return earlier != before.nodes.end() && torch_in(earlier->second.metadata) != nullptr &&
+           torch_in(after.nodes.at(entry.first).metadata) == nullptr;
+  });
+}
+
 VersionSearch::Answer VersionSearch::solve_for_low_floor() {
   Answer best = solve_within(floor_);
   for (GlibcFloor lower = floor_; best && lower.hold_back(*best, terms_.demands, offers_);) {
     Answer older = solve_within(lower);
     // The older versions conflict with the rest, so the floor rises after all.
-    if (!older) break;
+    if (!older || loses_use_of_torch(*best, *older)) break;
     best = std::move(older);
     floor_ = lower;
   }
@@ -267,6 +324,7 @@ std::vector<VersionSearch::Wish> VersionSearch::wishes() const {
   for (const auto& [name, node] : terms_.fixed) add(name, node.metadata.requirements);
   for (auto entry = described_.rbegin(); entry != described_.rend(); ++entry)
     add(entry->first.first, entry->second.requirements);
+  for (const Limit& limit : enforced_) add(limit.name, {limit.requirement.value_or(Requirement{})});
   return all;
 }
 

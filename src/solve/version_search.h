@@ -23,6 +23,7 @@ struct SearchTerms {
   std::string manifest_name;
   /// What packages may need without raising the row's floor.
   std::string glibc_floor;
+  Limits limits;
   /// Torch is the solver's to choose, and is not being kept back.
   bool torch_gives_way = false;
 };
@@ -44,6 +45,8 @@ class VersionSearch {
     Requirement requirement;
   };
   std::vector<Wish> wishes() const;
+  /// The limits that could not be met, and have given way.
+  const Limits& waived() const { return waived_; }
   const GlibcFloor& floor() const { return floor_; }
 
  private:
@@ -56,16 +59,22 @@ class VersionSearch {
   Metadata metadata_of(const std::string& name, const Version& version);
   std::vector<Offer> offers_of(const std::string& name, const GlibcFloor& floor) const;
   Answer solve_once(const GlibcFloor& floor, const Requirements& bounds);
+  bool enforce_limits_broken_by(const Solution& solution);
+  Answer solve_within_limits(const GlibcFloor& floor, const Requirements& bounds);
   const Requirement* torch_in(const Metadata& metadata) const;
   bool escapes_torch(const Release& chosen, const Solution& solution,
                      const GlibcFloor& floor) const;
   Answer solve_within(const GlibcFloor& floor);
+  bool loses_use_of_torch(const Solution& before, const Solution& after) const;
   Answer solve_for_low_floor();
 
   SearchTerms terms_;
   Offers& offers_;
   const Solver& solver_;
   GlibcFloor floor_;
+  /// The limits that a solution has broken. The solver sees these as requirements.
+  Limits enforced_;
+  Limits waived_;
   std::mutex mutex_;
   std::map<std::pair<std::string, Version>, Metadata> described_;
 };

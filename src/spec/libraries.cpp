@@ -119,6 +119,16 @@ int gpu_in_path(std::string_view path) {
   return gpu;
 }
 
+std::string cuda_in_path(std::string_view path) {
+  for (const std::string& word : words(lower(path), "/_-.")) {
+    Cursor cursor{word};
+    if (cursor.accept_any({"cuda", "cu"}).empty()) continue;
+    if (all_digits(cursor.rest) && cursor.rest.size() >= 2 && cursor.rest.size() <= 3)
+      return std::string(cursor.rest);
+  }
+  return "";
+}
+
 bool is_driver_symbol(std::string_view name) {
   // The last two belong to libraries of their own.
   return name.size() > 2 && name.starts_with("cu") && name[2] >= 'A' && name[2] <= 'Z' &&

@@ -47,6 +47,9 @@ std::string without_build_words(std::string_view path, bool module);
 /// The compute capability that such a word states, as in `_attn_sm89.so`; zero if none does.
 int gpu_in_path(std::string_view path);
 
+/// The CUDA version that such a word states, as "128" in `libk_cuda128.so`; empty if none does.
+std::string cuda_in_path(std::string_view path);
+
 /// Whether a symbol is one of the driver's, which only libcuda defines.
 bool is_driver_symbol(std::string_view name);
 

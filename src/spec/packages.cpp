@@ -130,6 +130,37 @@ bool is_namespace_marker(std::string_view path) {
   return path == "nvidia/__init__.py";
 }
 
+bool is_known_to_need_gpu(std::string_view name) {
+  return includes(words("xformers vllm sgl-kernel sglang-kernel fbgemm-gpu"), name);
+}
+
+Edition Edition::of(std::string_view name) {
+  // The poorest is first.
+  for (const char* family :
+       {"opencv-python-headless opencv-python opencv-contrib-python-headless opencv-contrib-python",
+        "onnxruntime onnxruntime-gpu", "tensorflow-cpu tensorflow", "xgboost-cpu xgboost",
+        "paddlepaddle paddlepaddle-gpu", "faiss-cpu faiss-gpu faiss-gpu-cu11 faiss-gpu-cu12"}) {
+    const Strings builds = words(family);
+    const auto found = std::ranges::find(builds, name);
+    if (found == builds.end()) continue;
+    return {builds[0], static_cast<int>(found - builds.begin()) + 1,
+            has(name, "-gpu") || (found != builds.begin() && builds[0].ends_with("-cpu"))};
+  }
+  return {};
+}
+
+bool triton_serves(const Version& triton, int gpu) {
+  // 3.3 took in Blackwell, and let go of Volta and Turing.
+  return triton >= Version::of("3.3") ? gpu >= 80 : gpu >= 70 && gpu < 100;
+}
+
+bool names_own_folder(std::string_view variable) {
+  return has(variable, "CACHE") || variable.starts_with("XDG_") ||
+         includes(words("HF_HOME HF_TOKEN_PATH TORCH_HOME KERAS_HOME MPLCONFIGDIR NETRC "
+                        "SSH_AUTH_SOCK TORCH_EXTENSIONS_DIR FLASHINFER_WORKSPACE_BASE"),
+                  variable);
+}
+
 std::map<std::string, std::string> package_build_variables(const GpuCode& targets) {
   // flash-attn has one set of kernels for each major.
   Strings majors;

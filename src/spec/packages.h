@@ -52,6 +52,27 @@ bool is_stray_module(std::string_view name);
 /// Whether packages ship their own spellings of this file, which only marks a namespace.
 bool is_namespace_marker(std::string_view path);
 
+/// Whether a package's wheels on PyPI are known to be of no use without a GPU, which saves reading
+/// them.
+bool is_known_to_need_gpu(std::string_view name);
+
+/// Some projects publish several editions under different names, with the same files. Each has
+/// all that those of its family with a lower rank have.
+struct Edition {
+  std::string family;
+  int rank = 0;
+  bool is_for_gpu = false;
+
+  /// Of no family, for any other package.
+  static Edition of(std::string_view name);
+  bool holds(const Edition& other) const { return family == other.family && rank > other.rank; }
+};
+
+bool triton_serves(const Version& triton, int gpu);
+
+/// Whether a variable tells packages where to keep their caches, settings and logins.
+bool names_own_folder(std::string_view variable);
+
 /// What tells packages that have their own switches to compile, and for which GPUs.
 std::map<std::string, std::string> package_build_variables(const GpuCode& targets);
 

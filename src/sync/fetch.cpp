@@ -1,5 +1,6 @@
 #include "sync/fetch.h"
 
+#include "check/gathered_check.h"
 #include "spec/packages.h"
 #include "util/json.h"
 
@@ -74,6 +75,15 @@ Layout lay_out(const SyncServices& services, const SyncPlan& plan, const LockedP
   Layout layout =
       Layout::of(wheel, package.name, direct_url(package, services.location), plan.environment);
   layout.precedence = plan.row.precedence_of(package);
+  // A fuller build that cannot load here, as OpenCV's without libGL, gives way to a poorer one.
+  const Edition rank = Edition::of(package.name);
+  const auto is_poorer = [&](const LockedPackage& other) {
+    return rank.holds(Edition::of(other.name));
+  };
+  if (layout.precedence == rank.rank && rank.rank > 1 &&
+      std::ranges::any_of(plan.row.packages, is_poorer) &&
+      lacks_system_library(wheel, services.session.store, plan.environment))
+    layout.precedence = 0;
   return layout;
 }
 

@@ -8,7 +8,7 @@ namespace provision {
 namespace {
 
 /// Raise it whenever the check may give another verdict on the same binaries.
-constexpr int check_version = 6;
+constexpr int check_version = 7;
 
 /// Changes with whatever the verdict depends on.
 std::string check_digest(const SyncPlan& plan, const Host& host, const Surroundings& surroundings) {
@@ -82,7 +82,10 @@ Prepared check_afresh(const SyncServices& services, SyncPlan& plan, const Host& 
   run_together([&] { arrivals.emplace(fetch(services, plan, *precompiler)); },
                [&] { check.read_binaries(); });
   for (const Plan::Item& item : plan.packages.items) {
-    if (item.arrives()) check.add(plan.row, *item.package, arrivals->wheels.at(item.package->name));
+    const std::string& name = item.package->name;
+    if (item.arrives())
+      check.add(plan.row, *item.package, arrivals->wheels.at(name),
+                find_named(arrivals->layouts, name)->precedence);
   }
 
   session.reporter.set_phase("Checking");
@@ -115,9 +118,15 @@ Prepared fetch_and_check(const SyncServices& services, SyncPlan& plan, const Hos
   };
   const bool stricter =
       plan.options.check.strict && std::any_of(known.begin(), known.end(), is_broken);
-  if (digest == plan.old_state.checked && !plan.packages.changes_packages() && !stricter)
-    return {.digest = digest, .findings = known};
-  return check_afresh(services, plan, host, surroundings, digest);
+  // Limits that were found and could not be acted on are found again by a run that can.
+  const std::string unsettled = digest + " with limits";
+  const std::string& last = plan.old_state.checked;
+  const bool is_known = last == digest || (last == unsettled && !plan.options.may_move);
+  if (is_known && !plan.packages.changes_packages() && !stricter)
+    return {.digest = last, .findings = known};
+  Prepared prepared = check_afresh(services, plan, host, surroundings, digest);
+  if (!prepared.verdict.limits.empty() && !plan.options.may_move) prepared.digest = unsettled;
+  return prepared;
 }
 
 }  // namespace provision

@@ -32,6 +32,8 @@ struct InstallOptions {
   std::optional<Variables> variables;
   /// The manifest that the environment is to belong to. If absent, the one that it does already.
   std::optional<std::string> owner;
+  /// Other versions are tried where the check finds limits.
+  bool may_move = false;
   /// The plan will not be carried out, so no wheel is fetched to make it.
   bool only_predicts = false;
 };

@@ -155,6 +155,7 @@ Outcome run(const Command& command) {
     kill_all_of(child);
   } else {
     waitpid(child, &status, 0);
+    if (command.ends_its_children) kill_all_of(child);
   }
   outcome.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   return outcome;

@@ -18,6 +18,8 @@ struct Command {
   std::chrono::seconds timeout{0};
   /// Receives both streams as they arrive. Only their ends are then kept in the Outcome.
   ChunkSink on_output;
+  /// What it has started is killed once it ends.
+  bool ends_its_children = false;
 };
 
 struct Outcome {

@@ -193,6 +193,12 @@ uint64_t free_space(const fs::path& path) {
   return volume.f_bavail * volume.f_frsize;
 }
 
+uint64_t volume_size(const fs::path& path) {
+  struct statvfs volume {};
+  if (statvfs(path.c_str(), &volume) != 0 || volume.f_blocks == 0) return UINT64_MAX;
+  return volume.f_blocks * volume.f_frsize;
+}
+
 void require_space(const fs::path& path, uint64_t bytes, std::string_view purpose) {
   const uint64_t available = free_space(path);
   if (available >= bytes) return;

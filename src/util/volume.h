@@ -91,6 +91,7 @@ bool same_volume(const fs::path& a, const fs::path& b);
 /// Of the filesystem that would hold `path`. One that will not say is taken to have room, since a
 /// write reports the truth.
 uint64_t free_space(const fs::path& path);
+uint64_t volume_size(const fs::path& path);
 /// Throws unless the filesystem that would hold `path` has `bytes` free.
 void require_space(const fs::path& path, uint64_t bytes, std::string_view purpose);
 /// Throws unless files can be created in `folder`, or in the nearest folder above it.

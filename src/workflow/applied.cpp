@@ -32,7 +32,8 @@ Applied Applied::of(const SyncPlan& plan) {
                   .installed = plan.packages.arriving(),
                   .repaired = plan.packages.names(Plan::Action::mend),
                   .adopted = plan.packages.names(Plan::Action::adopt),
-                  .packages = plan.row.packages.size()};
+                  .packages = plan.row.packages.size(),
+                  .limits = plan.row.limits};
   for (const Plan::Item& item : plan.packages.items) {
     if (auto change = change_of(item)) applied.changes.push_back(std::move(*change));
   }

@@ -17,11 +17,17 @@ struct Applied {
   Strings removed;
   size_t packages = 0;
   bool lock_written = false;
+  Limits limits;
   Json findings = Json::array();
   /// In a dry run, the packages whose binaries were not at hand.
   Strings unread;
-  /// What `--test` tried, each of which worked.
+  /// What was tried, each of which worked.
   Strings tried;
+  /// The packages that import, and those of which that is not known although it was tried.
+  Strings imported;
+  Strings not_imported;
+  /// Why no import was tried, such as "--locked"; empty if any was.
+  std::string why_no_imports;
   PackageChanges changes;
   bool changes_variables = false;
 

@@ -20,8 +20,10 @@ void warn_of_stale_rows(const std::vector<Candidate>& candidates, const Applied&
   for (const Candidate& candidate : candidates) {
     const std::string& name = candidate.row.name;
     const bool is_applied = applied.row == name || applied.row.starts_with(name + "/");
-    if (!is_applied && candidate.locked == nullptr &&
-        find_named(project.lock.rows, name) != nullptr)
+    const bool is_stale =
+        candidate.locked == nullptr ||
+        (candidate.row.alternative.empty() && candidate.locked->lacks_any_of(applied.limits));
+    if (!is_applied && is_stale && find_named(project.lock.rows, name) != nullptr)
       stale.push_back(name);
   }
   if (stale.empty()) return;
@@ -91,9 +93,14 @@ std::optional<Applied> install_first_that_works(const Applying& applying) {
     std::optional<Installation> installation(std::in_place, applying, attempt);
     const OrConflict<RowVerdict> verdict =
         or_conflict([&] { return installation->examine(*site); });
-    if (verdict && queue.accepts(attempt, *verdict)) return installation->finish();
+    RowVerdict rejection = verdict ? *verdict : RowVerdict{.refusal = verdict.why()};
+    if (queue.accepts(attempt, rejection)) {
+      auto finished = installation->finish();
+      if (finished) return std::move(*finished);
+      rejection = finished.why();
+    }
     installation.reset();
-    queue.reject(attempt, verdict ? *verdict : RowVerdict{.refusal = verdict.why()});
+    queue.reject(attempt, rejection);
   }
   throw queue.failure();
 }

@@ -2,6 +2,7 @@
 
 #include "spec/packages.h"
 #include "sync/commit.h"
+#include "util/interrupt.h"
 #include "workflow/workspace.h"
 
 namespace provision {
@@ -43,8 +44,15 @@ bool is_namesake(const CachedWheel& wheel, const Distribution& installed) {
 
 /// Why a package must be left out of a repair, which only its wheel shows; empty if it need not.
 std::string reason_against(const LockedPackage& package, const CachedWheel& wheel,
-                           const SyncPlan& plan) {
+                           const SyncPlan& plan, Store& store) {
   if (const Distribution* installed = find_named(plan.inventory.distributions, package.name)) {
+    const auto is_poorer = [&](const Distribution* other) {
+      return Edition::of(package.name).holds(Edition::of(other->name));
+    };
+    if (std::ranges::any_of(plan.staying(), is_poorer) &&
+        lacks_system_library(wheel, store, plan.environment))
+      return fmt::format("{} is left as it is, since it needs a library that this machine lacks",
+                         package.name);
     if (package.origin.index() != IndexRef::pypi() || !is_namesake(wheel, *installed)) return "";
     return fmt::format(
         "PyPI's {} {} is another package than the one that is installed; name its "
@@ -59,10 +67,11 @@ std::string reason_against(const LockedPackage& package, const CachedWheel& whee
 
 /// Takes one package out of the repair, if there is a reason against any. Returns whether there
 /// was.
-bool drop_one(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals) {
+bool drop_one(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals, Store& store) {
   std::vector<LockedPackage>& packages = repair.row.packages;
   for (auto package = packages.begin(); package != packages.end(); ++package) {
-    const std::string reason = reason_against(*package, arrivals.wheels.at(package->name), plan);
+    const std::string reason =
+        reason_against(*package, arrivals.wheels.at(package->name), plan, store);
     if (reason.empty()) continue;
     repair.unsolved.push_back(reason);
     repair.steps.erase(repair.steps.begin() + (package - packages.begin()));
@@ -83,14 +92,16 @@ Location manifest_for(const Environment& environment, const FixOptions& options)
 }
 
 /// A project that requires nothing, and takes packages from where the manifest's come from.
+/// Fills in what the manifest has `stated` of versions.
 Project project_of_repair(Session& session, const Examination& examination,
-                          const Location& location) {
+                          const Location& location, Requirements& stated) {
   Project project{.location = location,
                   .manifest = {.name = location.name, .glibc = examination.host.glibc}};
   try {
     Project own = Project::load_or_empty(location, session.http);
     own.warns_of_lines = false;
     own.read_inputs(session.http);
+    stated = own.stated_versions({}, examination.key());
     project.named_indexes = own.named_indexes;
     project.manifest.indexes = own.manifest.indexes;
     for (const Source& source : declared_sources(own, session.http.credentials()))
@@ -103,17 +114,39 @@ Project project_of_repair(Session& session, const Examination& examination,
 
 }  // namespace
 
+ImportTerms import_terms_for(Session& session, const Environment& environment,
+                             const FixOptions& options) {
+  try {
+    const Location location = manifest_for(environment, options);
+    if (location.is_remote()) return {};
+    const Project project = Project::load_or_empty(location, session.http);
+    const CheckSpec& check = project.manifest.check;
+    ImportTerms terms{check.imports, each_of(project.all_requirements(), &Requirement::name),
+                      check.skipped};
+    append(terms.required, each_of(project.manifest.pins, &Pin::name));
+    return terms;
+  } catch (const Error& error) {
+    // `doctor` needs no manifest, and is where people turn when nothing else works.
+    throw_if_interrupted();
+    session.reporter.debug(error.what());
+    return {};
+  }
+}
+
 Fixed fix(Session& session, Destination& destination, const Examination& examination,
           const FixOptions& options) {
   const Environment& environment = examination.environment;
   if (environment.python.executable.empty()) return {};
-  Workspace workspace(session,
-                      project_of_repair(session, examination, manifest_for(environment, options)));
+  Requirements stated;
+  Workspace workspace(
+      session, project_of_repair(session, examination, manifest_for(environment, options), stated));
   FinderOptions finding = options.finder;
   // The repair is solved as a whole, with what is installed.
   finding.tries_locks = false;
   Finder finder = workspace.finder(finding);
-  Fixed fixed{Repair::plan(examination, workspace.builder.lock_services(), finder)};
+  const SyncServices services = workspace.builder.sync_services();
+  Fixed fixed{Repair::plan(examination, workspace.builder.lock_services(), services, finder,
+                           options.finder.skipped, stated)};
   const LockedRow& row = fixed.repair.row;
   if (row.packages.empty()) return fixed;
 
@@ -126,12 +159,11 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
       .reinstall = true, .check = {.skipped = options.finder.skipped}, .partial = true};
   if (find_named(row.packages, "torch") == nullptr) install.check.skipped.emplace_back("torch");
   for (const LockedPackage& package : row.packages) install.check.required.push_back(package.name);
-  const SyncServices services = workspace.builder.sync_services();
   while (!fixed.done && !row.packages.empty()) {
     SyncPlan plan(services, environment, row, install);
     Prepared prepared = fetch_and_check(services, plan, examination.host);
     prepared.accept(session.reporter);
-    if (drop_one(fixed.repair, plan, prepared.arrivals)) continue;
+    if (drop_one(fixed.repair, plan, prepared.arrivals, session.store)) continue;
     commit(session, destination, plan, std::move(prepared));
     fixed.done = true;
   }

@@ -21,6 +21,10 @@ struct Fixed {
   bool done = false;
 };
 
+/// From the manifest that a repair would go by.
+ImportTerms import_terms_for(Session& session, const Environment& environment,
+                             const FixOptions& options);
+
 /// Plans a repair, and carries it out as one transaction that `rollback` undoes. The examination
 /// was made after `destination` had been locked and recovered.
 Fixed fix(Session& session, Destination& destination, const Examination& examination,

@@ -11,9 +11,9 @@ void choose_by_binaries(Workspace& workspace, const Destination& destination,
                         const std::vector<Candidate>& rows, const CheckPolicy& policy,
                         Explanation& explanation) {
   const RowSelector& selector = explanation.selector;
-  std::set<std::string> ruled_out;
+  std::map<std::string, RowVerdict> of_families;
   for (const Candidate& candidate : rows) {
-    if (ruled_out.contains(candidate.row.base_name())) continue;
+    if (of_families[candidate.row.base_name()].rules_out(candidate.key())) continue;
     Environment environment =
         destination.environment()
             ? *destination.environment()
@@ -21,9 +21,11 @@ void choose_by_binaries(Workspace& workspace, const Destination& destination,
     const LockedRow row =
         candidate.locked == nullptr ? LockedRow{} : candidate.locked->renamed(candidate.row.name);
     environment.variables = row.variables_in(workspace.project.manifest);
-    const RowVerdict verdict =
+    RowVerdict verdict =
         RowJudge(workspace.session, candidate, {policy, selector.terms.named(), environment})
             .on(selector.host);
+    if (!verdict.refusal && selector.order.row.empty())
+      verdict.refusal = refusal_to_replace_torch(row, selector.host);
     if (verdict.works()) {
       explanation.stop.reset();
       explanation.chosen = candidate.row.name;
@@ -40,7 +42,7 @@ void choose_by_binaries(Workspace& workspace, const Destination& destination,
     }
     // What `apply` would come to with other versions, only locking can show.
     if (selector.order.may_lock() && !verdict.limits.empty()) return;
-    if (verdict.rules_out_family) ruled_out.insert(candidate.row.base_name());
+    if (verdict.rules_out_family) of_families[candidate.row.base_name()] = verdict;
   }
 }
 

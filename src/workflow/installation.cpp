@@ -5,6 +5,7 @@
 #include "sync/bytecode.h"
 #include "sync/commit.h"
 #include "sync/side_effects.h"
+#include "workflow/row_imports.h"
 
 namespace provision {
 
@@ -18,9 +19,13 @@ Installation::Installation(const Applying& applying, const Attempt& attempt)
 RowVerdict Installation::examine(const Site& site) {
   const Project& project = workspace.project;
   if (options.frozen) require_locked_groups(whole_);
+  if (auto refusal = refusal_to_replace_torch(row_, selector.host);
+      refusal && !options.install.reinstall && options.row.empty())
+    return {.refusal = std::move(refusal)};
   if (changes_lock_ && !options.dry_run) require_writable(project.location.folder);
   InstallOptions install = options.install;
   install.image = site.image;
+  install.may_move = selector.order.may_lock();
   install.variables = whole_.variables_in(project.manifest);
   const SyncServices services = workspace.builder.sync_services();
   SyncPlan& plan = plan_.emplace(services, site.environment, row_, install);
@@ -39,36 +44,41 @@ RowVerdict Installation::examine(const Site& site) {
   return prepared_->verdict;
 }
 
-std::optional<Applied> Installation::finish() {
+Either<std::optional<Applied>, RowVerdict> Installation::finish() {
   const SyncPlan& plan = plan_.value();
   Prepared& prepared = prepared_.value();
   Applied applied = Applied::of(plan);
+  applied.why_no_imports = why_no_imports(options, workspace.project.manifest);
   if (options.dry_run) {
     const RowVerdict& verdict = prepared.verdict;
     if (plan.packages.changes_packages()) warn_of(verdict.findings, session_.reporter);
     applied.findings = findings_json(verdict.findings);
     applied.unread = verdict.unread;
-    return applied;
+    return std::optional(applied);
   }
 
   prepared.accept(session_.reporter);
   applied.findings = prepared.findings;
-  // The lock is a part of the change: neither counts unless the test passes and both are written.
+  // The lock is a part of the change: neither counts unless all has passed and both are written.
   std::unique_ptr<FileUpdate> saved;
-  const auto approve = [&] {
+  const auto approve = [&, checked = prepared.digest] {
     activity_.reset();
-    if (options.test) applied.tried = test(plan);
+    if (applied.why_no_imports.empty()) import_packages(checked, applied);
+    if (options.test) run_test(applied);
     if (changes_lock_)
       saved = save_rows(workspace.project, queue.to_save_with(whole_), selector.candidates,
                         session_.reporter);
   };
-  if (!commit(session_, destination, plan, std::move(prepared), approve)) return std::nullopt;
+  const OrConflict<bool> done = or_conflict(
+      [&] { return commit(session_, destination, plan, std::move(prepared), approve); });
+  if (rejection_) return *rejection_;
+  if (!or_throw(done)) return std::optional<Applied>();
   if (saved) saved->keep();
   saved.reset();
   if (options.install.bytecode == Bytecode::all)
     compile_installed(plan.environment, session_.threads);
   applied.lock_written = changes_lock_;
-  return applied;
+  return std::optional(applied);
 }
 
 void Installation::require_locked_groups(const LockedRow& row) const {
@@ -85,7 +95,7 @@ void Installation::require_locked_groups(const LockedRow& row) const {
   }
 }
 
-/// Says what is about to happen, and refuses what must not.
+/// Says what is about to happen.
 void Installation::announce(const SyncPlan& sync) {
   const LockedRow& row = sync.row;
   const Plan& plan = sync.packages;
@@ -100,7 +110,7 @@ void Installation::announce(const SyncPlan& sync) {
         session_.reporter.info(fmt::format("  It has {}", line));
     }
   }
-  if (includes(plan.names(Plan::Action::install), "torch")) mind_existing_torch(row);
+  if (includes(plan.names(Plan::Action::install), "torch")) mention_image_torch(row);
   for (const Plan::Item& item : plan.items) {
     if (item.damage.empty()) continue;
     session_.reporter.warn(fmt::format("{} has {} missing or changed, such as {}; mending it",
@@ -109,17 +119,9 @@ void Installation::announce(const SyncPlan& sync) {
   }
 }
 
-void Installation::mind_existing_torch(const LockedRow& row) {
-  const auto& own = selector.host.torch;
-  if (own && own->key.is_snapshot() && !own->key.is_nightly() && !options.install.reinstall &&
-      options.row.empty() && !torch_agrees(own->key, row.key)) {
-    throw Conflict(fmt::format("this environment has torch {}, a snapshot such as NGC's, which "
-                               "matches only itself; {} would replace it",
-                               own->version, row.name),
-                   "keep it with torch = \"host\" and wheels built for it, use another --env, or "
-                   "pass --reinstall to replace it");
-  }
-  if (own || session_.store.holds(find_named(row.packages, "torch")->sha256)) return;
+void Installation::mention_image_torch(const LockedRow& row) {
+  if (selector.host.torch || session_.store.holds(find_named(row.packages, "torch")->sha256))
+    return;
   const auto image = find_image(session_, destination);
   if (!image || image->python.version != row.key.python ||
       !torch_agrees(image->torch.key, row.key) || !agree(image->torch.key.backend, row.key.backend))
@@ -130,24 +132,36 @@ void Installation::mind_existing_torch(const LockedRow& row) {
                   image->python.executable.string(), image->torch.version));
 }
 
-/// Returns what was tried. A failure tries no other row, since the test may be long and may
-/// have side effects.
-Strings Installation::test(const SyncPlan& plan) {
+/// Throws in order to have the change undone.
+void Installation::import_packages(const std::string& checked, Applied& applied) {
+  const RowImports imports =
+      RowImports::of(*this, attempt_, plan_.value(), checked, applied.findings);
+  const RowVerdict& verdict = imports.verdict;
+  if (!queue.accepts(attempt_, verdict)) {
+    // Under `--test` no other row is tried.
+    if (options.test && !verdict.moved) throw Error(verdict.refusal.value());
+    rejection_ = verdict;
+    throw Conflict("the packages do not import");
+  }
+  warn_of(verdict.findings, session_.reporter);
+  applied.tried = imports.tried;
+  applied.imported = imports.imported;
+  applied.not_imported = imports.not_imported;
+  for (const Json& finding : imports.findings) applied.findings.push_back(finding);
+}
+
+/// A failure tries no other row, since the test may be long and may have side effects.
+void Installation::run_test(Applied& applied) {
   const Project& project = workspace.project;
   const std::string& command = project.manifest.check.test;
-  Environment environment = plan.environment;
+  if (command.empty()) return;
+  Environment environment = plan_.value().environment;
   environment.variables[Destination::under_test] = environment.prefix;
   try {
-    session_.reporter.info("Trying the packages");
-    Trials trials = try_row(session_, environment, selector.host, plan.row,
-                            plan.options.check.required, plan.options.check.skipped);
-    if (const auto failure = trials.failure()) throw Error(*failure);
-    if (command.empty()) return trials.tried;
     run_test_command(command, environment, project.location.folder, session_);
-    trials.tried.push_back(command);
-    return trials.tried;
+    applied.tried.push_back(command);
   } catch (const Error&) {
-    if (plan.packages.changes_packages()) session_.reporter.info("Rolling back");
+    if (plan_->packages.changes_packages()) session_.reporter.info("Rolling back");
     throw;
   }
 }

@@ -1,34 +1,10 @@
 #pragma once
 
-#include "locking/attempt_queue.h"
 #include "sync/prepare.h"
 #include "workflow/applied.h"
-#include "workflow/workspace.h"
+#include "workflow/apply_options.h"
 
 namespace provision {
-
-struct ApplyOptions {
-  std::string row;
-  bool locked = false;
-  bool frozen = false;
-  bool dry_run = false;
-  bool require_gpu = false;
-  bool break_system_packages = false;
-  bool test = false;
-  /// The groups that the environment has stay, beside those that are asked for.
-  bool keeps_groups = false;
-  InstallOptions install;
-  LockOptions lock;
-};
-
-/// What every attempt of one `apply` works with.
-struct Applying {
-  Workspace& workspace;
-  Destination& destination;
-  const RowSelector& selector;
-  AttemptQueue& queue;
-  const ApplyOptions& options;
-};
 
 /// Where a row would be installed.
 struct Site {
@@ -44,14 +20,16 @@ class Installation : Applying {
 
   /// Plans, fetches and checks. A dry run judges what is at hand.
   RowVerdict examine(const Site& site);
-  /// Nothing if another process has made the venv meanwhile.
-  std::optional<Applied> finish();
+  /// Installs and imports. If the imports speak against the attempt, all is as it was, and the
+  /// verdict is theirs. Nothing is applied if another process has made the venv meanwhile.
+  Either<std::optional<Applied>, RowVerdict> finish();
 
  private:
   void require_locked_groups(const LockedRow& row) const;
   void announce(const SyncPlan& sync);
-  void mind_existing_torch(const LockedRow& row);
-  Strings test(const SyncPlan& plan);
+  void mention_image_torch(const LockedRow& row);
+  void import_packages(const std::string& checked, Applied& applied);
+  void run_test(Applied& applied);
 
   Session& session_ = workspace.session;
   const Attempt& attempt_;
@@ -62,6 +40,8 @@ class Installation : Applying {
   std::optional<SyncPlan> plan_;
   std::optional<Reporter::Activity> activity_;
   std::optional<Prepared> prepared_;
+  /// Set once the imports have spoken against the attempt.
+  std::optional<RowVerdict> rejection_;
 };
 
 }  // namespace provision

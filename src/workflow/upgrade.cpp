@@ -58,6 +58,25 @@ std::vector<Pin> replaced_pins(const std::vector<Move>& moves, const FoundPins& 
   return replaced;
 }
 
+/// Rows share pins, so one that was not to move may get another's new build.
+void require_other_rows_lock(const std::vector<Move>& moves, const Draft& draft,
+                             Workspace& before) {
+  Workspace after(before.session, draft.project(before.session.http));
+  const std::vector<Candidate> candidates = after.candidates();
+  for (const Move& move : moves) {
+    const Row& old = move.from->row;
+    for (const Candidate& candidate : candidates) {
+      const Row& row = candidate.row;
+      if (move.to || row.name != old.name || std::ranges::equal(row.pins, old.pins, is_same_pin))
+        continue;
+      const auto locked = after.locker().rehearse(row);
+      if (!locked && before.locker().rehearse(old))
+        throw locked.why().within(
+            fmt::format("the row {} shares the new pins, and would not lock", row.name));
+    }
+  }
+}
+
 }  // namespace
 
 void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, FinderOptions options) {
@@ -94,6 +113,7 @@ void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, Find
     draft.put(found);
   }
   for (const Pin& pin : replaced_pins(moves, pins)) draft.drop(pin);
+  require_other_rows_lock(moves, draft, workspace);
 }
 
 }  // namespace provision

@@ -124,9 +124,15 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
 
   require_startup(plan.environment);
   if (!options.import) return verified;
-  const Trials trials =
-      try_row(session, plan.environment, selector.host, row, asked.required, asked.skipped);
-  if (const auto failure = trials.failure()) throw Error(*failure);
+  Strings required = asked.required;
+  append(required, row.editable_names());
+  const ImportTrial trial =
+      trial_of_row(session, plan.environment, selector.host, row, required, asked.skipped);
+  Trials trials = trial.of_all(session);
+  try_libraries_of_pins(session, trial, selector.host, row, trials);
+  if (const auto refusal = refusal_of(trials, &Finding::is_broken)) throw Error(*refusal);
+  warn_of(trials.findings, session.reporter);
+  for (const Json& finding : findings_json(trials.findings)) verified.findings.push_back(finding);
   verified.tried = trials.tried;
   return verified;
 }

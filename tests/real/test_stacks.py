@@ -69,3 +69,6 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
     if (stack, host) == ("vLLM", NEW_HOST):
         assert log.count("warning:") <= 2
     assert project.provision("apply", "--locked", *host)["installed"] == []
+    assert applied["imported"] and "does not have" not in applied["log"]
+    assert project.provision("doctor", *host)["ok"]
+    assert project.provision("doctor", "--import", *host)["ok"]

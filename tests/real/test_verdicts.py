@@ -70,7 +70,9 @@ def install(project, wheels, afresh=True):
 
 
 def findings_of(project, *options):
-    return project.provision("doctor", "--env", project.env, *options, codes=(0, 3))["findings"]
+    return project.provision("doctor", "--no-import", "--env", project.env, *options, codes=(0, 3))[
+        "findings"
+    ]
 
 
 def libraries_of(distribution):

@@ -38,7 +38,7 @@ LIBSTDCXX = "libstdcxx-16.2.0-h934c35e_7"
 LIBTORCH_2_10 = "libtorch-2.10.0-cuda130_mkl_hb2e6204_303"
 
 
-def _remembered(kind: str, question: str, work):
+def remembered(kind: str, question: str, work):
     """The JSON answer of `work`, which runs only the first time that `question` is asked."""
     path = ROOT / kind / hashlib.sha256(question.encode()).hexdigest()[:32]
     if not path.exists():
@@ -58,7 +58,7 @@ def sha256(path: Path) -> str:
     status = path.stat()
     if status.st_size < 1 << 24:
         return work()
-    return _remembered("digests", f"{path} {status.st_size} {status.st_mtime_ns}", work)
+    return remembered("digests", f"{path} {status.st_size} {status.st_mtime_ns}", work)
 
 
 def name_of(file: Path) -> str:
@@ -99,7 +99,7 @@ def wheels(
         urls = [item["download_info"]["url"] for item in json.loads(result.stdout)["install"]]
         return sorted(Path(unquote(urlsplit(url).path)).name for url in urls)
 
-    names = _remembered("sets", " ".join(wanted), work)
+    names = remembered("sets", " ".join(wanted), work)
     if not all((WHEELS / name).exists() for name in names):
         names = work()
     return [WHEELS / name for name in names]

@@ -86,3 +86,10 @@ def locked_packages(folder: Path) -> list[dict]:
 def row(key: str) -> str:
     """A manifest's only row, for the corpus's Python."""
     return f'\n[[row]]\nname = "only"\nkey = "{key}-py{corpus.PYTHON}"\n'
+
+
+def locked_limits(folder: Path) -> list[str]:
+    row = tomllib.loads((folder / "wheels.lock").read_text())["row"][0]
+    return [
+        limit.get("requires", "CUDA " + limit.get("cuda", "")) for limit in row.get("limit", [])
+    ]

@@ -144,10 +144,12 @@ def numpys():
     ]
 
 
+START_NUMPY_1 = """PyObject* api = PyImport_ImportModule("numpy.core._multiarray_umath");
+    if (!api || !PyObject_GetAttrString(api, "_ARRAY_API")) return nullptr"""
+
+
 def for_numpy_1(name):
-    start = """PyObject* api = PyImport_ImportModule("numpy.core._multiarray_umath");
-        if (!api || !PyObject_GetAttrString(api, "_ARRAY_API")) return nullptr"""
-    return native(name, module("core", start), requires=["numpy"])
+    return native(name, module("core", START_NUMPY_1), requires=["numpy"])
 
 
 def needing(soname):

@@ -58,7 +58,8 @@ TEST_CASE("a repair changes as little as mends the findings, and says what it ca
       {{"a 1 b"}, cause::UnmetRequirement{"b", "b"}, {"+ b 3"}},
       {{"a 1 b>=2", "b 1", "c 1 b<3"}, cause::UnmetRequirement{"b>=2", "b", "1"}, {"~ b 1 -> 2"}},
       {{"a 1", "numpy 2.3"}, cause::OldNumpyAbi{}, {"~ numpy 2.3 -> 1.26"}},
-      {{"a 1", "numpy 2.3", "c 1 numpy>=2"}, cause::OldNumpyAbi{}, {}, 1},
+      {{"a 1", "numpy 2.3", "c 1 numpy>=2"}, cause::OldNumpyAbi{}, {"~ a 1 -> 2"}},
+      {{"a 2", "numpy 2.3", "c 1 numpy>=2"}, cause::OldNumpyAbi{}, {}, 1},
       {{"a 1"}, cause::MissingFiles{1, 2}, {"= a 1 again"}},
       {{"a 1"}, cause::PtxTooNew{}, {}}};
   for (const Case& c : cases) {
@@ -76,8 +77,9 @@ TEST_CASE("a repair changes as little as mends the findings, and says what it ca
     }
     examination.installed = list_distributions({site});
     Finder finder = project.workspace.finder({});
-    const Repair repair = Repair::plan(examination, project.services, finder);
-    CHECK(repair.steps == c.steps);
+    const Repair repair = Repair::plan(examination, project.services,
+                                       project.workspace.builder.sync_services(), finder, {}, {});
+    CHECK(each_of(repair.steps, &Repair::Step::text) == c.steps);
     CHECK(repair.unsolved.size() == c.unsolved);
   }
 }

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
+from support.doctoring import pip_has
 from support.prebuilt import H100, TORCHES, Page, build, publish_torches
 from support.stacks import unlabelled
-from support.wheels import PY, wheel
+from support.wheels import PY, extension, for_numpy_1, numpys, runtime, torch, wheel
 
 TARGETS = [("80",), ("90",), ("80", "90"), ("90", "120")]
 
@@ -95,3 +96,52 @@ def test_whatever_add_or_upgrade_writes_also_locks_and_applies(w, seed):
         w.run("apply", "--locked", *H100)
         assert w.imports(", ".join(required))
         page.put(*(build("ext", s, "2.0") for s in series))
+
+
+def test_upgrade_keeps_a_pin_whose_successor_requires_what_no_index_has(w):
+    page = Page(w, "team", build("ext", "2.8"))
+    w.write(page.table)
+    w.run("add", "ext", "--apply", *H100)
+    before = w.manifest.read_text()
+    page.put(build("ext", "2.8", "1.1", requires=["torch", "nowhere"]))
+    w.run("upgrade", *H100)
+    assert w.manifest.read_text() == before
+
+
+def test_upgrading_one_row_does_not_break_another_that_shares_its_pin(w):
+    w.server.publish(wheel("dep", "1"), wheel("dep", "2"))
+    page = Page(w, "team", build("ext", "2.8", requires=["torch", "dep"]))
+    row = '[[row]]\nname = "{}"\nkey = "torch2.8+cu128-{}"'
+    w.write(row.format("x", "sm80"), 'requires = ["dep<2"]', row.format("y", "sm90"), page.table)
+    w.run("add", "ext", *H100)
+    page.put(build("ext", "2.8", "1.1", requires=["torch", "dep>=2"]))
+    assert "the row x shares the new pins" in w.refuse(3, "upgrade", "--row", "y", *H100)
+
+
+def test_an_alternative_with_another_torch_is_tried_where_torch_is_the_fault(w):
+    w.server.pages.pop("/simple/torch/")
+    w.server.publish(runtime(13), torch("2.9.0"), torch("2.14.0", "cu130"))
+    w.write(w.pin(extension(torch="2.9.0", cuda=None)))
+    row = w.json("apply", *H100)["row"]
+    assert row.endswith("/cu12") and w.imports("ext")
+    assert w.json("explain", *H100)["row"] == row
+
+
+def test_no_command_promises_to_replace_an_images_snapshot_of_torch(w):
+    pip_has(w, torch("2.9.0a0+145a3a7.nv25.10"), runtime(12))
+    (w.site / "torch/version.py").write_text(
+        "__version__ = '2.9.0a0+145a3a7.nv25.10'\ncuda = '12.8'\n"
+    )
+    w.write(w.pin(build("ext", "2.10"), "torch2.10+cu128"))
+    w.run("lock")
+    for command in (["explain"], ["apply", "--dry-run"], ["apply"]):
+        assert "a snapshot such as NGC's" in w.run(*command, *H100, code=3)
+
+
+def test_a_limit_that_a_locked_apply_could_not_act_on_moves_the_next_plain_one(w):
+    w.server.publish(*numpys(), for_numpy_1("old"), wheel("top", requires=["old"]))
+    w.write('requires = ["top"]')
+    w.run("lock")
+    w.run("apply", "--locked")
+    assert w.json("apply", "--dry-run")["installed"] == w.json("apply")["installed"] == ["numpy"]
+    assert w.imports("old")

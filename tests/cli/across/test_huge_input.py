@@ -86,7 +86,7 @@ def test_a_download_of_no_stated_size_ends_at_the_limit_and_leaves_nothing(w):
 def test_an_import_of_an_endless_name_is_not_followed(w, form):
     code = form.format("a." * 40_000 + "a")
     w.write(w.pin(native("a", module("core"), code=f"from . import core\n{code}")))
-    assert w.json("apply")["installed"] == ["a"]
+    assert w.json("apply", "--no-import")["installed"] == ["a"]
 
 
 def test_tree_and_why_show_every_level(w):

@@ -91,7 +91,8 @@ def build_wheel(folder, *more, **named):
 
 
 def test_a_report_for_a_bug_tracker_holds_no_secret_and_no_home_folder(w):
-    quoting = f"import os\nraise RuntimeError([os.environ[name] for name in {[*SECRETS, 'HOME']}])"
+    # As if it had read them from a file.
+    quoting = f"raise RuntimeError({[*SECRETS.values(), str(w.root)]})"
     w.server.publish(wheel("lib"))
     pip_has(w, wheel("app", files={"app.py": quoting}, requires=["lib"]))
     w.run("doctor", "--import", "--fix", "--yes", "--markdown", env=SECRETS, code=3)

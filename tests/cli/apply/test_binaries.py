@@ -39,7 +39,7 @@ def test_an_error_that_a_package_wraps_in_its_own_is_still_shown(w):
 try: import its_kernels
 except ImportError: step0()"""
     w.write(w.pin(wheel("ops", files={"ops/__init__.py": code})))
-    w.run("apply")
+    w.run("apply", "--no-import")
     assert "No module named 'its_kernels'" in w.refuse(3, "verify", "--import")
 
 

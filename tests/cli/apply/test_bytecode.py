@@ -79,9 +79,9 @@ def test_no_code_of_a_package_runs(w):
     trap = f"open({str(w.root / 'ran')!r}, 'w')\n"
     files = {"trap.py": trap, "marshal.py": trap, "sitecustomize.py": trap}
     w.write(w.pin(wheel("trap", files=files | {"trap.pth": "import trap\n"})))
-    w.run("apply", "--compile-bytecode")
+    w.run("apply", "--compile-bytecode", "--no-import")
     (w.project / "gc.py").write_text(trap)
-    w.run("apply", "--reinstall")
+    w.run("apply", "--reinstall", "--no-import")
     assert "./trap" in compiled(w.site) and not (w.root / "ran").exists()
 
 

@@ -34,7 +34,7 @@ def test_verify_imports_what_is_required_by_name_and_no_more(w):
     (w.project / "json.py").write_text("raise SystemExit('a file of the user')")
     assert w.json("verify", "--import")["tried"] == ["import top"]
     w.write('requires = ["top", "a"]')
-    w.run("apply")
+    w.run("apply", "--no-import")
     assert "it is no good" in w.refuse(3, "verify", "--import")
 
 
@@ -159,7 +159,7 @@ def test_a_failed_test_leaves_no_new_venv(w):
 
 def test_a_failed_test_with_nothing_to_do_undoes_no_earlier_apply(w):
     w.write(w.pin(wheel("a", files=FAILING)))
-    w.run("apply")
+    w.run("apply", "--no-import")
     before = snapshot(w.env)
     w.run("apply", "--test", code=3)
     assert snapshot(w.env) == before

@@ -176,7 +176,7 @@ def test_only_a_loading_call_shows_that_a_module_is_needed(w, call, code):
     extra = {f"a/extra{SUFFIX}": module("extra", links=(needing("libcutensor.so.2"),))}
     start = f"from . import core\nfrom .helpers import {call}\n{call}('extra')"
     w.write(w.pin(native("a", module("core"), start, extra)))
-    w.run("apply", code=code)
+    w.run("apply", "--no-import", code=code)
 
 
 def test_a_preloaded_library_supplies_symbols(w):

@@ -108,7 +108,7 @@ def test_the_copy_that_python_would_import_is_the_one_examined(w):
 
 
 def test_the_markdown_report_holds_no_secret_and_no_markup_of_a_packages(w):
-    leak = "import os\nexit('``` https://me:pw@h.invalid/?sig=abc ' + os.environ['MY_API_KEY'])"
+    leak = "exit('``` https://me:pw@h.invalid/?sig=abc hunter22')"
     pip_has(w, wheel("a", files={"a.py": leak}))
     w.run("doctor", "--import", "--markdown", code=3, env={"MY_API_KEY": "hunter22"})
     assert "````text" in w.stdout and "~/project/.venv" in w.stdout and "h.invalid" in w.stdout
