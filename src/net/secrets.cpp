@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "spec/url.h"
+#include "util/cursor.h"
 #include "util/text.h"
 
 namespace provision {

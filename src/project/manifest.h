@@ -60,7 +60,6 @@ struct CheckSpec {
 struct Manifest {
   static constexpr int format = 1;
   static constexpr uint64_t most_bytes = 16'000'000;
-  static constexpr size_t most_pins = 20'000;
   static constexpr size_t most_rows = 5'000;
 
   /// What messages call the file.

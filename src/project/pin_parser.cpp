@@ -12,6 +12,8 @@
 namespace provision {
 namespace {
 
+constexpr size_t most_pins = 20'000;
+
 std::string parse_address(const Toml& value, Fields& fields) {
   const std::string text = trim(fields.text(value));
   const auto url = Url::parse(text);
@@ -213,9 +215,8 @@ std::vector<Pin> parse_pins(const Toml& wheels, Fields& fields) {
                 pin->name, first->second, pin->key.str()));
       }
       pins.push_back(std::move(*pin));
-      if (pins.size() > Manifest::most_pins) {
-        fields.problem(
-            package, fmt::format("there are more than the limit of {} pins", Manifest::most_pins));
+      if (pins.size() > most_pins) {
+        fields.problem(package, fmt::format("there are more than the limit of {} pins", most_pins));
         return pins;
       }
     }

@@ -1,6 +1,7 @@
 #include "project/pixi_lock.h"
 
 #include "project/yaml.h"
+#include "spec/tags.h"
 #include "spec/url.h"
 #include "util/error.h"
 

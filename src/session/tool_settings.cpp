@@ -2,6 +2,7 @@
 
 #include "spec/name.h"
 #include "util/environ.h"
+#include "util/error.h"
 #include "util/ini.h"
 #include "util/text_file.h"
 #include "util/toml.h"

@@ -115,7 +115,8 @@ uint64_t Cache::clean() {
   const FileLock alone = lock_out_others();
   const uint64_t before = size();
   // Only provision's own folder, in case --cache-dir names one that holds other things.
-  remove_tree(path(""));
+  // A process that has just started may add a fact meanwhile, so what stays gets a second go.
+  if (!remove_debris(path(""))) remove_tree(path(""));
   return before - std::min(before, size());
 }
 

@@ -61,7 +61,7 @@ def test_modes_follow_the_installing_process(w, first, second, link_mode):
 
 
 def test_restoring_a_cache_entry_does_not_fail_an_apply_that_links_from_it(w):
-    w.write(w.pin(wheel("a", files={f"a/m{index}.py": "x" for index in range(9)})))
+    w.write(w.pin(wheel("a", files={f"a/m{index}.py": "x = 1" for index in range(9)})))
     w.run("apply", "--link-mode", "hardlink")
     stop = Stop(w.root / "log", "linkat", 2)
     held = [*stop.prefix, "-e", "trace=linkat"]
