@@ -8,7 +8,7 @@ namespace provision {
 namespace {
 
 /// Raise it whenever a parser starts to read something else out of the same bytes.
-constexpr std::string_view parser_version = "binaries 2\n";
+constexpr std::string_view parser_version = "binaries 3\n";
 constexpr size_t checksum_size = 64;
 
 Json code_to_json(const GpuCode& code) {
@@ -23,11 +23,11 @@ GpuCode code_from_json(const Json& lists) {
 template <class AnyLibrary, class Visit>
 void visit_plain_fields(AnyLibrary& library, Visit visit) {
   auto& elf = library.elf;
-  for (auto* text :
-       {&library.path, &library.problem, &elf.machine, &elf.soname, &elf.fatbin.ptx_cuda})
+  for (auto* text : {&library.path, &library.problem, &elf.machine, &elf.soname,
+                     &elf.fatbin.ptx_cuda, &elf.own_runtime})
     visit(*text);
   for (auto* list : {&elf.needed, &elf.rpath, &elf.runpath, &elf.version_definitions,
-                     &elf.torch_imports, &elf.other_imports})
+                     &elf.torch_imports, &elf.other_imports, &elf.opened})
     visit(*list);
   for (auto* flag : {&elf.python_module, &elf.program, &elf.executable_stack, &elf.misaligned,
                      &elf.numpy1, &elf.names_gpu_compiler, &elf.fatbin.partly_unread})

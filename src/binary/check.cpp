@@ -1,6 +1,7 @@
 #include "binary/check.h"
 
 #include "binary/gpu_check.h"
+#include "binary/gpu_use.h"
 #include "binary/verdict.h"
 #include "spec/libraries.h"
 #include "util/error.h"
@@ -65,6 +66,7 @@ Findings check_binaries(const std::vector<CheckedPackage>& packages, const Check
     if (&package != torch) append(findings, judge_libraries(package, model, host));
     append(findings, check_gpu_code(package, host));
   }
+  check_gpu_use(packages, host, findings);
   for (Finding& finding : findings)
     finding.links_torch = find_named(packages, finding.package)->binaries.links_torch();
   return findings;

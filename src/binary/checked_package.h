@@ -3,6 +3,7 @@
 #include "binary/binaries.h"
 #include "binary/loader.h"
 #include "binary/module_name.h"
+#include "spec/gpu_libraries.h"
 
 namespace provision {
 
@@ -20,8 +21,12 @@ struct CheckedPackage {
   bool judged = false;
   bool pinned = false;
 
+  /// The CUDA major that its name or version shows.
+  Backend cuda() const { return cuda_of_release(name, Version::of(version)); }
   /// Whether it is there for its kernels. Others that hold some may well be used on the CPU.
-  bool is_for_gpu() const { return pinned || name == "torch" || binaries.links_torch(); }
+  bool is_for_gpu() const {
+    return pinned || name == "torch" || binaries.links_torch() || is_gpu_package(name);
+  }
 };
 
 struct CheckHost {
@@ -43,6 +48,10 @@ struct CheckHost {
   std::string torch_cuda;
 
   bool is_this_machine() const { return !python.empty(); }
+  /// Whether there is a GPU, and its driver cannot run this CUDA major.
+  bool is_too_old_for(const std::string& cuda) const {
+    return !gpu.gpus.empty() && !gpu.driver_runs(Version::of(cuda));
+  }
   /// Whether this Python's `import` would consider a file of this name.
   bool can_import(const std::string& file) const {
     return is_importable(file, python_version, loader.machine);

@@ -21,6 +21,24 @@ Error malformed(std::string_view what) {
   return {Code::integrity, fmt::format("it is a truncated or malformed ELF file ({})", what)};
 }
 
+/// Only whole names count, such as "libcublas.so.12".
+Strings cuda_libraries_named_in(std::string_view texts) {
+  constexpr size_t longest = 40;
+  constexpr size_t most = 64;
+  Strings names;
+  for (size_t at = texts.find(".so."); at != std::string::npos && names.size() < most;
+       at = texts.find(".so.", at + 1)) {
+    const size_t start = at - std::min(at, longest);
+    const size_t lib = texts.substr(start, at - start).rfind("lib");
+    if (lib == std::string::npos) continue;
+    const std::string_view rest = texts.substr(start + lib, 2 * longest);
+    const std::string name(rest.substr(0, rest.find('\0')));
+    if (is_cuda_library(name) && is_word(name, "._") && is_digit(name.back()))
+      add_unique(names, name);
+  }
+  return names;
+}
+
 class Reader {
  public:
   explicit Reader(std::string_view bytes)
@@ -93,6 +111,7 @@ class Reader {
       const unsigned binding = ELF64_ST_BIND(symbol.st_info);
       if (binding == STB_LOCAL) continue;
       const std::string_view name = name_at(symbol.st_name);
+      if (name == "dlopen" && symbol.st_shndx == SHN_UNDEF) opens_libraries_ = true;
       if (symbol.st_shndx != SHN_UNDEF) {
         add_export(name, elf);
       } else if (binding != STB_WEAK && is_torch_symbol(name)) {
@@ -120,13 +139,18 @@ class Reader {
     if (includes(elf.other_imports, "PyImport_ImportModule"))
       elf.numpy1 = has(texts, "numpy.core._multiarray_umath\0"sv) && has(texts, "_ARRAY_API") &&
                    !has(texts, "numpy._core._multiarray_umath");
-    if (elf.fatbin.empty()) return;
+    // NVIDIA's libraries and torch's are large, and show their CUDA by their names.
+    const bool may_start_cuda =
+        opens_libraries_ && !is_cuda_library(elf.soname) && !is_torch_library(elf.soname);
     // A library too large for the usual code model keeps its constants in the second.
     for (const std::string_view some :
          {texts, section(".lrodata", "its constants end past the file")}) {
-      if (std::ranges::any_of(gpu_compiler_names(),
-                              [&](const std::string& name) { return has(some, name); }))
+      const auto is_named = [&](const std::string& name) { return has(some, name); };
+      if (!elf.fatbin.empty() && std::ranges::any_of(gpu_compiler_names(), is_named))
         elf.names_gpu_compiler = true;
+      if (!may_start_cuda) continue;
+      append(elf.opened, cuda_libraries_named_in(some));
+      if (elf.own_runtime.empty()) elf.own_runtime = cuda_major_linked_in(some);
     }
   }
 
@@ -254,6 +278,7 @@ class Reader {
   Elf64_Ehdr header_;
   uint64_t name_budget_;
   size_t chained_ = 0;
+  bool opens_libraries_ = false;
   std::vector<Elf64_Phdr> segments_;
   std::set<Elf64_Half> system_versions_;
   std::vector<std::pair<uint64_t, std::string_view>> loads_;
@@ -292,6 +317,15 @@ std::string Elf::newest_need(std::string_view prefix) const {
       newest =
           newer_of(newest, version == "GLIBC_ABI_DT_RELR" ? "2.36" : version.substr(prefix.size()));
     }
+  }
+  return newest;
+}
+
+std::string Elf::runtime() const {
+  std::string newest = own_runtime;
+  for (const std::string& name : needed) {
+    if (const std::string major = cuda_major_of(name); all_digits(major))
+      newest = newer_of(newest, major);
   }
   return newest;
 }

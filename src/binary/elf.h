@@ -35,6 +35,10 @@ struct Elf {
   bool numpy1 = false;
   /// Beside its GPU code it names NVRTC or nvJitLink, with which it can make more.
   bool names_gpu_compiler = false;
+  /// The CUDA major of a runtime that is linked into it; empty if none is.
+  std::string own_runtime;
+  /// The toolkit's libraries that it names in its constants, and so may open.
+  Strings opened;
   Fatbin fatbin;
 
   enum class Depth { linking, symbols, everything };
@@ -45,6 +49,8 @@ struct Elf {
 
   /// The newest needed version with this prefix: "2.32" for "GLIBC_".
   std::string newest_need(std::string_view prefix) const;
+  /// The CUDA major of the runtime that it holds or links to; empty if it has none.
+  std::string runtime() const;
   bool links_torch() const;
   bool defines(uint64_t hash) const { return std::ranges::binary_search(exports, hash); }
 };

@@ -54,6 +54,8 @@ struct MissingLibrary {
   std::string torch_version;
   /// Other versions of the library, any of which would do, since the package has a build for each.
   Strings alternatives;
+  /// The driver could not run its CUDA.
+  bool is_beyond_driver = false;
 };
 
 /// A package holds the library, where the loader does not look.
@@ -216,10 +218,32 @@ struct CpuTorch {
   std::string gpu;
 };
 
-/// The driver runs no release of torch's CUDA major.
+/// The driver runs no release of the package's CUDA major.
 struct OldDriver {
   std::string cuda;
   std::string driver_cuda;
+};
+
+/// A GPU library will do its work on the CPU, or not at all, on a host that has a GPU.
+struct GpuUnused {
+  enum class Why {
+    /// None of its GPU packages is installed.
+    no_gpu_package,
+    /// Nothing has some of the toolkit's libraries that its GPU code needs.
+    missing_libraries,
+    /// A package has them, where the loader does not look.
+    out_of_reach,
+    /// It was asked.
+    no_devices
+  };
+  Why why = Why::no_gpu_package;
+  /// Its name in the table.
+  std::string library;
+  /// The CUDA major that it is built for, if that shows.
+  std::string cuda;
+  /// The libraries, or for `no_devices` what it said.
+  Strings details;
+  Strings folders;
 };
 
 /// It has a library for each of several CUDAs, and none for torch's.
@@ -313,7 +337,7 @@ using Cause = std::variant<
     cause::UnmetRequirement, cause::MissingFiles, cause::TwoVersions, cause::Overwritten,
     cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::NoBuildForCuda,
     cause::IncompletePython, cause::SmallSharedMemory, cause::GpuWithoutTriton, cause::ImportFailed,
-    cause::NotTried, cause::Failure>;
+    cause::NotTried, cause::Failure, cause::GpuUnused>;
 
 /// Something that the check found about one package.
 struct Finding {
@@ -349,7 +373,7 @@ struct Finding {
   bool depends_on_other_packages() const {
     return is<cause::MissingLibrary, cause::LibraryOutOfReach, cause::MissingDriver,
               cause::ToolkitOnly, cause::MissingVersion, cause::MissingSymbols,
-              cause::UndefinedSymbols>();
+              cause::UndefinedSymbols, cause::GpuUnused>();
   }
 };
 

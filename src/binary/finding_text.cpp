@@ -5,6 +5,7 @@
 #include "binary/import_text.h"
 #include "binary/symbols.h"
 #include "spec/cuda.h"
+#include "spec/gpu_libraries.h"
 #include "spec/libraries.h"
 
 namespace provision {
@@ -61,6 +62,10 @@ Words words_for(const cause::MissingLibrary& cause, const Finding& finding) {
     case Supplier::other_vendor:
       return {"missing-library", start + ", which only its backend for another vendor's GPUs uses"};
     case Supplier::cuda:
+      if (cause.is_beyond_driver)
+        return {"missing-library", start + ", which no package supplies",
+                "it was built for a CUDA that this driver cannot run; use a build for an older "
+                "one, or update the NVIDIA driver"};
       return {"missing-library", start + ", which no package supplies",
               "it was probably built for another CUDA; pin a build for this row's CUDA, or add the "
               "nvidia-* package with that library to `requires`",
@@ -353,12 +358,45 @@ Words words_for(const cause::CpuTorch& cause, const Finding& /*finding*/) {
           "install a CUDA build of torch, with its companions"};
 }
 
-Words words_for(const cause::OldDriver& cause, const Finding& /*finding*/) {
+Words words_for(const cause::OldDriver& cause, const Finding& finding) {
+  const GpuLibrary* library = GpuLibrary::of(finding.package);
   return {"old-driver",
           fmt::format("is for CUDA {}, which needs {}; this driver supports CUDA {}", cause.cuda,
                       describe_driver(minimum_driver(cause.cuda)), cause.driver_cuda),
-          fmt::format("update the NVIDIA driver, or install a torch for CUDA {}",
+          fmt::format("update the NVIDIA driver, or install a {} for CUDA {}",
+                      library == nullptr ? finding.package : library->name,
                       before(cause.driver_cuda, "."))};
+}
+
+Words words_for(const cause::GpuUnused& cause, const Finding& finding) {
+  using Why = cause::GpuUnused::Why;
+  const std::string by_name = fmt::format(
+      "require `{}` by that name and run `provision lock --refresh`, so that each row has its GPU "
+      "build",
+      cause.library);
+  const std::string by_repair = "`provision doctor --fix` installs its build for this host";
+  const std::string libraries = join(cause.details, ", ");
+  switch (cause.why) {
+    case Why::no_gpu_package:
+      return {"gpu-unused", "will run on the CPU, since its GPU build is not installed", by_name,
+              by_repair};
+    case Why::missing_libraries:
+      return {"gpu-unused",
+              fmt::format("cannot use the GPU, since no package supplies {} (for {})", libraries,
+                          after_last(finding.file, '/')),
+              by_name, by_repair};
+    case Why::out_of_reach:
+      return {"gpu-unused",
+              fmt::format("will not use the GPU unless {} has been loaded first, since it does not "
+                          "look where NVIDIA's packages are",
+                          libraries),
+              fmt::format("add {} to LD_LIBRARY_PATH", join(cause.folders, ":"))};
+    case Why::no_devices:
+      break;
+  }
+  return {"gpu-unused",
+          trim(fmt::format("finds no GPU that it can use\n{}", indent(join(cause.details, "\n")))),
+          "see whether another process holds the GPU, or a variable hides it"};
 }
 
 Words words_for(const cause::NoBuildForCuda& cause, const Finding& finding) {

@@ -2,6 +2,7 @@
 
 #include "binary/symbols.h"
 #include "spec/libraries.h"
+#include "spec/packages.h"
 #include "spec/version.h"
 #include "wheel/metadata.h"
 
@@ -61,16 +62,33 @@ std::string newest_like(const std::string& version, const Strings& defined) {
 
 }  // namespace
 
+Loader::Object object_in(const CheckedPackage& package, const Library& library,
+                         const CheckHost& host) {
+  const Placement place = Placement::of(library.path);
+  fs::path base = place.in_site_packages() ? package.site : host.prefix;
+  if (place.scheme == Placement::Scheme::scripts) base /= "bin";
+  return {(base / place.path).lexically_normal(), &library.elf, package.name};
+}
+
+Loader loader_of(const std::vector<CheckedPackage>& packages, const CheckHost& host) {
+  Loader loader(host.loader);
+  for (const CheckedPackage& package : packages) {
+    for (const Library& library : package.binaries.libraries) {
+      if (library.problem.empty()) loader.add_file(object_in(package, library, host));
+    }
+  }
+  return loader;
+}
+
 LoadModel::LoadModel(const std::vector<CheckedPackage>& packages, const CheckHost& host)
     : packages_(packages),
       host_(host),
       torch_(find_named(packages, "torch")),
       numpy_(find_named(packages, "numpy")),
-      loader_(host.loader) {
+      loader_(loader_of(packages, host)) {
   for (const CheckedPackage& package : packages) {
     code_.try_emplace(package.name, package, host);
     for (const Library& library : package.binaries.libraries) {
-      if (library.problem.empty()) loader_.add_file(object_of(package, library));
       if (library.elf.torch_exports > 0) torch_exporters_.push_back(&library.elf);
     }
   }
@@ -80,13 +98,6 @@ LoadModel::LoadModel(const std::vector<CheckedPackage>& packages, const CheckHos
 bool LoadModel::torch_loads_by_hand() const {
   return torch_ != nullptr &&
          std::ranges::none_of(torch_->binaries.libraries, is_torch_module, &Library::file_name);
-}
-
-Loader::Object LoadModel::object_of(const CheckedPackage& package, const Library& library) const {
-  const Placement place = Placement::of(library.path);
-  fs::path base = place.in_site_packages() ? package.site : host_.prefix;
-  if (place.scheme == Placement::Scheme::scripts) base /= "bin";
-  return {(base / place.path).lexically_normal(), &library.elf, package.name};
 }
 
 LoadModel::Result LoadModel::preload(const Library& library) {
@@ -124,6 +135,8 @@ LoadModel::Result LoadModel::load_into(Loader::Process& process, const CheckedPa
     attempt.fail(missing_driver_symbols(attempt, object));
     attempt.fail(missing_other_symbols(attempt, object));
   }
+  if (!attempt.result.failure || attempt.result.failure->gravity == Gravity::doubtful)
+    attempt.fail(runtime_beyond_driver(attempt));
   return std::move(attempt.result);
 }
 
@@ -217,6 +230,18 @@ std::optional<LoadFailure> LoadModel::rejected(const Loader::Object& object) con
   return std::nullopt;
 }
 
+/// Such a library loads, and fails at its first call to the GPU. What has torch's CUDA goes with
+/// torch, which is held to the driver by itself.
+std::optional<LoadFailure> LoadModel::runtime_beyond_driver(const Attempt& attempt) const {
+  if (&attempt.package == torch_ || is_cuda_package(attempt.package.name)) return std::nullopt;
+  for (const Loader::Object& object : attempt.loaded) {
+    const std::string cuda = object.elf->runtime();
+    if (host_.is_too_old_for(cuda) && cuda != host_.torch_cuda)
+      return LoadFailure{Gravity::build, cause::OldDriver{cuda, host_.gpu.cuda}};
+  }
+  return std::nullopt;
+}
+
 std::optional<LoadFailure> LoadModel::missing_library(const CheckedPackage& package,
                                                       const Loader::Link& link) const {
   const std::string& name = link.name;
@@ -231,6 +256,13 @@ std::optional<LoadFailure> LoadModel::missing_library(const CheckedPackage& pack
   }
   const Need need{name, file_of(link.from)};
   const Loader::Object* elsewhere = loader_.find_anywhere(name, package.name);
+  std::string cuda = cuda_major_of(name);
+  if (elsewhere != nullptr && cuda.empty())
+    cuda = find_named(packages_, elsewhere->package)->cuda().str();
+  const bool is_beyond_driver = is_cuda_library(name) && host_.is_too_old_for(cuda);
+  // Bringing it within reach would only put off the failure.
+  if (elsewhere != nullptr && is_beyond_driver)
+    return LoadFailure{Gravity::file, cause::OldDriver{cuda, host_.gpu.cuda}};
   // Another package's private copy of a system library is no way to get it.
   if (elsewhere != nullptr && system_package_of(name).package.empty())
     return LoadFailure{Gravity::file,
@@ -238,7 +270,9 @@ std::optional<LoadFailure> LoadModel::missing_library(const CheckedPackage& pack
                                                 fs::path(elsewhere->path).parent_path()}};
   const auto failure = [&](Gravity gravity, Supplier supplier) {
     return LoadFailure{
-        gravity, cause::MissingLibrary{need, supplier, torch_ == nullptr ? "" : torch_->version}};
+        gravity,
+        cause::MissingLibrary{
+            need, supplier, torch_ == nullptr ? "" : torch_->version, {}, is_beyond_driver}};
   };
   if (is_bundled_library(name)) return failure(Gravity::file, Supplier::own_wheel);
   if (is_torch_library(name)) return failure(Gravity::build, Supplier::torch);

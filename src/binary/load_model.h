@@ -20,6 +20,11 @@ struct LoadFailure {
   Cause cause;
 };
 
+Loader::Object object_in(const CheckedPackage& package, const Library& library,
+                         const CheckHost& host);
+/// One that knows of every library of these packages.
+Loader loader_of(const std::vector<CheckedPackage>& packages, const CheckHost& host);
+
 /// Tries libraries of an environment in the model of the loader, and says what stops each.
 class LoadModel {
  public:
@@ -60,13 +65,16 @@ class LoadModel {
     void fail(const std::optional<LoadFailure>& failure);
   };
 
-  Loader::Object object_of(const CheckedPackage& package, const Library& library) const;
+  Loader::Object object_of(const CheckedPackage& package, const Library& library) const {
+    return object_in(package, library, host_);
+  }
   Result load_into(Loader::Process& process, const CheckedPackage& package, const Library& library);
   void follow_links(Attempt& attempt);
   bool is_loaded_beforehand(const CheckedPackage& package, const Loader::Object& library,
                             const std::string& name);
   std::optional<LoadFailure> unusable_file(const Library& library) const;
   std::optional<LoadFailure> rejected(const Loader::Object& object) const;
+  std::optional<LoadFailure> runtime_beyond_driver(const Attempt& attempt) const;
   std::optional<LoadFailure> missing_library(const CheckedPackage& package,
                                              const Loader::Link& link) const;
   std::optional<LoadFailure> missing_version(const Loader::Link& link) const;

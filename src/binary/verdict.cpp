@@ -213,6 +213,13 @@ class Judge {
 
   Finding finding_for(const Tried& tried, Usage usage) {
     Finding finding{package_.name, tried.library->path, tried.result.failure->cause};
+    // It has loaded, and only its use of the GPU is lost.
+    if (finding.is<cause::OldDriver>() && !package_.is_for_gpu() &&
+        tried.result.failure->gravity == LoadFailure::Gravity::build) {
+      finding.severity = Finding::Severity::doubtful;
+      finding.excuse = Finding::Excuse::works_on_cpu;
+      return finding;
+    }
     if (breaks_package(tried, finding, usage)) return finding;
     if (!tried.may_load()) finding.excuse = Finding::Excuse::optional_part;
     const bool idle =

@@ -1,6 +1,7 @@
 #include "check/gathered_check.h"
 
 #include "binary/gpu_check.h"
+#include "binary/gpu_use.h"
 #include "install/found_files.h"
 #include "spec/libraries.h"
 #include "util/environ.h"
@@ -135,6 +136,11 @@ const std::vector<CheckedPackage>& BinaryCheck::packages() {
   return packages_.emplace(std::move(packages));
 }
 
+void BinaryCheck::bring_within_reach(Environment& environment, const Host& host) {
+  environment.set_library_folders(
+      folders_out_of_reach(packages(), check_host_of(environment, host)));
+}
+
 Findings BinaryCheck::run(CheckHost host) {
   const CheckedPackage* package = find_named(packages(), "torch");
   const auto torch = package == nullptr ? std::nullopt : find_torch({package->root});
@@ -169,7 +175,9 @@ Findings BinaryCheck::run_beside_torch(const Key& key, const GpuHost& gpu) {
 }
 
 Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
-  Findings findings = run(any_host(key, gpu));
+  CheckHost host = any_host(key, gpu);
+  host.loader.paths.library_path = folders_out_of_reach(packages(), host);
+  Findings findings = run(host);
   if (!gpu.gpus.empty()) return findings;
 
   // A derived row lists every target of its pins, some older than its torch supports. It works if
@@ -211,8 +219,8 @@ CheckHost check_host_of(const Environment& environment, const Host& host) {
   };
   const std::string preloads =
       environment.variable("LD_PRELOAD") + " " + read_if_allowed("/etc/ld.so.preload").value_or("");
-  return {.loader = {.paths = SearchPaths::of_this_machine(host.platform,
-                                                           environment.variable("LD_LIBRARY_PATH")),
+  return {.loader = {.paths = SearchPaths::of_this_machine(
+                         host.platform, environment.activated()["LD_LIBRARY_PATH"]),
                      .machine = host.platform,
                      .preloads = words(preloads, " :\t\n")},
           .python = environment.python.executable,

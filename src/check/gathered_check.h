@@ -31,6 +31,9 @@ class BinaryCheck {
   /// Nothing can be added after this. Throws an integrity error if a fingerprint does not hold.
   const std::vector<CheckedPackage>& packages();
 
+  /// Has the environment's activation add the folders of NVIDIA's libraries that its packages need.
+  void bring_within_reach(Environment& environment, const Host& host);
+
   /// Checks for a Python on this host, as this process's variables would start it.
   Findings run(CheckHost host);
   /// Checks for any machine that suits the key, with no help from a CUDA toolkit. If `gpu` names

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "check/device_trial.h"
 #include "check/import_steps.h"
 #include "check/trial_room.h"
 #include "embedded/try_imports.py.h"
@@ -223,6 +224,7 @@ Trials ImportTrial::of_all(Session& session, const Findings& failed) const {
     // The other failures would only repeat torch's.
     if (package.name == "torch" && std::ranges::any_of(trials.findings, &Finding::is_broken)) break;
   }
+  ask_for_devices(session, *this, trials);
   return trials;
 }
 

@@ -1,5 +1,7 @@
 #include "check/policy.h"
 
+#include "spec/gpu_libraries.h"
+
 namespace provision {
 namespace {
 
@@ -24,8 +26,10 @@ CheckPolicy CheckPolicy::for_project(const Project& project) const {
   append(policy.skipped, manifest.check.skipped);
   for (const Requirement& requirement : project.all_requirements())
     policy.required.push_back(requirement.name);
-  sort_unique(policy.required);
-  sort_unique(policy.skipped);
+  for (Strings* names : {&policy.required, &policy.skipped}) {
+    *names = with_flavours(*names);
+    sort_unique(*names);
+  }
   policy.required_unknown = !manifest.requires_files.empty() && project.requirements.empty();
   return policy;
 }
@@ -36,7 +40,11 @@ bool CheckPolicy::refuses(const Finding& finding, const LockedRow& row) const {
   if (strict || package == nullptr || package->pinned() || finding.package == "torch") return true;
   // An image often gets its system packages in a later step.
   if (lacks_system_library(finding) && !finding.links_torch) return false;
+  // The GPU part of a library counts as that library.
+  const GpuLibrary* library = GpuLibrary::of(finding.package);
   return row.is_under_torch(*package) || includes(required, finding.package) ||
+         (library != nullptr && includes(required, library->name) &&
+          !includes(skipped, library->name)) ||
          (required_unknown && finding.links_torch);
 }
 

@@ -1,5 +1,6 @@
 #include "check/remedy.h"
 
+#include "spec/gpu_libraries.h"
 #include "spec/libraries.h"
 #include "spec/modules.h"
 #include "spec/packages.h"
@@ -26,6 +27,24 @@ Remedy remedy_for_import(const cause::ImportFailed& failure, const Finding& find
     return {.depends_on_cuda = failure.lack == Lack::library};
   const bool is_customary = failure.provider == customary_supplier(before(failure.missing, "."));
   return {Remedy::Kind::versions, finding.package, is_customary ? failure.provider : ""};
+}
+
+Remedy remedy_for_unused_gpu(const cause::GpuUnused& unused) {
+  using Why = cause::GpuUnused::Why;
+  if (unused.why == Why::no_devices) return {};
+  if (unused.why == Why::out_of_reach) return {Remedy::Kind::reach};
+  Remedy remedy{Remedy::Kind::flavour, unused.library, "", unused.cuda, true};
+  for (const std::string& library : unused.details)
+    append(remedy.suppliers, suppliers_of(library, unused.cuda));
+  return remedy;
+}
+
+Remedy remedy_for_old_driver(const cause::OldDriver& old, const Finding& finding) {
+  if (finding.package == "torch") return {Remedy::Kind::torch_for_host, finding.package};
+  if (const GpuLibrary* library = GpuLibrary::of(finding.package))
+    return {Remedy::Kind::flavour, library->name, "", old.cuda, true};
+  if (!finding.is_broken()) return {};
+  return {Remedy::Kind::cuda, finding.package, "", old.cuda, true};
 }
 
 }  // namespace
@@ -76,7 +95,11 @@ Remedy remedy_for(const Finding& finding) {
     return remedy_for_import(*failure, finding);
   if (const auto* lost = std::get_if<cause::Overwritten>(&finding.cause))
     return {lost->by_poorer ? Kind::reinstall : Kind::none, name};
-  if (finding.is<cause::OldDriver, cause::CpuTorch>()) return {Kind::torch_for_host, name};
+  if (const auto* unused = std::get_if<cause::GpuUnused>(&finding.cause))
+    return remedy_for_unused_gpu(*unused);
+  if (const auto* old = std::get_if<cause::OldDriver>(&finding.cause))
+    return remedy_for_old_driver(*old, finding);
+  if (finding.is<cause::CpuTorch>()) return {Kind::torch_for_host, name};
   if (finding.is<cause::MissingFiles, cause::TwoVersions, cause::DamagedFile>() ||
       lacks(Supplier::own_wheel))
     return {Kind::reinstall, name};

@@ -21,6 +21,10 @@ struct Remedy {
     gpu,
     /// torch itself is the fault: a build of it for this driver and these GPUs.
     torch_for_host,
+    /// `package` is a GPU library's name, and its flavour for this host is wanted.
+    flavour,
+    /// The folders of NVIDIA's libraries on LD_LIBRARY_PATH.
+    reach,
     /// Versions that only trying can find, among `moves_for`. If `requirement` is set, that package
     /// has to be there first.
     versions
@@ -33,6 +37,8 @@ struct Remedy {
   std::string cuda;
   /// The same packages for another CUDA may not have the fault.
   bool depends_on_cuda = false;
+  /// Requirements that bring the libraries which that build lacks.
+  Strings suppliers;
 };
 
 Remedy remedy_for(const Finding& finding);

@@ -6,9 +6,8 @@
 namespace provision {
 namespace {
 
-/// Nothing unless the finding is about a wheel from an index, for which other versions may exist.
-std::optional<Limit> limit_shown_by(const Finding& finding, const LockedRow& row,
-                                    const CheckPolicy& policy) {
+/// None unless the finding is about a wheel from an index, for which other versions may exist.
+Limits limits_shown_by(const Finding& finding, const LockedRow& row, const CheckPolicy& policy) {
   const LockedPackage* package = find_named(row.packages, finding.package);
   // A package that was asked for is worth NumPy 1 even if it would limp along without.
   const bool matters =
@@ -16,25 +15,29 @@ std::optional<Limit> limit_shown_by(const Finding& finding, const LockedRow& row
                               includes(policy.required, finding.package));
   if (!matters || package == nullptr || package->pinned() ||
       package->kind != LockedPackage::Kind::wheel || !package->origin.is_index())
-    return std::nullopt;
+    return {};
   Limit limit{package->name, package->version, package->sha256};
   limit.reason = message_of(finding);
+  const auto requiring = [&](const std::string& text) {
+    Limit own = limit;
+    own.requirement = Requirement::parse(text);
+    return own;
+  };
   const Remedy remedy = remedy_for(finding);
-  if (remedy.kind == Remedy::Kind::requirement) {
-    limit.requirement = Requirement::parse(remedy.requirement);
-    return limit;
-  }
+  if (remedy.kind == Remedy::Kind::requirement) return {requiring(remedy.requirement)};
 
-  const std::string series = row.key.torch_series();
-  if (series.empty() || row.is_under_torch(*package)) return std::nullopt;
-  if (remedy.depends_on_cuda && !row.key.backend.is_cuda()) return std::nullopt;
-  if (all_digits(remedy.cuda) && !refines(row.key.backend, Backend::cuda(remedy.cuda))) {
+  const Backend& backend = row.key.backend;
+  const bool may_take_cuda =
+      backend.is_cuda() || (backend.empty() && remedy.kind == Remedy::Kind::flavour);
+  if (row.is_under_torch(*package) || (remedy.depends_on_cuda && !may_take_cuda)) return {};
+  if (all_digits(remedy.cuda) && !refines(backend, Backend::cuda(remedy.cuda))) {
     limit.cuda = remedy.cuda;
-    return limit;
+    return {limit};
   }
-  if (remedy.kind != Remedy::Kind::torch) return std::nullopt;
-  limit.requirement = Requirement::parse(fmt::format("torch!={}.*", series));
-  return limit;
+  if (remedy.kind == Remedy::Kind::flavour) return each_of(remedy.suppliers, requiring);
+  const std::string series = row.key.torch_series();
+  if (series.empty() || remedy.kind != Remedy::Kind::torch) return {};
+  return {requiring(fmt::format("torch!={}.*", series))};
 }
 
 }  // namespace
@@ -49,7 +52,8 @@ RowVerdict RowVerdict::of(Findings findings, const LockedRow& row, const CheckPo
       verdict.refused_torch = row.key.torch_series();
     // While something is refused, other versions of the rest would change nothing.
     if (verdict.refusal && !is_refused) continue;
-    if (const auto limit = limit_shown_by(finding, row, policy)) add_unique(verdict.limits, *limit);
+    for (const Limit& limit : limits_shown_by(finding, row, policy))
+      add_unique(verdict.limits, limit);
   }
   verdict.findings = std::move(findings);
   return verdict;
@@ -133,7 +137,7 @@ Findings RowJudge::without_guesses(Findings findings) const {
 }
 
 RowVerdict RowJudge::on(const Host& host) {
-  const std::optional<Environment>& environment = terms_.environment;
+  std::optional<Environment>& environment = terms_.environment;
   Mismatches mismatches = mismatches_of(candidate_, host, terms_.fit);
   // Only the machine itself can tell whether it has the torch that a row keeps.
   std::erase_if(mismatches, [&](const Mismatch& mismatch) {
@@ -145,6 +149,7 @@ RowVerdict RowJudge::on(const Host& host) {
   Findings findings;
   // An environment's Python may have yet to be downloaded.
   if (environment && !environment->python.executable.empty()) {
+    if (unread_.empty()) check.bring_within_reach(*environment, host);
     findings = check.run(check_host_of(*environment, host));
     append(findings, Surroundings::of(*environment).findings(check.packages(), host.gpu));
   } else {

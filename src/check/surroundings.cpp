@@ -69,9 +69,10 @@ Surroundings Surroundings::of(const Environment& environment) {
   const auto include = python.paths.find("include");
   surroundings.has_python_headers =
       include == python.paths.end() || is_allowed(include->second / "Python.h", Use::read);
-  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "GLIBC_TUNABLES", "CUDA_FORCE_PTX_JIT",
-                           "CUDA_DISABLE_PTX_JIT"})
+  for (const char* name :
+       {"LD_PRELOAD", "GLIBC_TUNABLES", "CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT"})
     surroundings.variables[name] = environment.variable(name);
+  surroundings.variables["LD_LIBRARY_PATH"] = join(environment.outer_library_path(), ":");
   return surroundings;
 }
 

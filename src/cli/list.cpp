@@ -11,9 +11,19 @@ std::string origin_of(const LockedPackage& package) {
   return package.origin.is_index() ? package.origin.index().str() : "url";
 }
 
+/// The plain name that the row has taken it for; empty if there is none.
+std::string written_name_of(const LockedPackage& package, const LockedRow& row) {
+  for (const auto& [name, flavour] : row.flavours) {
+    if (row.name_of(name) == package.name && flavour != name) return name;
+  }
+  return "";
+}
+
 /// What is there to say beside the version.
 std::string remarks_on(const LockedPackage& package, const RowView& view) {
   Strings remarks;
+  if (const std::string name = written_name_of(package, view.row); !name.empty())
+    remarks.push_back(fmt::format("`{}` for `{}`", view.row.flavours.at(name), name));
   if (!package.groups.empty()) remarks.push_back("group " + join(package.groups, ", "));
   if (!view.installed) return join(remarks, "; ");
   const auto present = view.installed->find(package.name);
@@ -37,11 +47,13 @@ Result list_row(const RowView& view) {
   for (const LockedPackage& package : packages) {
     const auto present = others.extract(package.name);
     table.push_back({package.name, package.version, origin_of(package), remarks_on(package, view)});
-    result.json["packages"].push_back({{"name", package.name},
-                                       {"version", package.version},
-                                       {"from", origin_of(package)},
-                                       {"groups", package.groups},
-                                       {"installed", present ? Json(present.mapped()) : Json()}});
+    result.json["packages"].push_back(
+        {{"name", package.name},
+         {"version", package.version},
+         {"from", origin_of(package)},
+         {"groups", package.groups},
+         {"written_as", text_or_null(written_name_of(package, view.row))},
+         {"installed", present ? Json(present.mapped()) : Json()}});
   }
   for (const auto& [name, version] : others) {
     table.push_back({name, version, "", view.row.name.empty() ? "" : "not in the lock"});
@@ -49,6 +61,7 @@ Result list_row(const RowView& view) {
                                        {"version", version},
                                        {"from", nullptr},
                                        {"groups", Json::array()},
+                                       {"written_as", nullptr},
                                        {"installed", version}});
   }
   result.text = format_columns(table);

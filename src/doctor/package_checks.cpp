@@ -208,6 +208,35 @@ std::optional<Finding> torch_for_other_hardware(const Backend& backend, const Gp
   return std::nullopt;
 }
 
+/// For a library that is installed without its GPU build. An edition for the CPU that another
+/// package requires is most often meant as that.
+std::optional<Finding> without_gpu_build(const GpuLibrary& library,
+                                         const std::vector<Distribution>& installed,
+                                         const MarkerValues& markers) {
+  const auto is_for_gpu = [&](const Distribution& each) {
+    return library.is_gpu_package(each.name) || library.is_stated_by({each.name}) ||
+           (each.name == library.name && library.gpu_packages.empty());
+  };
+  if (std::ranges::any_of(installed, is_for_gpu)) return std::nullopt;
+  const cause::GpuUnused unused{cause::GpuUnused::Why::no_gpu_package, library.name};
+  // A library with no flavour for the CPU has been built from source.
+  if (find_named(installed, library.name) != nullptr &&
+      !library.flavour_for(Backend::cpu()).empty())
+    return Finding{library.name, "", unused, doubtful};
+  for (const std::string& name : library.cpu_packages) {
+    if (find_named(installed, name) == nullptr) continue;
+    const auto requires_it = [&](const Distribution& other) {
+      return std::ranges::any_of(other.metadata().requirements, [&](const Requirement& each) {
+        return each.name == name && each.applies(markers);
+      });
+    };
+    return Finding{
+        name, "", unused,
+        std::ranges::any_of(installed, requires_it) ? Finding::Severity::note : doubtful};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Distribution> list_installed(const std::vector<fs::path>& sites) {
@@ -250,6 +279,10 @@ Findings check_packages(const std::vector<Distribution>& installed,
     add(overwritten(package, packages, host.gpu));
     add(missing_files(package, code));
     append(findings, unmet_requirements(*distribution, code, folders, packages, host));
+  }
+  for (const GpuLibrary& library : GpuLibrary::all()) {
+    if (!host.gpu.gpus.empty() && library.serves(host.platform))
+      add(without_gpu_build(library, installed, marker_values(host.fixed_python, host.platform)));
   }
   if (!host.torch) return findings;
   const Backend& backend = host.torch->key.backend;

@@ -2,6 +2,7 @@
 
 #include "binary/finding_text.h"
 #include "check/remedy.h"
+#include "doctor/flavour_mend.h"
 #include "doctor/prebuilt_remedy.h"
 #include "doctor/repair_solver.h"
 #include "spec/packages.h"
@@ -32,6 +33,13 @@ class RepairPlanner {
     for (const Finding& finding : examination_.findings) {
       const Remedy remedy = remedy_for(finding);
       auto mend = finding.is_note() ? std::nullopt : mend_for(remedy);
+      if (!finding.is_note() && remedy.kind == Remedy::Kind::reach) take_reach(finding);
+      if (!finding.is_note() && remedy.kind == Remedy::Kind::flavour) {
+        const auto flavour = mend_of_flavour(remedy, examination_, row_.key.backend);
+        if (flavour) mend = *flavour;
+        if (!flavour)
+          add_unique(out_of_reach, fmt::format("{}, and {}", message_of(finding), flavour.why()));
+      }
       if (!mend || !seen.insert(mend->requirement.str()).second) continue;
       mend->reason = reason_for_limit(finding);
       std::string why = reason_against(*mend);
@@ -89,9 +97,27 @@ class RepairPlanner {
   }
 
   Repair repair() const {
-    Repair repair{solver_.changes_in(row_, taken_), {}, unsolved_};
+    Repair repair{.row = solver_.changes_in(row_, taken_),
+                  .removals = removals_of(taken_),
+                  .unsolved = unsolved_};
     for (const LockedPackage& package : repair.row.packages)
       repair.steps.push_back({describe_step(package), reason_for(package, repair.row.packages)});
+    for (const std::string& name : repair.removals) {
+      const auto mend = std::ranges::find_if(
+          taken_, [&](const Mend& each) { return includes(each.removals, name); });
+      repair.steps.push_back({fmt::format("- {} {}", name, solver_.version_of(name)),
+                              fmt::format("it gives way to {} for {}", mend->requirement.name,
+                                          mend->cuda.describe())});
+    }
+    const auto flavour =
+        std::ranges::find_if(taken_, [](const Mend& mend) { return !mend.cuda.empty(); });
+    const bool may_need_folders = flavour != taken_.end() && !repair.steps.empty() &&
+                                  examination_.environment.kind != Environment::Kind::system;
+    repair.sets_library_folders = !why_reach_.empty() || may_need_folders;
+    if (repair.sets_library_folders)
+      repair.steps.push_back(
+          {"= activation puts NVIDIA's libraries on LD_LIBRARY_PATH, if they are not found without",
+           why_reach_.empty() ? flavour->reason : why_reach_});
     return repair;
   }
 
@@ -130,6 +156,15 @@ class RepairPlanner {
     }
   }
 
+  void take_reach(const Finding& finding) {
+    if (examination_.environment.kind == Environment::Kind::system) {
+      unsolved_.push_back(message_of(finding) +
+                          ", and this Python has no activation to see to that");
+    } else {
+      why_reach_ = message_of(finding);
+    }
+  }
+
   std::string why_torch_stays() const {
     const Distribution* torch = solver_.installed("torch");
     if (torch == nullptr) return "";
@@ -162,7 +197,8 @@ class RepairPlanner {
 
   bool is_for_sources(const Mend& mend) {
     const std::string& name = mend.requirement.name;
-    return !follows_torch(name) && prebuilt_.serves(name, solver_.installed(name));
+    return !follows_torch(name) && mend.cuda.empty() &&
+           prebuilt_.serves(name, solver_.installed(name));
   }
 
   /// Returns why that cannot be done; empty if it can.
@@ -186,6 +222,11 @@ class RepairPlanner {
   }
 
   std::string reason_against(const Mend& mend) const {
+    for (const std::string& name : mend.removals) {
+      const Distribution& leaving = *solver_.installed(name);
+      if (is_condas(leaving)) return fmt::format("{} is conda's, so change it with conda", name);
+      if (std::string why = solver_.why_it_stays(leaving); !why.empty()) return why;
+    }
     const Distribution* distribution = solver_.installed(mend.requirement.name);
     if (distribution == nullptr) return "";
     if (std::string why = solver_.why_it_stays(*distribution); !why.empty()) return why;
@@ -230,6 +271,8 @@ class RepairPlanner {
         return another_build(name);
       case Remedy::Kind::none:
       case Remedy::Kind::torch_for_host:
+      case Remedy::Kind::flavour:
+      case Remedy::Kind::reach:
       case Remedy::Kind::versions:
         break;
     }
@@ -296,6 +339,7 @@ class RepairPlanner {
   LockedRow row_;
   Mends taken_;
   Strings unsolved_;
+  std::string why_reach_;
 };
 
 }  // namespace

@@ -16,8 +16,11 @@ struct Repair {
 
   /// Only what is to be installed.
   LockedRow row;
-  /// One for each of those.
+  /// One for each of those, and then those for the rest.
   std::vector<Step> steps;
+  Strings removals;
+  /// Activation gets the folders of NVIDIA's libraries that packages need.
+  bool sets_library_folders = false;
   /// What a change of packages could mend, and this one does not, with the reason.
   Strings unsolved;
 

@@ -32,6 +32,13 @@ bool goes_with_torch(const std::string& name) {
 
 }  // namespace
 
+Strings removals_of(const Mends& mends) {
+  Strings names;
+  for (const Mend& mend : mends) append(names, mend.removals);
+  sort_unique(names);
+  return names;
+}
+
 bool came_from_url(const Distribution& distribution) {
   return !distribution.info_file("direct_url.json").empty();
 }
@@ -93,9 +100,12 @@ Requirements RepairSolver::requirements_of(const Distribution& distribution) con
 
 Requirements RepairSolver::constraints(const Mends& mends) const {
   const bool moves_torch = std::ranges::any_of(mends, &Mend::moves_torch);
+  const Strings removals = removals_of(mends);
   Requirements all;
   for (const auto& [name, distribution] : installed_) {
-    if (mend_of(mends, name) != nullptr || (moves_torch && goes_with_torch(name))) continue;
+    if (mend_of(mends, name) != nullptr || includes(removals, name) ||
+        (moves_torch && goes_with_torch(name)))
+      continue;
     for (const Requirement& requirement : requirements_of(*distribution)) {
       if (requirement.name == "torch" || requirement.specifier.empty()) continue;
       // One that is not met now has a mend of its own, which may have been left out.
@@ -161,7 +171,9 @@ void RepairSolver::free_torch(LockRequest& request, LockedRow& present) const {
 
 OrConflict<LockedRow> RepairSolver::solve(Mends mends) const {
   LockedRow whole{.name = "the repair", .key = examination_.key()};
+  const Strings removals = removals_of(mends);
   for (const auto& [name, distribution] : installed_) {
+    if (includes(removals, name)) continue;
     whole.packages.push_back(
         {.name = name,
          .version = version_of(name),
@@ -177,13 +189,20 @@ OrConflict<LockedRow> RepairSolver::solve(Mends mends) const {
                       .options = {.no_build = true}};
   for (const Mend& mend : mends) {
     request.requirements.push_back(mend.requirement);
+    append(request.requirements, mend.also);
+    if (!mend.cuda.empty()) {
+      request.cuda.major = mend.cuda;
+      request.cuda.flavoured.push_back(mend.requirement.name);
+    }
     for (const FoundPin& found : mend.found) {
       if (find_named(request.row.pins, found.pin.name) == nullptr)
         request.row.pins.push_back(found.pin);
     }
   }
   for (const auto& [name, distribution] : installed_) {
-    if (name == "torch" || distribution->version.empty() || reinstalls(mends, name)) continue;
+    if (name == "torch" || distribution->version.empty() || reinstalls(mends, name) ||
+        includes(removals, name))
+      continue;
     Metadata& metadata = request.installed.emplace_back(distribution->metadata());
     metadata.name = name;
     metadata.version = version_of(name);

@@ -22,9 +22,15 @@ struct Mend {
   bool moves_dependents = false;
   /// What would do if nothing meets the requirement.
   std::optional<Requirement> second_best;
+  /// For a GPU library's flavour: its CUDA major, what else it takes, and the packages that go.
+  Backend cuda;
+  Requirements also;
+  Strings removals;
 };
 
 using Mends = std::vector<Mend>;
+
+Strings removals_of(const Mends& mends);
 
 /// Solves for an environment that has no manifest, and keeps all of it that it can.
 class RepairSolver {

@@ -22,8 +22,8 @@ Strings rewrite_scripts(const Environment& environment, const Activation& before
                         Changes& changes) {
   const auto old_scripts = activation_scripts(before.prefix, before.variables);
   const auto plain_scripts = activation_scripts(before.prefix);
-  const char* reason =
-      before.prefix == environment.prefix ? "to set [env]" : "since the environment has moved";
+  const char* reason = before.prefix == environment.prefix ? "to set its variables"
+                                                           : "since the environment has moved";
   Strings warnings;
   for (const auto& [path, text] : activation_scripts(environment.prefix, environment.variables)) {
     const std::string present = read_if_present(path).value_or("");

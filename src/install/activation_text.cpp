@@ -8,19 +8,39 @@
 namespace provision {
 namespace {
 
-std::string setting_in_sh(const Variables& variables) {
+/// Those that `deactivate` has to put back.
+Strings changed_by(const Variables& variables) {
+  Strings names;
+  for (const auto& [name, value] : variables)
+    add_unique(names, name == library_folders_variable ? "LD_LIBRARY_PATH" : name);
+  return names;
+}
+
+/// Always in quotes: zsh expands a word that starts with `=`.
+std::string quoted_for_sh(const std::string& text) {
+  return fmt::format("'{}'", replace_all(text, "'", "'\"'\"'"));
+}
+
+std::string quoted_for_fish(const std::string& text) {
+  return fmt::format("'{}'", replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'"));
+}
+
+std::string setting_in_sh(const fs::path& prefix, const Variables& variables) {
   std::string text;
-  for (const auto& [name, value] : variables) {
-    // Always in quotes: zsh expands a word that starts with `=`.
+  for (const std::string& name : changed_by(variables)) {
     text += fmt::format("_provision_had_{0}=${{{0}+1}} _provision_old_{0}=${{{0}-}}\n", name);
-    text += fmt::format("export {}='{}'\n", name, replace_all(value, "'", "'\"'\"'"));
+    if (variables.contains(name))
+      text += fmt::format("export {}={}\n", name, quoted_for_sh(variables.at(name)));
   }
+  if (const Strings folders = library_folders_in(prefix, variables); !folders.empty())
+    text += fmt::format("export LD_LIBRARY_PATH=\"${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}\"{}\n",
+                        quoted_for_sh(join(folders, ":")));
   return text;
 }
 
 std::string restoring_in_sh(const Variables& variables) {
   std::string text;
-  for (const auto& [name, value] : variables) {
+  for (const std::string& name : changed_by(variables)) {
     text += fmt::format(
         "  if [ -n \"${{_provision_had_{0}-}}\" ]; then {0}=$_provision_old_{0}; else unset {0}; "
         "fi\n  unset _provision_had_{0} _provision_old_{0}\n",
@@ -29,19 +49,23 @@ std::string restoring_in_sh(const Variables& variables) {
   return text;
 }
 
-std::string setting_in_fish(const Variables& variables) {
+std::string setting_in_fish(const fs::path& prefix, const Variables& variables) {
   std::string text;
-  for (const auto& [name, value] : variables) {
+  for (const std::string& name : changed_by(variables)) {
     text += fmt::format("set -q {0}; and set -g _provision_old_{0} ${0}\n", name);
-    text += fmt::format("set -gx {} '{}'\n", name,
-                        replace_all(replace_all(value, "\\", "\\\\"), "'", "\\'"));
+    if (variables.contains(name))
+      text += fmt::format("set -gx {} {}\n", name, quoted_for_fish(variables.at(name)));
   }
+  // An empty entry would mean the current folder.
+  if (const Strings folders = library_folders_in(prefix, variables); !folders.empty())
+    text += fmt::format("set -gx LD_LIBRARY_PATH (string match -v -- '' $LD_LIBRARY_PATH) {}\n",
+                        join(each_of(folders, quoted_for_fish), " "));
   return text;
 }
 
 std::string restoring_in_fish(const Variables& variables) {
   std::string text;
-  for (const auto& [name, value] : variables) {
+  for (const std::string& name : changed_by(variables)) {
     text += fmt::format(
         "  if set -q _provision_old_{0}\n"
         "    set -gx {0} $_provision_old_{0}\n"
@@ -71,6 +95,14 @@ std::string deactivate_in_fish(const Variables& variables) {
 
 }  // namespace
 
+Strings library_folders_in(const fs::path& prefix, const Variables& variables) {
+  const auto found = variables.find(library_folders_variable);
+  if (found == variables.end()) return {};
+  return each_of(words(found->second, ":"), [&](const std::string& folder) {
+    return (prefix / folder).lexically_normal().string();
+  });
+}
+
 std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
                                                    const Variables& variables) {
   std::string name = prefix.filename();
@@ -84,15 +116,15 @@ std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,
       fmt::format("set -gx VIRTUAL_ENV {}\nset -gx PATH $VIRTUAL_ENV/bin $PATH\n",
                   // In fish, a backslash escapes even between single quotes.
                   replace_all(quoted, "\\", "\\\\"));
-  return {{prefix / "bin/activate", sh + setting_in_sh(variables)},
+  return {{prefix / "bin/activate", sh + setting_in_sh(prefix, variables)},
           {prefix / "bin/activate.fish",
-           deactivate_in_fish(variables) + fish + setting_in_fish(variables)}};
+           deactivate_in_fish(variables) + fish + setting_in_fish(prefix, variables)}};
 }
 
 std::map<fs::path, std::string> conda_hooks(const fs::path& prefix, const Variables& variables) {
   const fs::path folder = prefix / "etc/conda";
-  return {{folder / "activate.d/provision.sh", setting_in_sh(variables)},
-          {folder / "activate.d/provision.fish", setting_in_fish(variables)},
+  return {{folder / "activate.d/provision.sh", setting_in_sh(prefix, variables)},
+          {folder / "activate.d/provision.fish", setting_in_fish(prefix, variables)},
           {folder / "deactivate.d/provision.sh", restoring_in_sh(variables)},
           {folder / "deactivate.d/provision.fish", restoring_in_fish(variables)}};
 }

@@ -4,8 +4,14 @@
 
 #include "util/environ.h"
 #include "util/paths.h"
+#include "util/text.h"
 
 namespace provision {
+
+/// Among the variables of an activation, this one is not set. It lists folders, relative to the
+/// prefix, that go at the end of LD_LIBRARY_PATH.
+inline constexpr const char* library_folders_variable = "_provision_libraries";
+Strings library_folders_in(const fs::path& prefix, const Variables& variables);
 
 /// The text of each of a venv's `activate` files, which also set `variables`.
 std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,

@@ -186,7 +186,43 @@ Variables Environment::activated() const {
   if (kind != Kind::system) all[kind == Kind::venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = prefix;
   all.erase("PYTHONHOME");
   for (const auto& [name, value] : variables) all[name] = value;
+  all.erase(library_folders_variable);
+  Strings library_path = outer_library_path();
+  append(library_path, library_folders());
+  if (!library_path.empty() || all.contains("LD_LIBRARY_PATH"))
+    all["LD_LIBRARY_PATH"] = join(library_path, ":");
   return all;
+}
+
+Strings Environment::outer_library_path() const {
+  const std::string stated = variable("LD_LIBRARY_PATH");
+  if (stated.empty()) return {};
+  const Strings own = library_folders();
+  const std::string active = provision::variable("VIRTUAL_ENV");
+  const bool is_other_active =
+      !active.empty() && active != prefix && !variables.contains("LD_LIBRARY_PATH");
+  return those(split(stated, ':'), [&](const std::string& entry) {
+    return !includes(own, entry) &&
+           !(is_other_active && entry.starts_with(active + "/") && has(entry, "/nvidia/"));
+  });
+}
+
+Strings Environment::library_folders() const {
+  return library_folders_in(prefix, variables);
+}
+
+void Environment::set_library_folders(const Strings& folders) {
+  variables.erase(library_folders_variable);
+  const auto relative = [&](const fs::path& folder) {
+    return folder.lexically_relative(prefix).string();
+  };
+  if (!folders.empty()) variables[library_folders_variable] = join(each_of(folders, relative), ":");
+}
+
+Environment Environment::with_stated(Variables stated) const {
+  Environment environment = with(std::move(stated));
+  environment.set_library_folders(library_folders());
+  return environment;
 }
 
 std::string Environment::variable(const std::string& name) const {

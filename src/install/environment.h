@@ -48,9 +48,17 @@ struct Environment {
   std::optional<std::string> externally_managed() const;
   /// The same environment, with these as what activating it sets.
   Environment with(Variables activation_sets) const;
+  /// The same for a manifest's variables, which leave its library folders as they are.
+  Environment with_stated(Variables stated) const;
   /// This process's variables, or one of them, as they are once it is active.
   Variables activated() const;
   std::string variable(const std::string& name) const;
+  /// LD_LIBRARY_PATH without what activating this environment, or another, adds to it.
+  Strings outer_library_path() const;
+  /// The folders of NVIDIA's libraries that activating it adds at the end. They are kept among its
+  /// `variables`.
+  Strings library_folders() const;
+  void set_library_folders(const Strings& folders);
   /// The shell command that activates it; empty if none is needed.
   std::string activation() const;
 };

@@ -25,11 +25,12 @@ Plan Plan::make(const LockedRow& row, const Strings& identities, Inventory& inve
     }
     plan.items.push_back(item);
   }
-  if (options.partial) return plan;
   for (const auto& [name, distributions] : installed) {
     if (options.hosts_own.contains(name) || includes(inventory.of_conda, name)) continue;
     for (const Distribution* distribution : distributions) {
-      if (distribution->is_ours() || (options.exact && !is_spared_installer(name)))
+      const bool is_unwanted =
+          distribution->is_ours() || (options.exact && !is_spared_installer(name));
+      if (options.partial ? includes(options.removals, name) : is_unwanted)
         plan.surplus.push_back(distribution);
     }
   }

@@ -42,6 +42,8 @@ struct Plan {
     bool reinstall = false;
     /// Nothing goes for not being in the row.
     bool partial = false;
+    /// These go all the same.
+    Strings removals;
     /// The names that `torch = "host"` keeps.
     std::set<std::string> hosts_own;
   };

@@ -6,6 +6,7 @@
 #include "rows/rows.h"
 #include "rows/selection.h"
 #include "session/probe.h"
+#include "solve/one_cuda.h"
 #include "util/interrupt.h"
 
 namespace provision {
@@ -40,8 +41,7 @@ void blame_missing_path(const Key& key, const Project& project) {
 
 bool uses_pytorch_index(const Lock& lock) {
   return std::ranges::any_of(lock.rows, [](const LockedRow& row) {
-    const LockedPackage* torch = find_named(row.packages, "torch");
-    return !row.alternative.empty() && torch != nullptr && torch->origin.index().is_pytorch();
+    return !row.alternative.empty() && row.has_torch_of_pytorch_index();
   });
 }
 
@@ -62,7 +62,7 @@ void require_upgraded_names_exist(const Lock& lock, const LockOptions& options) 
   for (const std::string& name : options.upgrade) {
     const auto has_it = [&](const LockedRow& row) {
       return std::ranges::any_of(row.packages, [&](const LockedPackage& package) {
-        return package.name == name || find_named(package.build, name) != nullptr;
+        return package.name == row.name_of(name) || find_named(package.build, name) != nullptr;
       });
     };
     if (std::ranges::none_of(lock.rows, has_it))
@@ -179,7 +179,7 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
   const auto whole_row = [&] {
     if (request.base != nullptr && request.row.alternative.backend.is_cpu())
       append(request.row.without, only_for_gpus(*request.base, project_, services_));
-    LockedRow locked = or_throw(lock_row(request, project_.manifest, services_));
+    LockedRow locked = or_throw(lock_for_one_cuda(request, project_.manifest, services_));
     project_.require_stated_hashes(locked);
     locked.digest = candidate.digest;
     services_.index_client.add_record_digests(locked, request.precedents);
@@ -229,7 +229,7 @@ Either<LockedRow, Error> ProjectLocker::rehearse(Row row, const LockOptions& opt
     const Precedents precedents(project_.lock);
     LockRequest request = request_for({std::move(row)}, precedents, options);
     request.may_skip_pytorch_index = true;
-    return lock_row(request, project_.manifest, quiet);
+    return lock_for_one_cuda(request, project_.manifest, quiet);
   } catch (const Error& error) {
     throw_if_interrupted();
     return error;

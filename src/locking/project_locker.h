@@ -3,7 +3,7 @@
 #include "host/host.h"
 #include "locking/candidates.h"
 #include "rows/precedents.h"
-#include "solve/locker.h"
+#include "solve/lock_request.h"
 
 namespace provision {
 

@@ -1,6 +1,7 @@
 #include "project/lock.h"
 
 #include <set>
+#include "spec/gpu_libraries.h"
 #include "spec/packages.h"
 #include "util/hash.h"
 #include "wheel/metadata.h"
@@ -76,6 +77,10 @@ std::string format_row(const LockedRow& row) {
   put(out, "torch", row.host_torch ? "host" : "");
   put(out, "glibc", row.glibc);
   put(out, "digest", row.digest);
+  Strings flavours;
+  for (const auto& [name, flavour] : row.flavours)
+    flavours.push_back(fmt::format("{} = {}", toml_key(name), toml_string(flavour)));
+  if (!flavours.empty()) out += fmt::format("flavours = {{ {} }}\n", join(flavours, ", "));
   for (const Limit& limit : row.limits) out += format_limit(limit);
   for (const LockedPackage& package : row.packages) {
     out += format_package(package, "row.package");
@@ -181,6 +186,8 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
     fields.problem(table, "`alternative` must be like \"cu12\", \"cpu\" or \"glibc2.31\"");
   }
   for (const Toml& limit : table["limit"].items) row.limits.push_back(parse_limit(limit, fields));
+  for (const Toml& flavour : table["flavours"].items)
+    row.flavours[flavour.name] = fields.text(flavour);
   std::set<std::string> names;
   for (const Toml& package : table["package"].items) {
     LockedPackage parsed = parse_package(package, fields);
@@ -197,6 +204,14 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
 
 std::string LockedPackage::glibc_floor() const {
   return newer_of(glibc, WheelName::parse(file).value_or(WheelName{}).tags.glibc());
+}
+
+Backend LockedPackage::cuda() const {
+  return cuda_of_release(name, lenient_version(version));
+}
+
+bool LockedPackage::needs_driver() const {
+  return !cuda().empty() && !needs_no_driver(name);
 }
 
 std::string LockedPackage::kind_name() const {
@@ -286,6 +301,9 @@ Strings describe_substitutes(const LockedRow& base, const LockedRow& alternative
   for (const LockedPackage& package : base.packages)
     needed.insert(package.needs.begin(), package.needs.end());
   Strings lines;
+  for (const auto& [name, flavour] : alternative.flavours) {
+    if (flavour.empty()) lines.push_back(fmt::format("no {}, which can only use a GPU", name));
+  }
   for (const LockedPackage& usual : base.packages) {
     const LockedPackage* own = find_named(alternative.packages, usual.name);
     if (own == nullptr && alternative.alternative.backend.is_cpu() &&
@@ -362,6 +380,16 @@ Strings LockedRow::editable_names() const {
     if (package.kind == LockedPackage::Kind::editable) names.push_back(package.name);
   }
   return names;
+}
+
+bool LockedRow::has_torch_of_pytorch_index() const {
+  const LockedPackage* torch = find_named(packages, "torch");
+  return torch != nullptr && torch->origin.index().is_pytorch();
+}
+
+std::string LockedRow::name_of(const std::string& written) const {
+  const auto found = flavours.find(written);
+  return found == flavours.end() || found->second.empty() ? written : before(found->second, "[");
 }
 
 bool LockedRow::lacks_any_of(const Limits& known) const {

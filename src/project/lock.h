@@ -51,6 +51,10 @@ struct LockedPackage {
   std::string digest_for_limits() const;
   /// The oldest glibc that both its binaries and its tags allow.
   std::string glibc_floor() const;
+  /// The CUDA major that its name or version shows, and whether it is of no use without a driver
+  /// for that.
+  Backend cuda() const;
+  bool needs_driver() const;
 };
 
 /// What a package's binaries or its import have shown, and its metadata does not say.
@@ -58,7 +62,7 @@ struct Limit {
   std::string name;
   std::string version;
   std::string sha256;
-  /// It works only with one of these: a package such as "numpy<2", or a torch of this CUDA major.
+  /// It works only with one of these: a package such as "numpy<2", or a row of this CUDA major.
   /// A bare name brings that package in. One with versions holds only if it is there anyway.
   std::optional<Requirement> requirement;
   std::string cuda;
@@ -94,6 +98,9 @@ struct LockedRow {
   std::vector<LockedPackage> packages;
   Alternative alternative;
   Limits limits;
+  /// What the row has taken for each plain name of a GPU library, as "cupy-cuda12x[ctk]" for
+  /// "cupy". Empty where it goes without.
+  std::map<std::string, std::string> flavours;
   /// As read from the file. A row that has this is written back byte for byte.
   std::string text;
 
@@ -107,6 +114,9 @@ struct LockedRow {
   /// `[env]`, with the row's own `env` over it.
   Variables variables_in(const Manifest& manifest) const;
   Strings editable_names() const;
+  bool has_torch_of_pytorch_index() const;
+  /// The package that it has for a name of the manifest's.
+  std::string name_of(const std::string& written) const;
   /// What is installed when these groups are asked for.
   LockedRow with_groups(const Strings& groups) const;
 

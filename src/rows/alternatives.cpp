@@ -10,27 +10,15 @@ namespace provision {
 namespace {
 
 bool leaves_cuda_open(const Row& row, const LockedRow& locked) {
+  if (!row.key.backend.empty() || row.host_torch) return false;
   const LockedPackage* torch = find_named(locked.packages, "torch");
-  return row.key.backend.empty() && !row.host_torch && torch != nullptr && !torch->pinned() &&
-         torch->origin.is_index();
+  if (torch == nullptr) return locked.key.backend.is_cuda();
+  return !torch->pinned() && torch->origin.is_index();
 }
 
-/// Newest first.
-Backends cuda_majors() {
-  Backends majors;
-  for (const Backend& variant : all_torch_cuda_variants()) add_unique(majors, variant.shortened(1));
-  std::ranges::reverse(majors);
-  return majors;
-}
-
-/// Those that this host's driver and GPUs can run.
-Backends cuda_majors_for(const Host& host) {
-  return those(cuda_majors(), [&](const Backend& major) {
-    const auto is_dropped = [&](const GpuModel& gpu) {
-      return cuda_has_dropped(major.str(), gpu.capability);
-    };
-    return host.gpu.driver_runs(major.version()) && std::ranges::none_of(host.gpu.gpus, is_dropped);
-  });
+/// Otherwise a row for the CPU would have the same packages.
+bool changes_for_cpu(const LockedRow& locked) {
+  return find_named(locked.packages, "torch") != nullptr || !locked.flavours.empty();
 }
 
 std::set<std::string> names_of_rows(const std::vector<Candidate>& candidates) {
@@ -62,7 +50,8 @@ std::vector<Alternative> alternatives_for(const Host& host, const Candidate& bas
   const bool open = leaves_cuda_open(base.row, *base.locked);
   if (!has_topic(found, Mismatch::Topic::driver) && !has_topic(found, Mismatch::Topic::gpu)) {
     std::vector<Alternative> all;
-    if (open && host.wants_cpu) all.push_back({.backend = Backend::cpu(), .glibc = wanted.glibc});
+    if (open && host.wants_cpu && changes_for_cpu(*base.locked))
+      all.push_back({.backend = Backend::cpu(), .glibc = wanted.glibc});
     if (!wanted.empty()) all.push_back(wanted);
     return all;
   }
@@ -82,6 +71,15 @@ std::vector<Alternative> alternatives_for(const Host& host, const Candidate& bas
 
 }  // namespace
 
+Backends cuda_majors_for(const Host& host) {
+  return those(cuda_majors(), [&](const Backend& major) {
+    const auto is_dropped = [&](const GpuModel& gpu) {
+      return cuda_has_dropped(major.str(), gpu.capability);
+    };
+    return host.gpu.driver_runs(major.version()) && std::ranges::none_of(host.gpu.gpus, is_dropped);
+  });
+}
+
 Row with_cuda_for(const Host& host, Row row) {
   const Backends majors = cuda_majors_for(host);
   if (row.key.backend.empty() && !row.host_torch && !majors.empty() && majors != cuda_majors())
@@ -97,7 +95,7 @@ std::vector<Alternative> usual_alternatives(const Row& row, const LockedRow& loc
     if (major != Backend::cuda("12") || !row.key.gpu.empty()) continue;
     for (const int gpu : gpus_that_divide_cuda12) all.push_back({major, {gpu}});
   }
-  if (row.key.gpu.empty()) all.push_back({Backend::cpu()});
+  if (row.key.gpu.empty() && changes_for_cpu(locked)) all.push_back({Backend::cpu()});
   return all;
 }
 

@@ -1,13 +1,16 @@
 #pragma once
 
-// A row that leaves CUDA open takes PyPI's torch, which older drivers and some GPUs cannot run. Its
-// alternatives are the same row solved for those. A row and its alternatives are a family.
+// A row that leaves CUDA open takes PyPI's torch, or the newest CUDA of its other packages, which
+// older drivers and some GPUs cannot run. Its alternatives are the same row solved for those. A row
+// and its alternatives are a family.
 
 #include "host/host.h"
 #include "rows/row.h"
 
 namespace provision {
 
+/// Those that this host's driver and GPUs can run, with the newest first.
+Backends cuda_majors_for(const Host& host);
 /// If the row leaves CUDA open and the host cannot run the newest, the row for the newest it can.
 Row with_cuda_for(const Host& host, Row row);
 

@@ -3,6 +3,7 @@
 #include "binary/gpu_check.h"
 #include "spec/cuda.h"
 #include "spec/fit.h"
+#include "spec/gpu_libraries.h"
 #include "spec/torch.h"
 
 namespace provision {
@@ -135,11 +136,17 @@ void check_kind_of_hardware(const Candidate& candidate, const Host& host, Mismat
     note(found, Part::vendor, backend.str());
 }
 
-/// Whether its torch is only for a group that is not wanted.
+/// Whether all that gives it a CUDA is only for groups that are not wanted.
 bool goes_without_gpu_code(const Candidate& candidate, const Strings& groups) {
   if (candidate.locked == nullptr || !candidate.row.pins.empty()) return false;
-  const LockedPackage* torch = find_named(candidate.locked->packages, "torch");
-  return torch != nullptr && !torch->is_wanted_with(groups);
+  bool has_some = false;
+  for (const LockedPackage& package : candidate.locked->packages) {
+    if (package.name != "torch" && !package.needs_driver() && !is_gpu_package(package.name))
+      continue;
+    if (package.is_wanted_with(groups)) return false;
+    has_some = true;
+  }
+  return has_some;
 }
 
 }  // namespace

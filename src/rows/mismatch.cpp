@@ -54,6 +54,7 @@ constexpr Wording of_files[] = {
     {Part::upload_time, "was uploaded after {had}", "give --exclude-newer a later date"},
     {Part::glibc, "needs glibc {wanted}, and this row allows {had}",
      "set glibc = \"{wanted}\", and use a base image that has it"},
+    {Part::placeholder, "only reserves the name", "allow other versions of what requires {package}"},
     {Part::sdist, "would have to be built from source",
      "require {package}=={version}, and leave out any --no-build"},
     {Part::yanked, "is yanked", "require {package}=={version} to take it regardless"},

@@ -99,7 +99,7 @@ Error explain_conflict(const Unsolvable& conflict, const std::vector<VersionSear
     const bool on_index = !context.fixed.contains(name) && !includes(context.row.absent, name);
     if (!conflict.mentions(name) || (!wish.dependent.empty() && !conflict.mentions(wish.dependent)))
       continue;
-    if ((!on_index && !is_torch) || name == another_torch || missed.contains(name)) continue;
+    if ((!on_index && !is_torch) || is_stand_in(name) || missed.contains(name)) continue;
     const auto [files, first] = passed.try_emplace(name);
     if (first) {
       files->second = is_torch ? torches_passed_over(*context.torch, context.index_client)
@@ -129,11 +129,12 @@ Error explain_conflict(const Unsolvable& conflict, const std::vector<VersionSear
         "prebuilt wheel with `provision add --prebuilt NAME`";
   if (hint.empty()) hint = "change `requires`, or overrule a dependency's wish in `overrides`";
 
-  const std::string reasons = replace_all(
-      replace_all("the requirements cannot all be met\n\n" + indent(conflict.explanation),
-                  fmt::format("{} has no version that this row can use", another_torch),
-                  "this row can have no other torch"),
-      another_torch, "another torch");
+  std::string reasons = "the requirements cannot all be met\n\n" + indent(conflict.explanation);
+  for (const auto& [stand_in, what] : {std::pair{another_torch, "torch"}, {another_cuda, "CUDA"}}) {
+    reasons = replace_all(reasons, fmt::format("{} has no version that this row can use", stand_in),
+                          fmt::format("this row can have no other {}", what));
+    reasons = replace_all(reasons, stand_in, fmt::format("another {}", what));
+  }
   return Conflict{
       lines.empty() ? reasons : fmt::format("{}\n\n{}", reasons, indent(join(lines, "\n"))), hint};
 }

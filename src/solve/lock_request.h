@@ -5,6 +5,19 @@
 
 namespace provision {
 
+/// How far a row's packages are held to one CUDA major.
+struct CudaTerms {
+  /// With none, nothing is held but torch and what is built for it.
+  Backend major;
+  /// The packages that stand for a plain name, and so must have a build for it.
+  Strings flavoured;
+  /// Nothing may bring NVIDIA's libraries for a newer one, nor those for an older one that have the
+  /// same file names.
+  bool is_strict = false;
+  /// provision has chosen it, and not the manifest.
+  bool is_chosen = false;
+};
+
 /// Everything that one row is locked from.
 struct LockRequest {
   Row row;
@@ -32,6 +45,10 @@ struct LockRequest {
   bool may_skip_pytorch_index = false;
   /// Its versions are kept for the packages that no precedent has.
   const ForeignLock* foreign = nullptr;
+  CudaTerms cuda;
+
+  /// Whether nobody has asked for this row's CUDA.
+  bool is_cuda_ours() const { return base != nullptr || cuda.is_chosen; }
 };
 
 }  // namespace provision

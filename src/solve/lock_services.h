@@ -3,6 +3,7 @@
 #include "index/namesakes.h"
 #include "rows/row.h"
 #include "solve/solver.h"
+#include "spec/gpu_libraries.h"
 
 namespace provision {
 
@@ -15,7 +16,16 @@ struct LockOptions {
   /// Fresh rows are solved again too.
   bool refresh = false;
 
-  bool upgrades(const std::string& name) const { return upgrade_all || includes(upgrade, name); }
+  bool upgrades(const std::string& name) const {
+    return upgrade_all || includes(with_flavours(upgrade), name);
+  }
+};
+
+/// A wheel that a source of prebuilt ones lists.
+struct ListedBuild {
+  Version version;
+  Backend backend;
+  std::string address;
 };
 
 /// What locking needs from the layers above it.
@@ -34,6 +44,9 @@ struct LockServices {
   std::function<void(LockedRow& row, const std::vector<const LockedRow*>& precedents,
                      const LockOptions& options)>
       lock_builds;
+  /// The builds that a library's own source has for the Python and platform of this key, the best
+  /// first.
+  std::function<std::vector<ListedBuild>(const GpuLibrary& library, const Key& key)> list_builds;
 };
 
 }  // namespace provision

@@ -38,10 +38,9 @@ bool look_in_every_folder(Leeway& leeway, const Impasse& impasse, const LockServ
   return has_more;
 }
 
-/// A row that the manifest states is worth the risk of a wheel for another CUDA. An alternative is
-/// not.
+/// A CUDA that the manifest states is worth the risk of a wheel for another. One of ours is not.
 bool stop_presuming_cuda(Leeway& leeway, const Impasse& impasse, const LockServices& /*services*/) {
-  if (!impasse.has_presumed || leeway.request.base != nullptr) return false;
+  if (!impasse.has_presumed || leeway.request.is_cuda_ours()) return false;
   leeway.presumes_cuda = false;
   return true;
 }

@@ -79,7 +79,7 @@ ReleaseFilter Offers::filter_for(const std::string& name) const {
 
 std::vector<Release> Offers::find(const std::string& name, Mismatches* passed) {
   std::vector<Release> all;
-  if (name == another_torch) return all;
+  if (is_stand_in(name)) return all;
   if (name == "torch" && torches_.open) {
     for (const TorchBuild& torch : torches_.builds.get()) all.push_back(torch.release);
   } else {
@@ -89,6 +89,7 @@ std::vector<Release> Offers::find(const std::string& name, Mismatches* passed) {
         append(all, index_client_.releases(index, name, filter_for(name), passed));
     }
     keep_for_our_torches(all, passed);
+    keep_for_our_cuda(all, passed);
     keep_wanted_forms(all, passed);
   }
   if (!is_provisional(name)) return all;
@@ -119,7 +120,7 @@ void Offers::keep_for_our_torches(std::vector<Release>& releases, Mismatches* pa
 
   pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
     for (const Limit& limit : rules_.limits) {
-      if (limit.sha256 != release.file.sha256 || !limit.is_about_torch()) continue;
+      if (!limit.requirement || !bears_on_torch(limit, release)) continue;
       const auto suits = [&](const TorchBuild& torch) { return is_within(torch, limit); };
       if (std::ranges::none_of(torches_.builds.get(), suits))
         return release.mismatch(Part::binaries, limit.reason);
@@ -128,11 +129,55 @@ void Offers::keep_for_our_torches(std::vector<Release>& releases, Mismatches* pa
   });
 }
 
+/// Once the row's CUDA is settled, a limit on that has no say in its torch.
+bool Offers::bears_on_torch(const Limit& limit, const Release& release) const {
+  return limit.sha256 == release.file.sha256 && limit.is_about_torch() &&
+         (limit.requirement || rules_.cuda.major.empty());
+}
+
+void Offers::keep_for_our_cuda(std::vector<Release>& releases, Mismatches* passed) const {
+  const Backend& ours = rules_.cuda.major;
+  if (ours.empty()) return;
+  pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
+    for (const Limit& limit : rules_.limits) {
+      if (limit.sha256 == release.file.sha256 && !limit.cuda.empty() && limit.cuda != ours.str())
+        return release.mismatch(Part::binaries, limit.reason);
+    }
+    const Backend own = cuda_of_release(release.name, release.version);
+    const bool is_in_the_way =
+        own.version() > ours.version() || (own != ours && is_same_for_each_cuda(release.name));
+    if (!rules_.cuda.is_strict || !is_in_the_way) return std::nullopt;
+    return release.mismatch(Part::backend, own.describe(), ours.describe());
+  });
+}
+
+/// A GPU package shows its CUDA by NVIDIA's packages that it requires, if only for an extra.
+void Offers::require_our_cuda(const Release& release, Metadata& metadata) {
+  const Backend& ours = rules_.cuda.major;
+  const bool is_named_for_one = !cuda_major_in_name(release.name).empty();
+  if (ours.empty() || is_named_for_one ||
+      (!is_gpu_package(release.name) && !includes(rules_.cuda.flavoured, release.name)))
+    return;
+  const Backends majors = cuda_majors_in(metadata.requirements);
+  if (majors.empty() || includes(majors, ours)) return;
+  metadata.requirements.push_back({another_cuda});
+  const std::lock_guard guard(mutex_);
+  for_other_cudas_.push_back(
+      release.mismatch(Part::backend, majors.back().describe(), ours.describe()));
+}
+
 void Offers::keep_wanted_forms(std::vector<Release>& releases, Mismatches* passed) const {
   // With only sdists on offer, trying one gives the better error.
   const bool no_build = rules_.no_build && !std::ranges::all_of(releases, &Release::sdist);
   pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
-    const bool unknown = rules_.known_sdists && !includes(*rules_.known_sdists, release.file.name);
+    if (is_placeholder(release.name, release.version) &&
+        filter_for(release.name).any_form != release.version)
+      return release.mismatch(Part::placeholder);
+    // One that is named for the row's CUDA is the twin of one that is known.
+    const bool unknown = rules_.known_sdists &&
+                         !includes(*rules_.known_sdists, release.file.name) &&
+                         (rules_.cuda.flavoured.empty() ||
+                          cuda_major_in_name(release.name) != rules_.cuda.major.str());
     if (release.sdist && (no_build || unknown)) return release.mismatch(Part::sdist);
     return std::nullopt;
   });
@@ -203,6 +248,7 @@ void Offers::complete(const Release& release, Metadata& metadata) {
   follow(release, metadata);
   if (release.name == "torch") return;
   append(metadata.requirements, added_by(rules_.limits, {release.name, release.version.str()}));
+  require_our_cuda(release, metadata);
   std::vector<TorchTest> tests;
   if (const auto series = torch_series_for(release.name, release.version);
       series && !exact_torch_in(metadata))
@@ -221,8 +267,9 @@ void Offers::complete(const Release& release, Metadata& metadata) {
         release.mismatch(Part::backend, presumed.describe(), rules_.backend.describe()));
   }
 
+  const bool requires_torch = find_named(metadata.requirements, "torch") != nullptr;
   for (const Limit& limit : rules_.limits) {
-    if (limit.sha256 == release.file.sha256 && limit.is_about_torch())
+    if (bears_on_torch(limit, release) && (limit.requirement || requires_torch))
       tests.emplace_back([&](const TorchBuild& torch) { return is_within(torch, limit); });
   }
   if (tests.empty()) return;
@@ -237,9 +284,8 @@ Mismatches Offers::passed_over(const std::string& name) {
     if (release.file.yanked) passed.push_back(release.mismatch(Part::yanked));
   }
   const std::lock_guard guard(mutex_);
-  for (const Mismatch& file : presumed_) {
-    if (file.package == name) passed.push_back(file);
-  }
+  for (const Mismatches* files : {&presumed_, &for_other_cudas_})
+    append(passed, those(*files, [&](const Mismatch& file) { return file.package == name; }));
   return passed;
 }
 

@@ -4,12 +4,19 @@
 
 #include <set>
 
+#include "solve/lock_request.h"
 #include "solve/torches.h"
 
 namespace provision {
 
 /// A version that suits none of a row's torches requires this name, which nothing provides.
 inline constexpr const char* another_torch = "another-torch";
+/// The same for a version whose metadata shows that it is not for the row's CUDA.
+inline constexpr const char* another_cuda = "another-cuda";
+
+inline bool is_stand_in(const std::string& name) {
+  return name == another_torch || name == another_cuda;
+}
 
 struct OfferRules {
   ReleaseFilter filter;
@@ -24,6 +31,7 @@ struct OfferRules {
   /// Takes a wheel on PyPI that requires one exact torch to be built for the CUDA of PyPI's build
   /// of that torch. It nearly always is, but only its binaries could prove it.
   bool presumes_cuda = false;
+  CudaTerms cuda;
 };
 
 /// The torches that a row can have.
@@ -69,6 +77,9 @@ class Offers {
   ReleaseFilter filter_for(const std::string& name) const;
   std::vector<Release> find(const std::string& name, Mismatches* passed);
   void keep_for_our_torches(std::vector<Release>& releases, Mismatches* passed) const;
+  void keep_for_our_cuda(std::vector<Release>& releases, Mismatches* passed) const;
+  bool bears_on_torch(const Limit& limit, const Release& release) const;
+  void require_our_cuda(const Release& release, Metadata& metadata);
   void keep_wanted_forms(std::vector<Release>& releases, Mismatches* passed) const;
   bool has_version(const IndexRef& index, const Release& release) const;
   Backend presumed_backend(const Release& release, const Metadata& metadata) const;
@@ -84,6 +95,7 @@ class Offers {
   /// The folder of a package that requires each name.
   std::map<std::string, std::set<IndexRef>> folders_;
   Mismatches presumed_;
+  Mismatches for_other_cudas_;
 };
 
 }  // namespace provision

@@ -99,7 +99,11 @@ class RowLocker {
     if (!row_.key.torch.empty()) always_.push_back({"torch"});
   }
 
-  bool names_torch() const { return !row_.key.torch.empty() || !row_.alternative.backend.empty(); }
+  bool names_torch() const {
+    if (!row_.key.torch.empty()) return true;
+    return !row_.alternative.backend.empty() && request_.base != nullptr &&
+           find_named(request_.base->packages, "torch") != nullptr;
+  }
 
   bool is_torch_open() const {
     const auto is_torch_by_url = [](const Requirement& root) {
@@ -264,7 +268,8 @@ class RowLocker {
                      .backend = request_.row.key.backend,
                      .limits = limits_,
                      .no_build = request_.options.no_build,
-                     .presumes_cuda = presumes_cuda_};
+                     .presumes_cuda = presumes_cuda_,
+                     .cuda = request_.cuda};
     for (const Requirement& root : roots_)
       rules.exact_roots.emplace(root.name, root.specifier.exact());
     if (!request_.is_spare) return rules;
@@ -311,7 +316,7 @@ class RowLocker {
       const auto meets = [&](const Release& release) {
         return wish.requirement.specifier.allows(release.version);
       };
-      if (name != "torch" && name != another_torch && includes(asked, name) &&
+      if (name != "torch" && !is_stand_in(name) && includes(asked, name) &&
           std::ranges::none_of(offers.releases(name), meets))
         unmet.push_back({name, IndexRef::pypi()});
     }
@@ -510,7 +515,7 @@ class RowLocker {
   Groups groups_;
   Nodes fixed_;
   std::optional<TorchBuild> chosen_torch_;
-  bool presumes_cuda_ = request_.base != nullptr;
+  bool presumes_cuda_ = request_.is_cuda_ours();
   std::mutex building_;
 };
 

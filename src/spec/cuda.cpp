@@ -49,6 +49,10 @@ std::string cuda_of_driver(std::string_view driver) {
   return newest;
 }
 
+uint64_t newest_cuda_major() {
+  return Version::of(releases().back().cuda).part(0);
+}
+
 bool cuda_has_dropped(std::string_view cuda, int gpu) {
   return Version::of(cuda).part(0) >= 13 && gpu < 75;
 }

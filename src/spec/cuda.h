@@ -3,6 +3,7 @@
 // Facts about CUDA releases and drivers. A release newer than the table is never refused for
 // that reason alone.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,8 @@ std::string minimum_driver(std::string_view cuda);
 std::string paired_driver(std::string_view cuda);
 /// "driver 580 or newer", or "a newer driver" for one that is not known.
 std::string describe_driver(const std::string& oldest);
+
+uint64_t newest_cuda_major();
 
 /// Whether that release can no longer compile for a GPU. CUDA 13 has dropped those before Turing.
 bool cuda_has_dropped(std::string_view cuda, int gpu);

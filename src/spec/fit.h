@@ -18,6 +18,7 @@ enum class Part {
   label,
   upload_time,
   glibc,
+  placeholder,
   sdist,
   yanked,
   version,

@@ -23,6 +23,13 @@ std::string cuda_major_of(std::string_view soname) {
   return starts_with_any(soname, "libcudart libcublas") ? before(after(soname, ".so."), ".") : "";
 }
 
+std::string cuda_major_linked_in(std::string_view constants) {
+  if (!has(constants, "CUDA driver version is insufficient for CUDA runtime version")) return "";
+  // The runtime asks the driver for its functions by name, and each major has brought new ones.
+  if (has(constants, "cuCtxGetDevice_v2")) return "13";
+  return has(constants, "cuLibraryLoadData") ? "12" : "";
+}
+
 bool is_runtime_compiler(std::string_view soname) {
   return starts_with_any(soname, join(gpu_compiler_names(), " "));
 }

@@ -12,6 +12,8 @@ bool is_cuda_library(std::string_view soname);
 bool is_cuda_runtime(std::string_view soname);
 /// The CUDA major version that linking to it proves; empty if its own version is another.
 std::string cuda_major_of(std::string_view soname);
+/// The CUDA major of the runtime that is linked into a file with these constants; empty if none is.
+std::string cuda_major_linked_in(std::string_view constants);
 /// Linking to it lets a package compile kernels at run time.
 bool is_runtime_compiler(std::string_view soname);
 /// So does opening one of these by name.

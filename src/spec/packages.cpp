@@ -26,6 +26,45 @@ bool states_cuda_release(std::string_view name) {
   return name == "cuda-toolkit" || name.starts_with("nvidia-cuda-runtime");
 }
 
+bool has_version_of_cuda(std::string_view name) {
+  static const Strings names = words(
+      "cuda-toolkit cuda-python cuda-bindings nvidia-cuda-runtime nvidia-cuda-nvrtc "
+      "nvidia-cuda-cupti nvidia-cublas nvidia-nvjitlink");
+  return includes(names, name);
+}
+
+bool needs_no_driver(std::string_view name) {
+  return starts_with_any(name,
+                         "cuda-toolkit nvidia-nccl nvidia-cuda-nvcc nvidia-cuda-cccl "
+                         "nvidia-cuda-nvrtc nvidia-nvjitlink nvidia-nvtx");
+}
+
+bool is_same_for_each_cuda(std::string_view name) {
+  return starts_with_any(name,
+                         "nvidia-cudnn-cu nvidia-nccl-cu nvidia-nvshmem-cu nvidia-cusparselt-cu");
+}
+
+std::string without_cuda_major(std::string_view name) {
+  const auto is_plain = [](const std::string& part) { return cuda_major_in_name(part).empty(); };
+  return join(those(split(name, '-'), is_plain), "-");
+}
+
+Strings suppliers_of(std::string_view soname, const std::string& major) {
+  static const std::map<std::string, std::string> stems{
+      {"libcudart", "cuda-runtime"}, {"libnvrtc", "cuda-nvrtc"},  {"libcublas", "cublas"},
+      {"libcublasLt", "cublas"},     {"libcudnn", "cudnn"},       {"libcufft", "cufft"},
+      {"libcurand", "curand"},       {"libcusolver", "cusolver"}, {"libcusparse", "cusparse"},
+      {"libnvJitLink", "nvjitlink"}};
+  const auto found = stems.find(before(soname, ".so"));
+  if (found == stems.end() || major.empty()) return {};
+  const std::string plain = "nvidia-" + found->second;
+  const std::string named = fmt::format("{}-cu{}", plain, major);
+  const std::string name =
+      Version::of(major).part(0) < 13 || is_same_for_each_cuda(named) ? named : plain;
+  // Each has the major version of its library.
+  return {name, fmt::format("{}=={}.*", name, before(after(soname, ".so."), "."))};
+}
+
 bool is_torch_companion(std::string_view name) {
   return name == "torchvision" || name == "torchaudio";
 }
@@ -139,7 +178,8 @@ Edition Edition::of(std::string_view name) {
   for (const char* family :
        {"opencv-python-headless opencv-python opencv-contrib-python-headless opencv-contrib-python",
         "onnxruntime onnxruntime-gpu", "tensorflow-cpu tensorflow", "xgboost-cpu xgboost",
-        "paddlepaddle paddlepaddle-gpu", "faiss-cpu faiss-gpu faiss-gpu-cu11 faiss-gpu-cu12"}) {
+        "paddlepaddle paddlepaddle-gpu",
+        "faiss-cpu faiss-gpu faiss-gpu-cu11 faiss-gpu-cu12 faiss-gpu-cuvs"}) {
     const Strings builds = words(family);
     const auto found = std::ranges::find(builds, name);
     if (found == builds.end()) continue;

@@ -17,6 +17,19 @@ std::string cuda_major_in_name(std::string_view name);
 bool is_cuda_binding(std::string_view name);
 /// Whether its version is that of the CUDA release that a torch which requires it is built with.
 bool states_cuda_release(std::string_view name);
+/// Whether its major version is that of the CUDA which it is for.
+bool has_version_of_cuda(std::string_view name);
+/// Whether this package of NVIDIA's is also of use, or is merely brought along, where no driver
+/// runs its CUDA: the compiler, and NCCL, which XGBoost opens only for several GPUs.
+bool needs_no_driver(std::string_view name);
+/// Whether its builds for different CUDA majors have the same file names, so that only one can be
+/// installed.
+bool is_same_for_each_cuda(std::string_view name);
+/// "nvidia-cudnn" for "nvidia-cudnn-cu12".
+std::string without_cuda_major(std::string_view name);
+/// What brings one of the toolkit's libraries for this CUDA major, as requirements. Empty if
+/// nothing is known to.
+Strings suppliers_of(std::string_view soname, const std::string& major);
 
 /// torchvision and torchaudio: only a build from torch's own index folder suits that torch.
 bool is_torch_companion(std::string_view name);

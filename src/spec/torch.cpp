@@ -107,6 +107,13 @@ GpuCode torch_gpu_code(const Version& torch, const Backend& backend, std::string
                                                           : "75 80 86 90 100 120");
 }
 
+Backends cuda_majors() {
+  Backends majors;
+  for (const Backend& variant : all_torch_cuda_variants()) add_unique(majors, variant.shortened(1));
+  std::ranges::reverse(majors);
+  return majors;
+}
+
 bool torch_may_run_on(const Version& torch, const Backend& backend, std::string_view platform,
                       int gpu) {
   if (!backend.is_cuda()) return backend.empty();

@@ -20,6 +20,8 @@ Strings known_torch_series();
 Backends torch_cuda_variants(const Version& torch);
 /// Every CUDA release that some torch is known to be published for, oldest first.
 Backends all_torch_cuda_variants();
+/// Their major versions, with the newest first.
+Backends cuda_majors();
 /// The variant of PyPI's x86_64 build.
 Backend pypi_torch_variant(const Version& torch);
 /// Whether that build uses the C++11 ABI. Nothing if the arguments do not settle it.

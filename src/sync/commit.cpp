@@ -64,15 +64,21 @@ void add_bookkeeping(const SyncPlan& plan, const Prepared& prepared, Changes& ch
       changes.additions.push_back(
           text_file(Receipt::path(plan.environment, receipt.name), receipt.str()));
   }
-  const State state{plan.row.name,
-                    prepared.digest,
-                    prepared.findings,
-                    plan.options.check.skipped,
-                    plan.environment.executable,
-                    plan.options.groups,
-                    plan.environment.variables,
-                    plan.options.owner.value_or(plan.old_state.manifest)};
-  if (!plan.options.partial && state.str() != plan.old_state.str())
+  State state{plan.row.name,
+              prepared.digest,
+              prepared.findings,
+              plan.options.check.skipped,
+              plan.environment.executable,
+              plan.options.groups,
+              plan.environment.variables,
+              plan.options.owner.value_or(plan.old_state.manifest)};
+  if (plan.options.partial) {
+    if (state.variables == plan.old_state.variables) return;
+    state = plan.old_state;
+    state.python = plan.environment.executable;
+    state.variables = plan.environment.variables;
+  }
+  if (state.str() != plan.old_state.str())
     changes.additions.push_back(text_file(State::path(plan.environment), state.str()));
 }
 

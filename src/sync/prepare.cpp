@@ -8,7 +8,7 @@ namespace provision {
 namespace {
 
 /// Raise it whenever the check may give another verdict on the same binaries.
-constexpr int check_version = 7;
+constexpr int check_version = 8;
 
 /// Changes with whatever the verdict depends on.
 std::string check_digest(const SyncPlan& plan, const Host& host, const Surroundings& surroundings) {
@@ -89,6 +89,7 @@ Prepared check_afresh(const SyncServices& services, SyncPlan& plan, const Host& 
   }
 
   session.reporter.set_phase("Checking");
+  if (plan.options.sets_library_folders) check.bring_within_reach(plan.environment, host);
   CheckHost check_host = check_host_of(plan.environment, host);
   check_host.loader.leaving = leaving_libraries(plan);
   Findings findings;
@@ -122,7 +123,7 @@ Prepared fetch_and_check(const SyncServices& services, SyncPlan& plan, const Hos
   const std::string unsettled = digest + " with limits";
   const std::string& last = plan.old_state.checked;
   const bool is_known = last == digest || (last == unsettled && !plan.options.may_move);
-  if (is_known && !plan.packages.changes_packages() && !stricter)
+  if (is_known && !plan.packages.changes_packages() && !stricter && !plan.options.partial)
     return {.digest = last, .findings = known};
   Prepared prepared = check_afresh(services, plan, host, surroundings, digest);
   if (!prepared.verdict.limits.empty() && !plan.options.may_move) prepared.digest = unsettled;

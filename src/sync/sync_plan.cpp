@@ -182,7 +182,8 @@ void try_to_adopt(const SyncServices& services, const SyncPlan& plan, Plan::Item
 SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, const LockedRow& locked,
                    InstallOptions chosen)
     : old_state(State::of(target)),
-      environment(target.with(chosen.variables.value_or(old_state.variables))),
+      environment(target.with(old_state.variables)
+                      .with_stated(chosen.variables.value_or(old_state.variables))),
       row(locked),
       options(std::move(chosen)),
       inventory(Inventory::of(environment)),
@@ -198,6 +199,7 @@ SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, cons
                         {.exact = options.exact,
                          .reinstall = options.reinstall,
                          .partial = options.partial,
+                         .removals = options.removals,
                          .hosts_own = hosts_own(*this)});
 
   examine(services, *this);

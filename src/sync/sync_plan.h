@@ -23,6 +23,10 @@ struct InstallOptions {
   /// The row is only some packages to put into an environment that others look after. They become
   /// theirs, and the rest stays as it is.
   bool partial = false;
+  /// The packages that go in a partial change.
+  Strings removals;
+  /// Otherwise activation keeps the folders of NVIDIA's libraries that it has.
+  bool sets_library_folders = true;
   /// The image whose torch a `torch = "host"` row keeps.
   std::optional<BaseImage> image;
   /// The groups that the row was narrowed to, for the environment to remember.
@@ -65,8 +69,8 @@ struct SyncPlan {
   bool inherits_torch() const;
 
   const State old_state;
-  /// With the variables that it is to have.
-  const Environment environment;
+  /// With the variables that it is to have. The check settles its library folders.
+  Environment environment;
   const LockedRow& row;
   const InstallOptions options;
   Inventory inventory;

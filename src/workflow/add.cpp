@@ -17,8 +17,10 @@ bool may_be_pinned(const std::string& name, const Manifest& manifest, const AddC
       find_named(manifest.builds, name) != nullptr || !manifest.index_of(name).empty())
     return false;
   const auto may_hold = [&](const SourceSpec& source) { return source.may_hold(name); };
+  // Each row takes its own build of a GPU library.
   return std::ranges::any_of(manifest.sources, may_hold) ||
-         (!settings.no_default_sources && Catalogue::built_in().is_missing_from_pypi(name));
+         (!settings.no_default_sources && Catalogue::built_in().is_missing_from_pypi(name) &&
+          GpuLibrary::of(name) == nullptr);
 }
 
 /// A pin keeps no version range, extras or marker.
@@ -100,7 +102,8 @@ void check_names(Session& session, const Draft& draft, Strings names) {
   const Manifest& manifest = draft.original();
   std::erase_if(names, [&](const std::string& name) {
     return find_named(manifest.pins, name) != nullptr ||
-           find_named(manifest.builds, name) != nullptr;
+           find_named(manifest.builds, name) != nullptr ||
+           find_named(GpuLibrary::all(), name) != nullptr;
   });
   if (names.empty()) return;
   Project project{.location = draft.location(), .manifest = manifest};

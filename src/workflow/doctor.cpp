@@ -121,8 +121,9 @@ ImportTerms import_terms_for(Session& session, const Environment& environment,
     if (location.is_remote()) return {};
     const Project project = Project::load_or_empty(location, session.http);
     const CheckSpec& check = project.manifest.check;
-    ImportTerms terms{check.imports, each_of(project.all_requirements(), &Requirement::name),
-                      check.skipped};
+    ImportTerms terms{check.imports,
+                      with_flavours(each_of(project.all_requirements(), &Requirement::name)),
+                      with_flavours(check.skipped)};
     append(terms.required, each_of(project.manifest.pins, &Pin::name));
     return terms;
   } catch (const Error& error) {
@@ -148,18 +149,24 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
   Fixed fixed{Repair::plan(examination, workspace.builder.lock_services(), services, finder,
                            options.finder.skipped, stated)};
   const LockedRow& row = fixed.repair.row;
-  if (row.packages.empty()) return fixed;
+  if (fixed.repair.steps.empty()) return fixed;
 
   if (!options.break_system_packages) destination.require_unmanaged();
   require_writable(environment.purelib);
   if (!options.agrees(fixed.repair)) return fixed;
 
   // What comes in must work. What was wrong with a torch that stays is not this change's fault.
-  InstallOptions install{
-      .reinstall = true, .check = {.skipped = options.finder.skipped}, .partial = true};
+  InstallOptions install{.reinstall = true,
+                         .check = {.skipped = options.finder.skipped},
+                         .partial = true,
+                         .removals = fixed.repair.removals,
+                         .sets_library_folders = fixed.repair.sets_library_folders};
   if (find_named(row.packages, "torch") == nullptr) install.check.skipped.emplace_back("torch");
   for (const LockedPackage& package : row.packages) install.check.required.push_back(package.name);
-  while (!fixed.done && !row.packages.empty()) {
+  const size_t planned = row.packages.size();
+  // Nothing is removed unless all that takes its place comes in.
+  while (!fixed.done && !fixed.repair.steps.empty() &&
+         (install.removals.empty() || row.packages.size() == planned)) {
     SyncPlan plan(services, environment, row, install);
     Prepared prepared = fetch_and_check(services, plan, examination.host);
     prepared.accept(session.reporter);
@@ -167,6 +174,7 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
     commit(session, destination, plan, std::move(prepared));
     fixed.done = true;
   }
+  if (!fixed.done) fixed.repair.steps.clear();
   return fixed;
 }
 

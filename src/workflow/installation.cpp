@@ -78,6 +78,10 @@ Either<std::optional<Applied>, RowVerdict> Installation::finish() {
   if (options.install.bytecode == Bytecode::all)
     compile_installed(plan.environment, session_.threads);
   applied.lock_written = changes_lock_;
+  if (applied.changes_variables && !plan.environment.library_folders().empty())
+    session_.reporter.note(
+        "some packages find NVIDIA's libraries only through LD_LIBRARY_PATH, so start Python with "
+        "`provision run`, or activate the environment anew");
   return std::optional(applied);
 }
 
@@ -86,7 +90,8 @@ void Installation::require_locked_groups(const LockedRow& row) const {
   const Manifest& manifest = workspace.project.manifest;
   for (const std::string& group : options.install.groups) {
     const auto is_missing = [&](const Requirement& requirement) {
-      return requirement.applies(markers) && find_named(row.packages, requirement.name) == nullptr;
+      return requirement.applies(markers) && !row.flavours.contains(requirement.name) &&
+             find_named(row.packages, requirement.name) == nullptr;
     };
     const Requirements& wanted = manifest.groups.at(group);
     if (!wanted.empty() && std::ranges::all_of(wanted, is_missing))
@@ -99,7 +104,7 @@ void Installation::require_locked_groups(const LockedRow& row) const {
 void Installation::announce(const SyncPlan& sync) {
   const LockedRow& row = sync.row;
   const Plan& plan = sync.packages;
-  if (row.packages.empty() && !row.host_torch)
+  if (row.packages.empty() && !row.host_torch && row.flavours.empty())
     session_.reporter.warn(fmt::format("{} lists no packages", workspace.project.manifest.name));
   if (plan.changes_packages()) {
     require_writable(sync.environment.purelib);

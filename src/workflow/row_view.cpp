@@ -49,8 +49,11 @@ std::map<std::string, Strings> reasons_for(const LockedRow& row, const Project& 
   const auto note = [&](const Requirements& requirements, const std::string& by) {
     for (const Requirement& requirement : requirements) {
       if (!requirement.applies(markers)) continue;
-      add_unique(reasons[requirement.name],
-                 fmt::format("{} requires `{}`", by, redact_urls(requirement.str())));
+      std::string reason = fmt::format("{} requires `{}`", by, redact_urls(requirement.str()));
+      const auto flavour = row.flavours.find(requirement.name);
+      if (flavour != row.flavours.end() && flavour->second != requirement.name)
+        reason += fmt::format(", which in this row is `{}`", flavour->second);
+      add_unique(reasons[row.name_of(requirement.name)], reason);
     }
   };
   note(project.requirements.empty() ? manifest.requirements : project.requirements, manifest.name);
@@ -175,13 +178,15 @@ void RowView::require_edges(Reporter& reporter) const {
 }
 
 const LockedPackage& RowView::require(const std::string& package, const Project& project) const {
-  if (const LockedPackage* found = find_named(row.packages, package)) return *found;
+  if (const LockedPackage* found = find_named(row.packages, row.name_of(package))) return *found;
   Strings names = each_of(row.packages, &LockedPackage::name);
   Strings other_rows;
   for (const LockedRow& other : project.lock.rows) {
     if (find_named(other.packages, package) != nullptr) other_rows.push_back(other.name);
   }
   const std::string message = fmt::format("the row {} has no {}", row.name, package);
+  if (row.flavours.contains(package))
+    throw Error(Code::usage, message + ", which can only use a GPU", "choose another with --row");
   if (!other_rows.empty()) {
     throw Error(Code::usage, message,
                 fmt::format("choose one that has it with --row: {}", join_some(other_rows, 4)));

@@ -79,7 +79,8 @@ Environment environment_to_run_in(Session& session, const Location& location) {
     environment.variables = state.variables;
     // The lock is written only after the test.
     if (!location.is_remote() && path_exists(location.path()) && !destination.is_under_test())
-      environment.variables = check_against_manifest(session, location, environment, state);
+      environment =
+          environment.with_stated(check_against_manifest(session, location, environment, state));
   } catch (const Error& error) {
     session.reporter.warn(fmt::format(
         "the environment is used as it is, since it cannot be compared with the manifest: {}",

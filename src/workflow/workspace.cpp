@@ -1,6 +1,7 @@
 #include "workflow/workspace.h"
 
 #include "locking/lock_file.h"
+#include "prebuilt/library_builds.h"
 #include "session/index_settings.h"
 
 namespace provision {
@@ -30,6 +31,14 @@ Workspace::Workspace(Session& owner, Project loaded)
                 session.http, session.store),
       uv(index_client, session.store, session.cache),
       builder(session, project, index_client, namesakes, uv) {}
+
+ProjectLocker Workspace::locker() {
+  LockServices services = builder.lock_services();
+  services.list_builds = [this](const GpuLibrary& library, const Key& key) {
+    return builds_of_library(session, project, library, key);
+  };
+  return {session, project, services};
+}
 
 void with_restarts(Session& session, const Location& location,
                    const std::function<Ending(Workspace&)>& work) {

@@ -15,7 +15,7 @@ struct Workspace {
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
-  ProjectLocker locker() { return {session, project, builder.lock_services()}; }
+  ProjectLocker locker();
   /// It refers to the project, whose inputs this reads.
   Finder finder(FinderOptions options) {
     project.read_inputs(session.http);

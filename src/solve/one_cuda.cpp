@@ -1,0 +1,202 @@
+#include "solve/one_cuda.h"
+
+#include "solve/cuda_use.h"
+#include "solve/flavouring.h"
+#include "solve/locker.h"
+#include "spec/torch.h"
+
+namespace provision {
+namespace {
+
+/// Why a row cannot have one CUDA major.
+struct Dissent {
+  Backend major;
+  /// The package that is for others, if one can be named.
+  std::string package;
+  Backends its_majors;
+  /// Otherwise, the solver's reasons.
+  std::optional<Error> conflict;
+};
+
+class CudaChooser {
+ public:
+  CudaChooser(const LockRequest& request, const Manifest& manifest, const LockServices& services)
+      : request_(request),
+        manifest_(manifest),
+        services_(services),
+        stated_(request.row.key.backend),
+        flavouring_(request, manifest, services),
+        roots_(with_flavours(each_of(roots_of(request), &Requirement::name))) {}
+
+  OrConflict<LockedRow> lock() {
+    if (stated_.is_cpu()) return lock_for(stated_, false);
+    if (stated_.is_cuda()) return best_of({stated_.shortened(1)});
+
+    // The rest of the row has the first word, so that a GPU library follows torch where it can.
+    Reporter silent;
+    LockServices services = services_;
+    if (!flavouring_.empty()) services.reporter = silent;
+    OrConflict<LockedRow> rest = lock_row(flavouring_.request_for({}), manifest_, services);
+    if (!rest) return rest;
+    rest_ = *rest;
+    const Backend own = cuda_major_of(*rest);
+    if (own.empty()) return flavouring_.empty() ? rest : best_of(majors_to_try({}));
+    if (!own.is_cuda())
+      return own.is_cpu() ? lock_for(own, false) : lock_row(request_, manifest_, services_);
+
+    const std::vector<Stray> strays = strays_in(*rest, own, roots_);
+    rest_->key.fill_from({.backend = own});
+    if (flavouring_.empty() && strays.empty()) return *rest_;
+    if (!strays.empty() && strays[0].has_a_say)
+      return best_of(majors_to_try({strays[0].major, own}));
+    return best_of(flavouring_.empty() ? Backends{own} : majors_to_try({own}));
+  }
+
+ private:
+  /// Those given, then the one that is locked, then the newest.
+  Backends majors_to_try(Backends majors) const {
+    if (!request_.precedents.empty() && !request_.options.upgrade_all &&
+        request_.precedents[0]->name == request_.row.name &&
+        request_.precedents[0]->key.backend.is_cuda())
+      add_unique(majors, request_.precedents[0]->key.backend.shortened(1));
+    for (const Backend& major : cuda_majors()) add_unique(majors, major);
+    return majors;
+  }
+
+  OrConflict<LockedRow> lock_for(const Backend& backend, bool is_strict) const {
+    LockRequest request = flavouring_.request_for(backend);
+    request.cuda.major = backend.is_cuda() ? backend : Backend();
+    request.cuda.is_strict = is_strict;
+    request.cuda.is_chosen = stated_.empty();
+    request.row.key.fill_from({.backend = backend});
+    // PyPI's torches will do for a CUDA that nobody has asked for, unless the lock has another.
+    const bool may_skip =
+        stated_.empty() && std::ranges::none_of(request.precedents, [&](const LockedRow* row) {
+          return row->name == request.row.name && row->has_torch_of_pytorch_index();
+        });
+    request.may_skip_pytorch_index = request.may_skip_pytorch_index || may_skip;
+    std::optional<OrConflict<LockedRow>> locked;
+    const auto lock = [&] { locked = lock_row(request, manifest_, services_); };
+    if (!may_skip || !services_.index_client.survives_pytorch_index(lock)) lock();
+    OrConflict<LockedRow> row = std::move(locked).value();
+    if (row) row->flavours = flavouring_.flavours_for(backend);
+    return row;
+  }
+
+  OrConflict<LockedRow> best_of(const Backends& majors) {
+    for (const Backend& major : majors) {
+      if (auto row = all_for(major)) return std::move(*row);
+    }
+    if (side_by_side_) return *side_by_side_;
+    return disagreement();
+  }
+
+  /// The row with every package for this major. If there is none, notes why.
+  std::optional<LockedRow> all_for(const Backend& major) {
+    if (const GpuLibrary* library = flavouring_.lacking(major)) {
+      dissents_.push_back({major, library->name, flavouring_.majors_of(*library)});
+      return std::nullopt;
+    }
+    const bool is_known = rest_ && flavouring_.empty() && cuda_major_of(*rest_) == major;
+    OrConflict<LockedRow> loose = is_known ? *rest_ : lock_for(major, false);
+    if (!loose) {
+      dissents_.push_back({.major = major, .conflict = loose.why()});
+      return std::nullopt;
+    }
+    const std::vector<Stray> strays = strays_in(*loose, major, roots_);
+    if (strays.empty()) return std::move(*loose);
+    OrConflict<LockedRow> strict = lock_for(major, true);
+    if (strict && strays_in(*strict, major, roots_).empty() && !has_escaped_cuda(*loose, *strict))
+      return std::move(*strict);
+
+    dissents_.push_back({major, strays[0].package->name, {strays[0].major}});
+    if (may_stay_side_by_side(*loose, strays) &&
+        (!side_by_side_ || cuda_major_of(*side_by_side_) < major))
+      side_by_side_ = *loose;
+    return std::nullopt;
+  }
+
+  /// An alternative is for hosts that cannot run a newer CUDA. With torch it is still of use there
+  /// if that is only some dependency's, and the check has the last word.
+  bool may_stay_side_by_side(const LockedRow& row, const std::vector<Stray>& strays) const {
+    const bool is_alternative = !request_.row.alternative.backend.empty();
+    const bool has_torch = find_named(row.packages, "torch") != nullptr;
+    return std::ranges::none_of(strays, [&](const Stray& stray) {
+      return !stray.overwrites.empty() || (is_alternative && (stray.has_a_say || !has_torch));
+    });
+  }
+
+  /// Who is for this major, as in "torch 2.14.0".
+  std::string champion_of(const Backend& major) const {
+    if (!stated_.empty()) return "this row";
+    const LockedPackage* package = rest_ ? bringer_of(major, *rest_, roots_) : nullptr;
+    if (package != nullptr) return fmt::format("{} {}", package->name, package->version);
+    return join(flavouring_.names(), " with ");
+  }
+
+  static std::string describe(const Dissent& dissent) {
+    if (dissent.conflict) return dissent.conflict->what();
+    const Strings majors =
+        each_of(dissent.its_majors, [](const Backend& each) { return each.str(); });
+    return fmt::format("{} is for CUDA {} only", dissent.package, join(majors, " or "));
+  }
+
+  Error disagreement() const {
+    const Backend usual = stated_.empty() && rest_ ? cuda_major_of(*rest_) : Backend();
+    auto first = std::ranges::find(dissents_, usual, &Dissent::major);
+    // With nothing else to go by, a library that lacks some major is no news.
+    if (first == dissents_.end())
+      first = std::ranges::find_if(dissents_,
+                                   [](const Dissent& each) { return each.conflict.has_value(); });
+    if (first == dissents_.end()) first = dissents_.begin();
+    if (first->conflict) return with_way_to_cpu(*first->conflict, flavouring_.names());
+
+    std::string message = fmt::format("{} is for {}, and {}", champion_of(first->major),
+                                      first->major.describe(), describe(*first));
+    for (const Dissent& other : dissents_) {
+      if (includes(first->its_majors, other.major))
+        message += fmt::format("\n\nFor {}, {}", other.major.describe(), describe(other));
+    }
+    const std::string hint =
+        fmt::format("allow versions of the rest that are for {}, or keep {} in a row of its own",
+                    first->its_majors.empty() ? "the CPU" : first->its_majors.back().describe(),
+                    first->package);
+    return with_way_to_cpu(Conflict(message, hint), {first->package});
+  }
+
+  static Error with_way_to_cpu(const Error& error, const Strings& packages) {
+    std::string hint = error.hint();
+    for (const std::string& package : packages) {
+      const GpuLibrary* library = GpuLibrary::of(package);
+      if (library != nullptr && !library->cpu_spelling().empty())
+        hint += fmt::format("; or write `{}` to have {} on the CPU", library->cpu_spelling(),
+                            library->name);
+    }
+    return error.with_hint(hint);
+  }
+
+  const LockRequest& request_;
+  const Manifest& manifest_;
+  const LockServices& services_;
+  Backend stated_;
+  Flavouring flavouring_;
+  Strings roots_;
+  /// The row without its plain names, if it leaves CUDA open.
+  std::optional<LockedRow> rest_;
+  std::vector<Dissent> dissents_;
+  /// Of the rows that have two majors and may, the one whose driver runs both.
+  std::optional<LockedRow> side_by_side_;
+};
+
+}  // namespace
+
+OrConflict<LockedRow> lock_for_one_cuda(const LockRequest& request, const Manifest& manifest,
+                                        const LockServices& services) {
+  const Backend& backend = request.row.key.backend;
+  // Nothing says which CUDA the host's torch will have, and the table has no other vendor's builds.
+  if ((request.row.host_torch && backend.empty()) || (backend.excludes_cuda() && !backend.is_cpu()))
+    return lock_row(request, manifest, services);
+  return CudaChooser(request, manifest, services).lock();
+}
+
+}  // namespace provision

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "spec/backend.h"
+#include "spec/requirement.h"
+
+namespace provision {
+
+/// An entry of gpu_libraries.toml, which explains the fields.
+struct GpuLibrary {
+  /// As users write it.
+  std::string name;
+  /// By CUDA major, and for the CPU.
+  std::map<Backend, Requirements> flavours;
+  std::string source;
+  Strings platforms;
+  Strings stated_extras;
+  Strings stated_packages;
+  Strings gpu_packages;
+  Strings cpu_packages;
+  std::string gpu_code;
+  std::vector<std::pair<Requirement, Strings>> opens;
+  std::string devices;
+
+  static const std::vector<GpuLibrary>& all();
+  /// The one that a package is, or is a flavour or a GPU part of. Null if there is none.
+  static const GpuLibrary* of(const std::string& package);
+
+  bool serves(const std::string& platform) const {
+    return platforms.empty() || includes(platforms, platform);
+  }
+  /// Empty if it has none for that backend.
+  Requirements flavour_for(const Backend& backend) const;
+  /// What to write in order to have it on the CPU in every row. Empty if it cannot run there.
+  std::string cpu_spelling() const;
+  bool is_gpu_package(const std::string& package) const;
+  /// Whether a requirement of the manifest's chooses a flavour of it.
+  bool is_stated_by(const Requirement& requirement) const;
+  Strings opened_by(const std::string& package, const Version& version) const;
+};
+
+/// Whether it is there only for the GPU, as cupy-cuda12x and JAX's plug-ins are.
+bool is_gpu_package(const std::string& package);
+/// These names, and those that they may have in a row.
+Strings with_flavours(Strings names);
+
+/// The CUDA major of a release of NVIDIA's libraries, their bindings or a GPU package, where its
+/// name or version shows that. Empty otherwise.
+Backend cuda_of_release(const std::string& name, const Version& version);
+/// The CUDA majors that these requirements have such a package for, under any marker.
+Backends cuda_majors_in(const Requirements& requirements);
+/// Whether it only reserves its name, as `cudf-cu13` 0.0.0a0 does.
+bool is_placeholder(const std::string& name, const Version& version);
+
+}  // namespace provision
