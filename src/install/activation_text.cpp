@@ -56,10 +56,11 @@ std::string setting_in_fish(const fs::path& prefix, const Variables& variables) 
     if (variables.contains(name))
       text += fmt::format("set -gx {} {}\n", name, quoted_for_fish(variables.at(name)));
   }
-  // An empty entry would mean the current folder.
+  // An empty entry would mean the current folder, and `set` passes on the status before it.
   if (const Strings folders = library_folders_in(prefix, variables); !folders.empty())
-    text += fmt::format("set -gx LD_LIBRARY_PATH (string match -v -- '' $LD_LIBRARY_PATH) {}\n",
-                        join(each_of(folders, quoted_for_fish), " "));
+    text +=
+        fmt::format("set -gx LD_LIBRARY_PATH (string match -v -- '' $LD_LIBRARY_PATH) {}\ntrue\n",
+                    join(each_of(folders, quoted_for_fish), " "));
   return text;
 }
 

@@ -1,5 +1,6 @@
 import pytest
 
+from support.gpu_libraries import publish_gpu_libraries
 from support.publishers import Publishers
 from support.stacks import publish_generations
 from support.world import World
@@ -20,3 +21,8 @@ def p(w):
 @pytest.fixture
 def generations(w):
     publish_generations(w)
+
+
+@pytest.fixture
+def gpu_libraries(w):
+    publish_gpu_libraries(w)
