@@ -217,15 +217,14 @@ void check_gpu_use(const std::vector<CheckedPackage>& packages, const CheckHost&
       continue;
     }
     for (const Library& library : package.binaries.libraries) {
-      const auto finding = is_gpu_code(package, library)
-                               ? judge_gpu_code(package, library, searcher, host)
-                               : std::nullopt;
-      if (!finding) continue;
+      if (!is_gpu_code(package, library)) continue;
+      const auto finding = judge_gpu_code(package, library, searcher, host);
       std::erase_if(findings, [&](const Finding& other) {
-        return other.package == package.name && other.file == library.path && !other.is_broken() &&
+        return finding && other.package == package.name && other.file == library.path &&
+               !other.is_broken() &&
                other.is<cause::MissingLibrary, cause::LibraryOutOfReach, cause::OldDriver>();
       });
-      findings.push_back(*finding);
+      if (finding) findings.push_back(*finding);
     }
   }
 }

@@ -179,6 +179,9 @@ bool LoadModel::is_loaded_beforehand(const CheckedPackage& package, const Loader
       std::ranges::none_of(package.binaries.libraries, &Library::is_module) &&
       !package.binaries.links_torch() && code.is_empty();
   if (only_libraries || code.loads_by_hand(own)) return true;
+  // A wheel of libraries has a function that loads them, for its dependents to call, as in RAPIDS.
+  if (code.mentions(".load_library()") && code_of(library.package).mentions("def load_library"))
+    return true;
 
   // Another module loads it, of this package or of one that this one imports.
   const CheckedPackage& holder = *find_named(packages_, library.package);
@@ -376,6 +379,11 @@ std::optional<LoadFailure> LoadModel::missing_other_symbols(const Attempt& attem
       return code_of(package).mentions("RTLD_GLOBAL");
     };
     if (held && (shares_symbols(attempt.package.name) || shares_symbols(supplier->second.package)))
+      continue;
+    // Native code loads a GPU library's plug-in, after what that counts on.
+    const GpuLibrary* known = GpuLibrary::of(object.package);
+    if (held && supplier->second.package == object.package && known != nullptr &&
+        known->gpu_code == file_of(object))
       continue;
     missing.push_back(name);
     // The package may also load a library of the host's for all to use. torch's are all known.

@@ -204,10 +204,13 @@ class Judge {
     if (std::holds_alternative<cause::MissingSymbols>(tried.result.failure->cause))
       return unused && std::ranges::any_of(all_, is_other_build);
     if (!something_loads_ || library.elf.links_torch()) return false;
-    // Back ends for MPI, InfiniBand and the like. One for CUDA is what the package was chosen for.
+    // Back ends for MPI, InfiniBand and the like. One for CUDA is what the package was chosen for,
+    // unless its other modules have theirs.
     const cause::MissingLibrary* missing = tried.missing_library();
     if (missing == nullptr || missing->supplier == Supplier::own_wheel) return unused;
-    return missing->supplier != Supplier::cuda &&
+    const bool has_cuda = std::ranges::any_of(working_families_, is_cuda_library) &&
+                          cuda_major_of(missing->need.library).empty() && library.is_module();
+    return (missing->supplier != Supplier::cuda || has_cuda) &&
            (unused || (library.is_module() && a_module_loads_ && !package_.pinned));
   }
 

@@ -15,6 +15,20 @@ bool has_gpu_build(const GpuLibrary& library, const std::vector<Distribution>& i
          });
 }
 
+/// The first lines that tell of an error, since the later ones only follow from them.
+Strings errors_in(const Outcome& outcome) {
+  if (outcome.timed_out) return {"it did not answer"};
+  constexpr size_t most = 3;
+  Strings errors;
+  for (const std::string& line : lines(outcome.err)) {
+    const bool is_frame = line.starts_with(' ') || line.starts_with('*');
+    const bool tells =
+        has(line, "Error") || has(line, "ERROR") || has(lower(line), "fail") || has(line, "Cannot");
+    if (tells && !is_frame && errors.size() < most) add_unique(errors, line);
+  }
+  return errors;
+}
+
 }  // namespace
 
 void ask_for_devices(Session& session, const ImportTrial& trial, Trials& trials) {
@@ -33,12 +47,10 @@ void ask_for_devices(Session& session, const ImportTrial& trial, Trials& trials)
       continue;
     }
     // Another process may hold the GPU for now, so this refuses nothing.
-    constexpr size_t most_lines = 6;
-    const std::string said = outcome.timed_out ? "it did not answer" : trim(outcome.err);
-    trials.findings.push_back({package, "",
-                               cause::GpuUnused{cause::GpuUnused::Why::no_devices, library->name,
-                                                "", lines(last_lines(said, most_lines))},
-                               Finding::Severity::doubtful});
+    trials.findings.push_back(
+        {package, "",
+         cause::GpuUnused{cause::GpuUnused::Why::no_devices, library->name, "", errors_in(outcome)},
+         Finding::Severity::doubtful});
   }
 }
 

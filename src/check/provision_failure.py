@@ -16,7 +16,7 @@ Frames = List[Tuple[FrameType, int]]
 
 WRONG_CALL = r"TypeError: \S+\(\) (got|takes|missing) "
 # Packages tell of what a machine lacks only in words.
-NO_LIBRARY = r"([\w.+-]+\.so[\w.]*): cannot open shared object file"
+NO_LIBRARY = r'([\w.+-]+\.so[\w.]*)(: cannot open shared object file|": No such file)'
 NO_SYSTEM_PART = (
     r"library not found|(find|locate|load) (the )?(\w+ )?(shared library|lib\w+)"
     r"|bad \w+ executable|cuda_home"

@@ -40,7 +40,8 @@ class CudaChooser {
     if (!rest) return rest;
     rest_ = *rest;
     const Backend own = cuda_major_of(*rest);
-    if (own.empty()) return flavouring_.empty() ? rest : best_of(majors_to_try({}));
+    if (flavouring_.empty() && !own.is_cuda()) return rest;
+    if (own.empty()) return best_of(majors_to_try({}));
     if (!own.is_cuda())
       return own.is_cpu() ? lock_for(own, false) : lock_row(request_, manifest_, services_);
 

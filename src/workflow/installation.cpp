@@ -114,6 +114,8 @@ void Installation::announce(const SyncPlan& sync) {
       for (const std::string& line : describe_substitutes(*base, row))
         session_.reporter.info(fmt::format("  It has {}", line));
     }
+    if (!selector.host.gpu.gpus.empty() && !row.key.backend.excludes_cuda())
+      mention_libraries_on_cpu(row);
   }
   if (includes(plan.names(Plan::Action::install), "torch")) mention_image_torch(row);
   for (const Plan::Item& item : plan.items) {
@@ -121,6 +123,23 @@ void Installation::announce(const SyncPlan& sync) {
     session_.reporter.warn(fmt::format("{} has {} missing or changed, such as {}; mending it",
                                        item.package->name, counted(item.damage.size(), "file"),
                                        item.damage[0].path));
+  }
+}
+
+/// An indirect dependency gets no flavour, nor does a name in a lock from before there were any.
+void Installation::mention_libraries_on_cpu(const LockedRow& row) {
+  const Requirements required = workspace.project.all_requirements();
+  for (const GpuLibrary& library : GpuLibrary::all()) {
+    const auto is_for_gpu = [&](const LockedPackage& each) {
+      return library.is_gpu_package(each.name);
+    };
+    const auto states_it = [&](const Requirement& each) { return library.is_stated_by(each); };
+    if (library.gpu_packages.empty() || library.cpu_spelling().empty() ||
+        find_named(row.packages, library.name) == nullptr ||
+        std::ranges::any_of(row.packages, is_for_gpu) || std::ranges::any_of(required, states_it))
+      continue;
+    const Finding finding{library.name, "", cause::GpuUnused{.library = library.name}};
+    session_.reporter.note(fmt::format("{}; {}", message_of(finding), fix_of(finding)));
   }
 }
 

@@ -27,6 +27,7 @@ class Installation : Applying {
  private:
   void require_locked_groups(const LockedRow& row) const;
   void announce(const SyncPlan& sync);
+  void mention_libraries_on_cpu(const LockedRow& row);
   void mention_image_torch(const LockedRow& row);
   void import_packages(const std::string& checked, Applied& applied);
   void run_test(Applied& applied);

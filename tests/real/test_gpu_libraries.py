@@ -36,9 +36,8 @@ session = onnxruntime.InferenceSession(get_example("mul_1.onnx"), providers=["%s
 # Each loads the library's GPU code with all that it opens, in its own way.
 LOADS = {
     "torch": "import torch; assert torch.version.cuda",
-    "jax": """import importlib, jax, jax_plugins, pkgutil
-(name,) = [each.name for each in pkgutil.iter_modules(jax_plugins.__path__)] or [
-    each for each in __import__("os").listdir(jax_plugins.__path__[0])]
+    "jax": """import importlib, jax, jax_plugins, os
+(name,) = os.listdir(jax_plugins.__path__[0])
 plugin = importlib.import_module(f"jax_plugins.{name}")
 plugin._load_nvidia_libraries()
 plugin._import_extensions()
@@ -134,7 +133,7 @@ def test_plain_names_serve_a_new_driver_an_old_one_and_the_cpu(project, stack):
         for name in names:
             said = asked["message"] + run_python(project, LOADS[name])
             assert not re.search("insufficient|cannot open shared", said, re.I), said
-        assert project.provision("doctor")["ok"]
+        assert project.provision("doctor", "--env", project.env)["ok"]
 
     # The index has no torch for the CPU, so those stacks have no such row.
     if stack in ON_THE_CPU:
@@ -161,7 +160,7 @@ def test_doctor_moves_jax_to_the_cuda_that_the_driver_runs(project):
     driver = project.folder.parent / "driver"
     stand_in_driver(driver, *HOSTS[1])
     project.variables["LD_LIBRARY_PATH"] = str(driver)
-    host = ("--gpu", "a100", "--driver", "550.127.05")
+    host = ("--env", project.env, "--gpu", "a100", "--driver", "550.127.05")
     runtime = "import ctypes, glob; print(ctypes.CDLL(glob.glob('.venv/**/libcudart.so.%d', recursive=True)[0]).cudaFree(None))"
     assert project.python(runtime % 13).stdout.strip() == "35"  # cudaErrorInsufficientDriver
 

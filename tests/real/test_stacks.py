@@ -70,5 +70,5 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
         assert log.count("warning:") <= 2
     assert project.provision("apply", "--locked", *host)["installed"] == []
     assert applied["imported"] and "does not have" not in applied["log"]
-    assert project.provision("doctor", *host)["ok"]
-    assert project.provision("doctor", "--import", *host)["ok"]
+    assert project.provision("doctor", "--env", project.env, *host)["ok"]
+    assert project.provision("doctor", "--env", project.env, "--import", *host)["ok"]

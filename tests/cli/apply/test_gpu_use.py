@@ -7,7 +7,7 @@ import pytest
 
 from support.gpu_libraries import A100, H100, OPENS, PLATFORM, jax, onnxruntime_gpu
 from support.stacks import NO_GPU
-from support.wheels import MANYLINUX, extension, library, module, native, needing, torch, wheel
+from support.wheels import MANYLINUX, SUFFIX, extension, library, module, native, needing, torch, wheel
 from support.world import KEY
 
 pytestmark = pytest.mark.usefixtures("gpu_libraries")
@@ -111,6 +111,28 @@ def test_any_package_that_opens_a_library_by_name_is_served(w):
     )
 
 
+def test_a_wheel_of_libraries_may_be_loaded_by_its_dependents(w):
+    soname, code = needing("librmm.so")
+    load = "def load_library():\n    __import__('ctypes').CDLL(__path__[0] + '/lib64/librmm.so')"
+    holder = wheel("librmm", files={"librmm/__init__.py": load, f"librmm/lib64/{soname}": code})
+    core = module("core", links=((soname, code),))
+    start = "import librmm\nlibrmm.load_library()\nfrom . import core"
+    w.server.publish(holder, native("rmm", core, start, requires=["librmm"]))
+    w.write('requires = ["rmm"]')
+    assert kinds(w.json("apply", *H100)) == []
+
+
+def test_a_further_library_that_only_a_side_module_needs_gets_no_warning(w):
+    files = {
+        f"arrays/tensor{SUFFIX}": module("tensor", links=(needing("libcutensor.so.2"),)),
+        "arrays/finder.py": "raise RuntimeError('Failure finding \"libcutensor.so.2\": No such file')",
+    }
+    core = module("core", links=(needing("libcublas.so.12"),), rpath="$ORIGIN/../nvidia/cublas/lib")
+    w.server.publish(native("arrays", core, files=files, requires=["nvidia-cublas-cu12"]))
+    w.write('requires = ["arrays"]')
+    assert kinds(w.json("apply", *H100)) == []
+
+
 def test_a_folder_that_would_hide_a_packages_own_copy_is_left_out(w):
     files = {
         "own/__init__.py": "",
@@ -177,7 +199,7 @@ def test_a_stated_flavour_beside_an_older_torch_is_held_to_the_driver(w):
             "jax finds 2 GPUs",
         ),
         ("[]", "jax finds no GPU that it can use"),
-        ("open('/no backend')", "/no backend"),
+        ("open('/no backend')", "No such file or directory: '/no backend'"),
     ],
 )
 def test_on_a_gpu_a_framework_is_asked_for_its_devices(w, devices, said):

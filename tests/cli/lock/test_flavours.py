@@ -97,6 +97,7 @@ def test_an_indirect_dependency_gets_no_flavour(w):
     w.server.publish(wheel("flax", requires=["jax"]))
     family = lock(w, "flax")
     assert list(family) == [""] and set(held(family[""])) == {"flax", "jax"}
+    assert "jax will run on the CPU" in w.run("apply", *H100)
 
 
 @pytest.mark.parametrize("names", [["jax[cpu]"], ["jax", "jax[cpu]"], ["jax==0.4.1"]])
@@ -111,6 +112,11 @@ def test_what_is_only_for_cuda_13_is_refused_for_an_older_driver(w, name):
     assert list(lock(w, name)) == [""]
     assert "needs driver 580" in w.refuse(3, "apply", *A100)
     w.run("apply", *NO_GPU)
+
+
+def test_nothing_is_said_of_a_cpu_flavour_that_was_asked_for(w):
+    lock(w, "jax[cpu]")
+    assert "CPU" not in w.run("apply", *H100)
 
 
 def test_a_group_that_is_not_installed_asks_nothing_of_the_driver(w):
