@@ -153,7 +153,7 @@ void LoadModel::follow_links(Attempt& attempt) {
 
     const Loader::Object* elsewhere =
         found ? nullptr : loader_.find_anywhere(link.name, package.name);
-    if (elsewhere != nullptr && is_loaded_beforehand(package, *elsewhere, link.name)) {
+    if (elsewhere != nullptr && is_loaded_beforehand(package, *elsewhere, link)) {
       attempt.result.found.push_back(link.name);
       if (!attempt.process.emplace(link.name, *elsewhere).second) continue;
       attempt.loaded.push_back(*elsewhere);
@@ -169,7 +169,8 @@ void LoadModel::follow_links(Attempt& attempt) {
 
 /// Whether something shows that a library which the loader would not find is there by then.
 bool LoadModel::is_loaded_beforehand(const CheckedPackage& package, const Loader::Object& library,
-                                     const std::string& name) {
+                                     const Loader::Link& link) {
+  const std::string& name = link.name;
   // torch finds its CUDA libraries on sys.path when its run paths fail.
   if (&package == torch_ || (torch_loads_by_hand() && is_cuda_library(name))) return true;
   const bool own = library.package == package.name;
@@ -179,8 +180,13 @@ bool LoadModel::is_loaded_beforehand(const CheckedPackage& package, const Loader
       std::ranges::none_of(package.binaries.libraries, &Library::is_module) &&
       !package.binaries.links_torch() && code.is_empty();
   if (only_libraries || code.loads_by_hand(own)) return true;
-  // A wheel of libraries has a function that loads them, for its dependents to call, as in RAPIDS.
-  if (code.mentions(".load_library()") && code_of(library.package).mentions("def load_library"))
+  // A wheel of libraries may have a function for its dependents to call, which loads them and what
+  // they need, as in RAPIDS.
+  const auto has_loader = [&](const std::string& other) {
+    return !other.empty() && code_of(other).mentions("def load_library");
+  };
+  if (code.mentions(".load_library()") &&
+      (has_loader(library.package) || has_loader(link.from.package)))
     return true;
 
   // Another module loads it, of this package or of one that this one imports.

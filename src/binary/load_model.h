@@ -71,7 +71,7 @@ class LoadModel {
   Result load_into(Loader::Process& process, const CheckedPackage& package, const Library& library);
   void follow_links(Attempt& attempt);
   bool is_loaded_beforehand(const CheckedPackage& package, const Loader::Object& library,
-                            const std::string& name);
+                            const Loader::Link& link);
   std::optional<LoadFailure> unusable_file(const Library& library) const;
   std::optional<LoadFailure> rejected(const Loader::Object& object) const;
   std::optional<LoadFailure> runtime_beyond_driver(const Attempt& attempt) const;

@@ -28,7 +28,8 @@ STACKS = {
     "torch tensorflow": [(TORCH_13,), (TORCH_12, "tensorflow[and-cuda]==2.20.0")],
 }
 HOSTS = [("NVIDIA H100, 9.0, 580.65.06", 13000), ("NVIDIA A100-SXM4-80GB, 8.0, 550.127.05", 12040)]
-NO_DEVICE = r"CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|no CUDA-capable device"
+# CUPTI's error 2 is CUPTI_ERROR_INVALID_DEVICE.
+NO_DEVICE = r"CUPTI error 2\.|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|no CUDA-capable device"
 IDENTITY = """from onnxruntime.datasets import get_example
 import onnxruntime
 session = onnxruntime.InferenceSession(get_example("mul_1.onnx"), providers=["%sExecutionProvider"])
