@@ -23,6 +23,11 @@ struct CheckedPackage {
 
   /// The CUDA major that its name or version shows.
   Backend cuda() const { return cuda_of_release(name, Version::of(version)); }
+  /// Whether this file is what a GPU library loads to use a GPU.
+  bool has_as_gpu_code(const std::string& file) const {
+    const GpuLibrary* library = GpuLibrary::of(name);
+    return library != nullptr && library->is_gpu_code(name, Version::of(version), file);
+  }
   /// Whether it is there for its kernels. Others that hold some may well be used on the CPU.
   bool is_for_gpu() const {
     return pinned || name == "torch" || binaries.links_torch() || is_gpu_package(name);

@@ -69,7 +69,9 @@ Words words_for(const cause::MissingLibrary& cause, const Finding& finding) {
       return {"missing-library", start + ", which no package supplies",
               "it was probably built for another CUDA; pin a build for this row's CUDA, or add the "
               "nvidia-* package with that library to `requires`",
-              "install a build for torch's CUDA, or the nvidia-* package with that library"};
+              cause.torch_version.empty()
+                  ? "install the nvidia-* package with that library"
+                  : "install a build for torch's CUDA, or the nvidia-* package with that library"};
     case Supplier::own_wheel:
       return {"missing-library", start + ", which it should hold itself",
               "use another build; this one is incomplete",
@@ -358,22 +360,26 @@ Words words_for(const cause::CpuTorch& cause, const Finding& /*finding*/) {
           "install a CUDA build of torch, with its companions"};
 }
 
+std::string way_to_flavours(const std::string& library) {
+  return fmt::format(
+      "require plain `{}` and run `provision lock --refresh`, so that each driver has its build",
+      library);
+}
+
 Words words_for(const cause::OldDriver& cause, const Finding& finding) {
+  const std::string message =
+      fmt::format("is for CUDA {}, which needs {}; this driver supports CUDA {}", cause.cuda,
+                  describe_driver(minimum_driver(cause.cuda)), cause.driver_cuda);
   const GpuLibrary* library = GpuLibrary::of(finding.package);
-  return {"old-driver",
-          fmt::format("is for CUDA {}, which needs {}; this driver supports CUDA {}", cause.cuda,
-                      describe_driver(minimum_driver(cause.cuda)), cause.driver_cuda),
-          fmt::format("update the NVIDIA driver, or install a {} for CUDA {}",
-                      library == nullptr ? finding.package : library->name,
-                      before(cause.driver_cuda, "."))};
+  const std::string fix = fmt::format("update the NVIDIA driver, or install {} for CUDA {}",
+                                      library == nullptr ? finding.package : library->name,
+                                      before(cause.driver_cuda, "."));
+  return {"old-driver", message, library == nullptr ? fix : way_to_flavours(library->name), fix};
 }
 
 Words words_for(const cause::GpuUnused& cause, const Finding& finding) {
   using Why = cause::GpuUnused::Why;
-  const std::string by_name = fmt::format(
-      "require `{}` by that name and run `provision lock --refresh`, so that each row has its GPU "
-      "build",
-      cause.library);
+  const std::string by_name = way_to_flavours(cause.library);
   const std::string by_repair = "`provision doctor --fix` installs its build for this host";
   const std::string libraries = join(cause.details, ", ");
   switch (cause.why) {
@@ -386,11 +392,12 @@ Words words_for(const cause::GpuUnused& cause, const Finding& finding) {
                           after_last(finding.file, '/')),
               by_name, by_repair};
     case Why::out_of_reach:
-      return {"gpu-unused",
-              fmt::format("will not use the GPU unless {} has been loaded first, since it does not "
-                          "look where NVIDIA's packages are",
-                          libraries),
-              fmt::format("add {} to LD_LIBRARY_PATH", join(cause.folders, ":"))};
+      return {
+          "gpu-unused",
+          fmt::format("will not use the GPU unless something else has loaded {}, since it does not "
+                      "look where NVIDIA's packages are",
+                      libraries),
+          fmt::format("add {} to LD_LIBRARY_PATH", join(cause.folders, ":"))};
     case Why::no_devices:
       break;
   }

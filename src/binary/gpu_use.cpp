@@ -25,8 +25,7 @@ struct Unfound {
 };
 
 bool is_gpu_code(const CheckedPackage& package, const Library& library) {
-  const GpuLibrary* known = GpuLibrary::of(package.name);
-  return known != nullptr && library.problem.empty() && library.file_name() == known->gpu_code;
+  return library.problem.empty() && package.has_as_gpu_code(library.file_name());
 }
 
 /// Those that the table says a GPU library's code opens.
@@ -75,20 +74,40 @@ class Searcher {
     return unfound;
   }
 
-  /// Whether `import torch` has loaded this library.
-  bool comes_with_import_of_torch(const std::string& name) const {
+  /// LD_LIBRARY_PATH goes before the run path by which another file finds a copy of its own. Copies
+  /// of NVIDIA's files that only find each other, as Triton has them, do not count.
+  bool would_hide_a_copy(const fs::path& folder) {
+    const auto is_there = [&](const std::string& name) {
+      return loader_.files().contains(folder / name);
+    };
+    for (const auto& [path, object] : loader_.files()) {
+      const Elf& elf = *object.elf;
+      if (elf.runpath.empty() || is_there(after_last(path, '/'))) continue;
+      Elf asker{.needed = elf.needed, .runpath = elf.runpath};
+      append(asker.needed, elf.opened);
+      asker.needed = those(asker.needed, is_there);
+      Loader::Process process;
+      for (const Loader::Link& link : loader_.load({path, &asker}, process)) {
+        if (link.from.elf == &asker && !link.to.package.empty() &&
+            link.to.path != folder / link.name)
+          return true;
+      }
+    }
+    return false;
+  }
+
+  /// Whether `import torch` loads all those that packages hold.
+  bool are_torchs(const Unfound& unfound) const {
     const CheckedPackage* torch = find_named(packages_, "torch");
-    return torch != nullptr && includes(torch->binaries.outside_needs(), name);
+    const Strings loaded = torch == nullptr ? Strings{} : torch->binaries.outside_needs();
+    return std::ranges::all_of(unfound.held,
+                               [&](const auto& entry) { return includes(loaded, entry.first); });
   }
 
   /// Whether nothing else shows that a file which merely names a library would get it.
   bool counts_on_loader(const CheckedPackage& package, const Unfound& unfound) const {
-    if (unfound.held.empty()) return false;
-    const auto is_torchs = [&](const auto& entry) {
-      return comes_with_import_of_torch(entry.first);
-    };
     PackageCode code(package, host_);
-    return !std::ranges::all_of(unfound.held, is_torchs) && !code.always_imports("torch") &&
+    return !are_torchs(unfound) && !code.always_imports("torch") &&
            !code.mentions("load_nvidia_dynamic_lib");
   }
 
@@ -124,26 +143,6 @@ Strings folders_for_cuda(const std::string& major, const std::vector<CheckedPack
   return folders;
 }
 
-/// LD_LIBRARY_PATH goes before the run paths by which a package finds a copy of its own.
-void drop_those_that_hide(Strings& folders, const std::vector<CheckedPackage>& packages,
-                          const CheckHost& host) {
-  if (folders.empty()) return;
-  std::map<std::string, Strings> folders_by_name;
-  for (const CheckedPackage& package : packages) {
-    for (const Library& library : package.binaries.libraries) {
-      if (library.elf.program) continue;
-      add_unique(folders_by_name[library.file_name()],
-                 fs::path(object_in(package, library, host).path).parent_path());
-    }
-  }
-  for (const auto& [name, places] : folders_by_name) {
-    if (places.size() > 1)
-      std::erase_if(folders, [&, &places = places](const std::string& folder) {
-        return includes(places, folder);
-      });
-  }
-}
-
 std::optional<Finding> judge_gpu_code(const CheckedPackage& package, const Library& library,
                                       Searcher& searcher, const CheckHost& host) {
   const std::string cuda = cuda_of_code(package, library);
@@ -166,6 +165,8 @@ std::optional<Finding> judge_gpu_code(const CheckedPackage& package, const Libra
     unused.why = Why::out_of_reach;
     unused.details = each_of(std::views::keys(unfound.held), std::identity());
     unused.folders = unfound.folders();
+    // Most programs that have torch import it first.
+    if (searcher.are_torchs(unfound)) finding.severity = Finding::Severity::note;
   }
   finding.cause = unused;
   return finding;
@@ -201,7 +202,8 @@ Strings folders_out_of_reach(const std::vector<CheckedPackage>& packages, CheckH
     }
   }
   sort_unique(folders);
-  drop_those_that_hide(folders, packages, host);
+  std::erase_if(folders,
+                [&](const std::string& folder) { return searcher.would_hide_a_copy(folder); });
   return folders;
 }
 
@@ -220,8 +222,7 @@ void check_gpu_use(const std::vector<CheckedPackage>& packages, const CheckHost&
       if (!is_gpu_code(package, library)) continue;
       const auto finding = judge_gpu_code(package, library, searcher, host);
       std::erase_if(findings, [&](const Finding& other) {
-        return finding && other.package == package.name && other.file == library.path &&
-               !other.is_broken() &&
+        return finding && other.package == package.name && !other.is_broken() &&
                other.is<cause::MissingLibrary, cause::LibraryOutOfReach, cause::OldDriver>();
       });
       if (finding) findings.push_back(*finding);

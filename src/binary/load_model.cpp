@@ -387,9 +387,8 @@ std::optional<LoadFailure> LoadModel::missing_other_symbols(const Attempt& attem
     if (held && (shares_symbols(attempt.package.name) || shares_symbols(supplier->second.package)))
       continue;
     // Native code loads a GPU library's plug-in, after what that counts on.
-    const GpuLibrary* known = GpuLibrary::of(object.package);
-    if (held && supplier->second.package == object.package && known != nullptr &&
-        known->gpu_code == file_of(object))
+    if (held && supplier->second.package == attempt.package.name &&
+        attempt.package.has_as_gpu_code(file_of(object)))
       continue;
     missing.push_back(name);
     // The package may also load a library of the host's for all to use. torch's are all known.

@@ -27,8 +27,9 @@ Limits limits_shown_by(const Finding& finding, const LockedRow& row, const Check
   if (remedy.kind == Remedy::Kind::requirement) return {requiring(remedy.requirement)};
 
   const Backend& backend = row.key.backend;
+  // A row with no CUDA would get the very one that its binaries show.
   const bool may_take_cuda =
-      backend.is_cuda() || (backend.empty() && remedy.kind == Remedy::Kind::flavour);
+      backend.is_cuda() || (backend.empty() && finding.is<cause::GpuUnused>());
   if (row.is_under_torch(*package) || (remedy.depends_on_cuda && !may_take_cuda)) return {};
   if (all_digits(remedy.cuda) && !refines(backend, Backend::cuda(remedy.cuda))) {
     limit.cuda = remedy.cuda;

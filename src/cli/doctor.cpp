@@ -112,7 +112,7 @@ class Doctor {
   Examination read() const {
     Examination examination =
         Examination::of(session_, options_.nearest_manifest, depth_, skipped_);
-    examination.terms = terms_;
+    examination.take_terms(terms_);
     return examination;
   }
 

@@ -182,6 +182,15 @@ Examination Examination::of(Session& session, const Location& manifest, Depth de
   return examination;
 }
 
+void Examination::take_terms(const ImportTerms& stated) {
+  terms = stated;
+  std::erase_if(findings, [&](const Finding& finding) {
+    const auto* unused = std::get_if<cause::GpuUnused>(&finding.cause);
+    return unused != nullptr && unused->why == cause::GpuUnused::Why::no_gpu_package &&
+           includes(terms.stated_flavours, unused->library);
+  });
+}
+
 ImportTrial Examination::import_trial(const Session& session, const Strings& skipped) const {
   ImportTrial trial{.environment = environment,
                     .installed = installed,

@@ -12,6 +12,8 @@ struct ImportTerms {
   bool are_allowed = true;
   Strings required;
   Strings skipped;
+  /// The GPU libraries that it asks for in a flavour of its own choice.
+  Strings stated_flavours;
 };
 
 /// All that can be seen of an environment, whoever made it. Nothing is written there.
@@ -41,6 +43,8 @@ struct Examination {
   /// in use. A Python or a driver that does not work is a finding, and the other checks go on.
   static Examination of(Session& session, const Location& manifest, Depth depth,
                         const Strings& skipped);
+  /// A flavour that the manifest states is no fault.
+  void take_terms(const ImportTerms& stated);
   /// Adds what running the packages shows, which takes far longer than all that `of` does.
   void run_packages(Session& session, Depth depth, const Strings& skipped);
   ImportTrial import_trial(const Session& session, const Strings& skipped) const;

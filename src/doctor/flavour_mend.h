@@ -5,9 +5,12 @@
 
 namespace provision {
 
-/// What gives a GPU library its flavour for this host, or why it cannot have one. `torch` is the
-/// backend of the torch that the environment is going to have.
+/// The one CUDA major that a repair gives GPU libraries. `torch` is the backend of the torch that
+/// the environment is going to have. Empty if the host runs none.
+Backend cuda_for_repair(const Examination& examination, const Backend& torch);
+
+/// What gives a GPU library its flavour for that major, or why it cannot have one.
 Either<Mend, std::string> mend_of_flavour(const Remedy& remedy, const Examination& examination,
-                                          const Backend& torch);
+                                          const Backend& major);
 
 }  // namespace provision

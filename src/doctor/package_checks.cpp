@@ -136,11 +136,12 @@ std::string overwritten_library(const CheckedPackage& other, const CheckedPackag
   return overwritten_among(shared, other, owner);
 }
 
-/// NVIDIA's libraries have a finding of their own for this.
+/// Beside torch, NVIDIA's libraries have a finding of their own for this.
 std::optional<Finding> overwritten(const CheckedPackage& package,
                                    const std::vector<CheckedPackage>& packages,
                                    const GpuHost& gpu) {
-  if (is_cuda_package(package.name)) return std::nullopt;
+  if (is_cuda_package(package.name) && find_named(packages, "torch") != nullptr)
+    return std::nullopt;
   const Edition own = Edition::of(package.name);
   for (const CheckedPackage& other : packages) {
     if (&other == &package) continue;

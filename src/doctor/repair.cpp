@@ -35,7 +35,8 @@ class RepairPlanner {
       auto mend = finding.is_note() ? std::nullopt : mend_for(remedy);
       if (!finding.is_note() && remedy.kind == Remedy::Kind::reach) take_reach(finding);
       if (!finding.is_note() && remedy.kind == Remedy::Kind::flavour) {
-        const auto flavour = mend_of_flavour(remedy, examination_, row_.key.backend);
+        const auto flavour =
+            mend_of_flavour(remedy, examination_, cuda_for_repair(examination_, row_.key.backend));
         if (flavour) mend = *flavour;
         if (!flavour)
           add_unique(out_of_reach, fmt::format("{}, and {}", message_of(finding), flavour.why()));
@@ -116,7 +117,8 @@ class RepairPlanner {
     repair.sets_library_folders = !why_reach_.empty() || may_need_folders;
     if (repair.sets_library_folders)
       repair.steps.push_back(
-          {"= activation puts NVIDIA's libraries on LD_LIBRARY_PATH, if they are not found without",
+          {"= if a package needs NVIDIA's libraries on LD_LIBRARY_PATH, `activate` is written "
+           "anew, and a copy is kept",
            why_reach_.empty() ? flavour->reason : why_reach_});
     return repair;
   }

@@ -207,7 +207,8 @@ std::string LockedPackage::glibc_floor() const {
 }
 
 Backend LockedPackage::cuda() const {
-  return cuda_of_release(name, lenient_version(version));
+  const Backend named = cuda_of_release(name, lenient_version(version));
+  return named.empty() ? stated_cuda : named;
 }
 
 bool LockedPackage::needs_driver() const {

@@ -40,6 +40,9 @@ struct LockedPackage {
   /// For a source package, what it is built with.
   std::vector<LockedPackage> build;
 
+  /// For a GPU package, the CUDA major that its metadata shows. The file does not keep this.
+  Backend stated_cuda;
+
   bool pinned() const { return key.has_value(); }
   bool is_wanted_with(const Strings& asked_groups) const {
     return groups.empty() || std::ranges::find_first_of(groups, asked_groups) != groups.end();
@@ -51,8 +54,8 @@ struct LockedPackage {
   std::string digest_for_limits() const;
   /// The oldest glibc that both its binaries and its tags allow.
   std::string glibc_floor() const;
-  /// The CUDA major that its name or version shows, and whether it is of no use without a driver
-  /// for that.
+  /// The CUDA major that its name, version or metadata shows, and whether it is of no use without a
+  /// driver for that.
   Backend cuda() const;
   bool needs_driver() const;
 };

@@ -7,10 +7,20 @@ namespace {
 bool is_left_as_written(const GpuLibrary& library, const LockRequest& request,
                         const Manifest& manifest) {
   const Row& row = request.row;
-  Requirements said = roots_of(request);
+  // What a group says does not hold for those who go without the group.
+  LockRequest always = request;
+  always.groups.clear();
+  Requirements said = roots_of(always);
+  if (find_named(said, library.name) == nullptr) said = roots_of(request);
   append(said, request.overrides);
   for (const Pin& pin : row.pins) said.push_back({.name = pin.name, .url = "pinned"});
-  const auto states_it = [&](const Requirement& each) { return library.is_stated_by(each); };
+  // `cupy` beside `cupy-cuda12x` means that package too, and not the index's source archive.
+  const bool stands_alone =
+      includes(each_of(library.flavour_for(Backend::cpu()), &Requirement::name), library.name);
+  const auto states_it = [&](const Requirement& each) {
+    return library.is_stated_by(each) &&
+           (stands_alone || each.name == library.name || !each.url.empty());
+  };
   const bool has_own_build =
       !library.source.empty() && (!manifest.index_of(library.name).empty() ||
                                   find_named(manifest.builds, library.name) != nullptr);
@@ -59,11 +69,11 @@ Requirements roots_of(const LockRequest& request) {
 }
 
 Flavouring::Flavouring(const LockRequest& request, const Manifest& manifest,
-                       const LockServices& services)
+                       const LockServices& services, const Strings& as_written)
     : request_(request), markers_(marker_values(request.row.key.python, request.row.key.platform)) {
   const Requirements roots = roots_of(request);
   for (const GpuLibrary& library : GpuLibrary::all()) {
-    if (find_named(roots, library.name) == nullptr ||
+    if (find_named(roots, library.name) == nullptr || includes(as_written, library.name) ||
         is_left_as_written(library, request, manifest))
       continue;
     Plain plain{&library};
@@ -98,6 +108,9 @@ bool Flavouring::is_served(Plain& plain, const Requirement& asked, const Manifes
 
 Requirements Flavouring::flavour_of(const Plain& plain, const Backend& backend) const {
   Requirements flavour = plain.library->flavour_for(backend);
+  const Requirements& sharing = plain.library->beside_torch;
+  if (shares_with_torch_ && !sharing.empty() && !flavour.empty() && backend.is_cuda())
+    return sharing;
   if (flavour.empty() || plain.library->source.empty()) return flavour;
   const auto build = std::ranges::find_if(plain.builds, [&](const ListedBuild& each) {
     return each.backend.shortened(1) == backend.shortened(1);
@@ -124,6 +137,23 @@ Backends Flavouring::majors_of(const GpuLibrary& library) const {
                });
 }
 
+bool Flavouring::share_with_torch(bool shares) {
+  shares_with_torch_ = shares;
+  return std::ranges::any_of(
+      plain_, [](const auto& entry) { return !entry.second.library->beside_torch.empty(); });
+}
+
+std::string Flavouring::taken_too_early(const LockedRow& row) const {
+  for (const auto& [name, plain] : plain_) {
+    const LockedPackage* package = find_named(row.packages, row.name_of(name));
+    const std::string asked = asked_of(name, request_, markers_).specifier.str();
+    if (package != nullptr && lenient_version(package->version).is_prerelease() &&
+        std::ranges::none_of(asked, is_alpha))
+      return package->name;
+  }
+  return "";
+}
+
 Strings Flavouring::names() const {
   return each_of(std::views::keys(plain_), std::identity());
 }
@@ -132,7 +162,8 @@ Requirements Flavouring::flavoured(const Requirements& roots, const Backend& bac
   Requirements result;
   for (Requirement root : roots) {
     const auto plain = plain_.find(root.name);
-    if (plain == plain_.end() || !root.applies(markers_)) {
+    if (plain == plain_.end() || !root.applies(markers_) ||
+        plain->second.library->is_stated_by(root)) {
       result.push_back(std::move(root));
       continue;
     }

@@ -8,7 +8,8 @@ namespace provision {
 class Flavouring {
  public:
   /// The request must outlive this object.
-  Flavouring(const LockRequest& request, const Manifest& manifest, const LockServices& services);
+  Flavouring(const LockRequest& request, const Manifest& manifest, const LockServices& services,
+             const Strings& as_written);
 
   bool empty() const { return plain_.empty(); }
   /// The first of them that has no build for a CUDA major; null if all have one.
@@ -16,6 +17,12 @@ class Flavouring {
   /// The CUDA majors that it has builds for.
   Backends majors_of(const GpuLibrary& library) const;
   Strings names() const;
+
+  /// Has those that can count on torch's copies of NVIDIA's libraries do so, or no longer. Returns
+  /// whether there are any.
+  bool share_with_torch(bool shares);
+  /// One that the solver has taken a pre-release of, in order to meet the bound of its flavour.
+  std::string taken_too_early(const LockedRow& row) const;
 
   /// With no backend, they are all left out.
   LockRequest request_for(const Backend& backend) const;
@@ -37,6 +44,7 @@ class Flavouring {
   const LockRequest& request_;
   MarkerValues markers_;
   std::map<std::string, Plain> plain_;
+  bool shares_with_torch_ = false;
 };
 
 /// What a row is asked for by name, in any group, where that applies to it.

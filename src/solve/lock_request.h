@@ -16,6 +16,8 @@ struct CudaTerms {
   bool is_strict = false;
   /// provision has chosen it, and not the manifest.
   bool is_chosen = false;
+  /// The floor that the row had before that choice.
+  std::string glibc;
 };
 
 /// Everything that one row is locked from.

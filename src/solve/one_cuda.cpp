@@ -1,6 +1,7 @@
 #include "solve/one_cuda.h"
 
 #include "solve/cuda_use.h"
+#include "solve/dissent.h"
 #include "solve/flavouring.h"
 #include "solve/locker.h"
 #include "spec/torch.h"
@@ -8,24 +9,15 @@
 namespace provision {
 namespace {
 
-/// Why a row cannot have one CUDA major.
-struct Dissent {
-  Backend major;
-  /// The package that is for others, if one can be named.
-  std::string package;
-  Backends its_majors;
-  /// Otherwise, the solver's reasons.
-  std::optional<Error> conflict;
-};
-
 class CudaChooser {
  public:
-  CudaChooser(const LockRequest& request, const Manifest& manifest, const LockServices& services)
+  CudaChooser(const LockRequest& request, const Manifest& manifest, const LockServices& services,
+              const Strings& as_written)
       : request_(request),
         manifest_(manifest),
         services_(services),
         stated_(request.row.key.backend),
-        flavouring_(request, manifest, services),
+        flavouring_(request, manifest, services, as_written),
         roots_(with_flavours(each_of(roots_of(request), &Requirement::name))) {}
 
   OrConflict<LockedRow> lock() {
@@ -69,6 +61,7 @@ class CudaChooser {
     request.cuda.major = backend.is_cuda() ? backend : Backend();
     request.cuda.is_strict = is_strict;
     request.cuda.is_chosen = stated_.empty();
+    if (rest_) request.cuda.glibc = rest_->glibc;
     request.row.key.fill_from({.backend = backend});
     // PyPI's torches will do for a CUDA that nobody has asked for, unless the lock has another.
     const bool may_skip =
@@ -80,16 +73,41 @@ class CudaChooser {
     const auto lock = [&] { locked = lock_row(request, manifest_, services_); };
     if (!may_skip || !services_.index_client.survives_pytorch_index(lock)) lock();
     OrConflict<LockedRow> row = std::move(locked).value();
-    if (row) row->flavours = flavouring_.flavours_for(backend);
-    return row;
+    if (!row) return row;
+    row->flavours = flavouring_.flavours_for(backend);
+    const std::string early = flavouring_.taken_too_early(*row);
+    if (early.empty()) return row;
+    return Conflict(fmt::format("only a pre-release of {} suits the other requirements", early),
+                    "allow newer versions of those, or ask for that pre-release");
+  }
+
+  /// A flavour may ask for other versions of NVIDIA's libraries than torch does, and work with
+  /// those.
+  OrConflict<LockedRow> lock_or_share(const Backend& major) {
+    flavouring_.share_with_torch(false);
+    OrConflict<LockedRow> own = lock_for(major, false);
+    if (own || !flavouring_.share_with_torch(true)) return own;
+    OrConflict<LockedRow> sharing = lock_for(major, false);
+    return sharing && find_named(sharing->packages, "torch") != nullptr ? sharing : own;
   }
 
   OrConflict<LockedRow> best_of(const Backends& majors) {
     for (const Backend& major : majors) {
-      if (auto row = all_for(major)) return std::move(*row);
+      std::optional<LockedRow> row = all_for(major);
+      if (!row) continue;
+      mention_move_to(major, *row);
+      return std::move(*row);
     }
     if (side_by_side_) return *side_by_side_;
-    return disagreement();
+    const Backend usual = rest_ ? cuda_major_of(*rest_) : stated_.shortened(1);
+    return disagreement(dissents_, usual, champion_of(usual), flavouring_.names());
+  }
+
+  void mention_move_to(const Backend& major, const LockedRow& row) const {
+    if (!rest_ || rest_->key.torch.empty() || cuda_major_of(*rest_) == major) return;
+    services_.reporter.get().info(fmt::format(
+        "For the sake of its GPU libraries, {} is for {}, with torch {} in the place of {}",
+        row.name, major.describe(), row.key.torch, rest_->key.torch));
   }
 
   /// The row with every package for this major. If there is none, notes why.
@@ -99,7 +117,7 @@ class CudaChooser {
       return std::nullopt;
     }
     const bool is_known = rest_ && flavouring_.empty() && cuda_major_of(*rest_) == major;
-    OrConflict<LockedRow> loose = is_known ? *rest_ : lock_for(major, false);
+    OrConflict<LockedRow> loose = is_known ? *rest_ : lock_or_share(major);
     if (!loose) {
       dissents_.push_back({.major = major, .conflict = loose.why()});
       return std::nullopt;
@@ -110,7 +128,8 @@ class CudaChooser {
     if (strict && strays_in(*strict, major, roots_).empty() && !has_escaped_cuda(*loose, *strict))
       return std::move(*strict);
 
-    dissents_.push_back({major, strays[0].package->name, {strays[0].major}});
+    dissents_.push_back(
+        {major, strays[0].package->name, {strays[0].major}, stated_as(*strays[0].package)});
     if (may_stay_side_by_side(*loose, strays) &&
         (!side_by_side_ || cuda_major_of(*side_by_side_) < major))
       side_by_side_ = *loose;
@@ -131,49 +150,18 @@ class CudaChooser {
   std::string champion_of(const Backend& major) const {
     if (!stated_.empty()) return "this row";
     const LockedPackage* package = rest_ ? bringer_of(major, *rest_, roots_) : nullptr;
+    if (package != nullptr && !stated_as(*package).empty()) return stated_as(*package);
     if (package != nullptr) return fmt::format("{} {}", package->name, package->version);
     return join(flavouring_.names(), " with ");
   }
 
-  static std::string describe(const Dissent& dissent) {
-    if (dissent.conflict) return dissent.conflict->what();
-    const Strings majors =
-        each_of(dissent.its_majors, [](const Backend& each) { return each.str(); });
-    return fmt::format("{} is for CUDA {} only", dissent.package, join(majors, " or "));
-  }
-
-  Error disagreement() const {
-    const Backend usual = stated_.empty() && rest_ ? cuda_major_of(*rest_) : Backend();
-    auto first = std::ranges::find(dissents_, usual, &Dissent::major);
-    // With nothing else to go by, a library that lacks some major is no news.
-    if (first == dissents_.end())
-      first = std::ranges::find_if(dissents_,
-                                   [](const Dissent& each) { return each.conflict.has_value(); });
-    if (first == dissents_.end()) first = dissents_.begin();
-    if (first->conflict) return with_way_to_cpu(*first->conflict, flavouring_.names());
-
-    std::string message = fmt::format("{} is for {}, and {}", champion_of(first->major),
-                                      first->major.describe(), describe(*first));
-    for (const Dissent& other : dissents_) {
-      if (includes(first->its_majors, other.major))
-        message += fmt::format("\n\nFor {}, {}", other.major.describe(), describe(other));
+  std::string stated_as(const LockedPackage& package) const {
+    const GpuLibrary* library = GpuLibrary::of(package.name);
+    for (const Requirement& root : roots_of(request_)) {
+      if (library != nullptr && library->is_stated_by(root) && root.url.empty())
+        return Requirement{root.name, root.extras}.str();
     }
-    const std::string hint =
-        fmt::format("allow versions of the rest that are for {}, or keep {} in a row of its own",
-                    first->its_majors.empty() ? "the CPU" : first->its_majors.back().describe(),
-                    first->package);
-    return with_way_to_cpu(Conflict(message, hint), {first->package});
-  }
-
-  static Error with_way_to_cpu(const Error& error, const Strings& packages) {
-    std::string hint = error.hint();
-    for (const std::string& package : packages) {
-      const GpuLibrary* library = GpuLibrary::of(package);
-      if (library != nullptr && !library->cpu_spelling().empty())
-        hint += fmt::format("; or write `{}` to have {} on the CPU", library->cpu_spelling(),
-                            library->name);
-    }
-    return error.with_hint(hint);
+    return "";
   }
 
   const LockRequest& request_;
@@ -189,6 +177,26 @@ class CudaChooser {
   std::optional<LockedRow> side_by_side_;
 };
 
+/// The GPU libraries that the other requirements hold at a release from before their flavours.
+Strings held_before_flavours(const LockRequest& request, const Manifest& manifest,
+                             LockServices services) {
+  const Requirements roots = roots_of(request);
+  Strings names;
+  for (const GpuLibrary& library : GpuLibrary::all()) {
+    if (find_named(roots, library.name) != nullptr && library.predates_flavours(Version::of("0")))
+      names.push_back(library.name);
+  }
+  if (names.empty()) return names;
+  Reporter silent;
+  services.reporter = silent;
+  const OrConflict<LockedRow> row = CudaChooser(request, manifest, services, names).lock();
+  return those(names, [&](const std::string& name) {
+    const LockedPackage* package = row ? find_named(row->packages, name) : nullptr;
+    return package != nullptr &&
+           GpuLibrary::of(name)->predates_flavours(lenient_version(package->version));
+  });
+}
+
 }  // namespace
 
 OrConflict<LockedRow> lock_for_one_cuda(const LockRequest& request, const Manifest& manifest,
@@ -197,7 +205,9 @@ OrConflict<LockedRow> lock_for_one_cuda(const LockRequest& request, const Manife
   // Nothing says which CUDA the host's torch will have, and the table has no other vendor's builds.
   if ((request.row.host_torch && backend.empty()) || (backend.excludes_cuda() && !backend.is_cpu()))
     return lock_row(request, manifest, services);
-  return CudaChooser(request, manifest, services).lock();
+  OrConflict<LockedRow> row = CudaChooser(request, manifest, services, {}).lock();
+  const Strings too_old = row ? Strings{} : held_before_flavours(request, manifest, services);
+  return too_old.empty() ? row : CudaChooser(request, manifest, services, too_old).lock();
 }
 
 }  // namespace provision

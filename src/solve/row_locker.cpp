@@ -280,10 +280,12 @@ class RowLocker {
     return rules;
   }
 
-  /// An alternative holds nothing back for a glibc that its base row needs anyway.
+  /// An alternative holds nothing back for a glibc that its base row needs anyway, nor does a row
+  /// that has been moved to another CUDA.
   std::string glibc_floor() const {
-    if (request_.base == nullptr || !row_.alternative.glibc.empty()) return filter_.runtime.glibc;
-    return newer_of(filter_.runtime.glibc, request_.base->glibc);
+    if (!row_.alternative.glibc.empty()) return filter_.runtime.glibc;
+    return newer_of(filter_.runtime.glibc,
+                    request_.base == nullptr ? request_.cuda.glibc : request_.base->glibc);
   }
 
   SearchTerms terms(const Requirements& roots, const Solution& earlier) {
@@ -470,6 +472,11 @@ class RowLocker {
     services_.namesakes.refuse(chosen);
     parallel_for(releases.size(), 16,
                  [&](size_t i) { nodes.at(releases[i].name).package = entry_for(releases[i]); });
+    for (auto& [name, node] : nodes) {
+      const Backends majors =
+          is_gpu_package(name) ? cuda_majors_in(node.metadata.requirements) : Backends{};
+      if (majors.size() == 1) node.package.stated_cuda = majors[0];
+    }
     link(nodes, always_, groups_, markers_);
     if (request_.base != nullptr) require_same_use_of_torch(nodes);
 

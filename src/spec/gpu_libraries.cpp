@@ -21,6 +21,7 @@ Requirement requirement_in_table(const std::string& text) {
 
 GpuLibrary parse_gpu_library(const Toml& table) {
   GpuLibrary library{.name = table.name,
+                     .beside_torch = each_of(table["beside-torch"].strings(), requirement_in_table),
                      .source = table["source"].text,
                      .platforms = table["platforms"].strings(),
                      .stated_extras = table["stated-extras"].strings(),
@@ -86,6 +87,18 @@ bool GpuLibrary::is_stated_by(const Requirement& requirement) const {
   return !requirement.url.empty() ||
          std::ranges::any_of(requirement.extras,
                              [&](const auto& extra) { return matches_any(stated_extras, extra); });
+}
+
+bool GpuLibrary::predates_flavours(const Version& version) const {
+  return std::ranges::none_of(flavours, [&](const auto& entry) {
+    return entry.first.is_cuda() && entry.second[0].specifier.allows(version);
+  });
+}
+
+bool GpuLibrary::is_gpu_code(const std::string& package, const Version& version,
+                             const std::string& file) const {
+  return !gpu_code.empty() && glob_matches(gpu_code, file) &&
+         (opens.empty() || !opened_by(package, version).empty());
 }
 
 Strings GpuLibrary::opened_by(const std::string& package, const Version& version) const {

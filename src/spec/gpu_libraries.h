@@ -13,6 +13,7 @@ struct GpuLibrary {
   std::string name;
   /// By CUDA major, and for the CPU.
   std::map<Backend, Requirements> flavours;
+  Requirements beside_torch;
   std::string source;
   Strings platforms;
   Strings stated_extras;
@@ -37,6 +38,10 @@ struct GpuLibrary {
   bool is_gpu_package(const std::string& package) const;
   /// Whether a requirement of the manifest's chooses a flavour of it.
   bool is_stated_by(const Requirement& requirement) const;
+  /// Whether a release of it is from before it had a flavour for any CUDA.
+  bool predates_flavours(const Version& version) const;
+  bool is_gpu_code(const std::string& package, const Version& version,
+                   const std::string& file) const;
   Strings opened_by(const std::string& package, const Version& version) const;
 };
 

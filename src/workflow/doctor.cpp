@@ -125,6 +125,13 @@ ImportTerms import_terms_for(Session& session, const Environment& environment,
                       with_flavours(each_of(project.all_requirements(), &Requirement::name)),
                       with_flavours(check.skipped)};
     append(terms.required, each_of(project.manifest.pins, &Pin::name));
+    for (const GpuLibrary& library : GpuLibrary::all()) {
+      const auto states_it = [&](const Requirement& each) {
+        return library.is_stated_by(each) || includes(library.cpu_packages, each.name);
+      };
+      if (std::ranges::any_of(project.all_requirements(), states_it))
+        terms.stated_flavours.push_back(library.name);
+    }
     return terms;
   } catch (const Error& error) {
     // `doctor` needs no manifest, and is where people turn when nothing else works.

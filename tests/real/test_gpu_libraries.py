@@ -25,7 +25,11 @@ STACKS = {
     "cudf": [("cudf-cu13",), ("cudf-cu12",)],
     "torch jax": [(TORCH_13, "jax[cuda13]"), (TORCH_12, "jax[cuda12]")],
     "torch onnxruntime-gpu": [(TORCH_13, ONNX_13), (TORCH_12, ONNX_12)],
-    "torch tensorflow": [(TORCH_13,), (TORCH_12, "tensorflow[and-cuda]==2.20.0")],
+    "torch tensorflow": [
+        (TORCH_13,),
+        (TORCH_12, "tensorflow[and-cuda]==2.20.0"),
+        ("setuptools<81",),
+    ],
 }
 HOSTS = [("NVIDIA H100, 9.0, 580.65.06", 13000), ("NVIDIA A100-SXM4-80GB, 8.0, 550.127.05", 12040)]
 # CUPTI's error 2 is CUPTI_ERROR_INVALID_DEVICE.

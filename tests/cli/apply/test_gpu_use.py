@@ -7,7 +7,17 @@ import pytest
 
 from support.gpu_libraries import A100, H100, OPENS, PLATFORM, jax, onnxruntime_gpu
 from support.stacks import NO_GPU
-from support.wheels import MANYLINUX, SUFFIX, extension, library, module, native, needing, torch, wheel
+from support.wheels import (
+    MANYLINUX,
+    SUFFIX,
+    extension,
+    library,
+    module,
+    native,
+    needing,
+    torch,
+    wheel,
+)
 from support.world import KEY
 
 pytestmark = pytest.mark.usefixtures("gpu_libraries")
@@ -133,15 +143,14 @@ def test_a_further_library_that_only_a_side_module_needs_gets_no_warning(w):
     assert kinds(w.json("apply", *H100)) == []
 
 
-def test_a_folder_that_would_hide_a_packages_own_copy_is_left_out(w):
-    files = {
-        "own/__init__.py": "",
-        "own/lib/libcusolver.so.11": library(soname="libcusolver.so.11"),
-    }
-    w.server.publish(wheel("own", files=files, tag=MANYLINUX))
+@pytest.mark.parametrize("is_linked", [True, False])
+def test_a_folder_is_left_out_if_it_would_hide_a_copy_that_a_package_links(w, is_linked):
+    soname, code = needing("libcusolver.so.11")
+    core = module("core", links=((soname, code),) * is_linked, rpath="$ORIGIN/lib")
+    w.server.publish(native("own", core, files={f"own/lib/{soname}": code}))
     w.write('requires = ["tensorflow", "own"]')
     w.run("apply", *A100)
-    assert "cusolver" not in w.run("run", *SHOW_PATH)
+    assert ("cusolver" in w.run("run", *SHOW_PATH)) != is_linked
 
 
 def test_the_gpu_part_of_a_library_that_was_asked_for_is_not_optional(w):

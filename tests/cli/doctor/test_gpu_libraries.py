@@ -3,7 +3,7 @@
 import pytest
 
 from support.doctoring import found
-from support.gpu_libraries import A100, H100
+from support.gpu_libraries import A100, H100, jax
 from support.stacks import NO_GPU, versions
 from support.wheels import runtime, torch, wheel
 from support.world import snapshot
@@ -91,7 +91,7 @@ def test_it_is_named_and_mended_and_that_can_be_undone(w, name, host, finding, g
 
 def test_libraries_that_are_there_are_brought_within_reach(w):
     pip_installs(w, "tensorflow[and-cuda]")
-    assert "unless libcusolver.so.11 has been loaded first" in w.run("doctor", *H100)
+    assert "unless something else has loaded libcusolver.so.11" in w.run("doctor", *H100)
     fix = w.json("doctor", "--fix", "--yes", *H100)["fix"]
     assert fix["done"] and len(fix["plan"]) == 1
     w.run("run", "python", "-c", "import tensorflow; tensorflow.gpu()")
@@ -116,3 +116,42 @@ def test_an_edition_for_the_cpu_that_another_package_requires_is_only_a_note(w):
     w.server.publish(wheel("chroma", requires=["onnxruntime"]))
     pip_installs(w, "chroma")
     assert found(w, *H100) == [("note", "onnxruntime", "gpu-unused")]
+
+
+@pytest.mark.parametrize(
+    "other", ["tensorflow", "tensorflow[and-cuda]", "onnxruntime-gpu[cuda,cudnn]==1.26.0"]
+)
+def test_a_repair_gives_all_libraries_one_cuda(w, other):
+    pip_installs(w, "jax", other)
+    w.run("doctor", "--fix", "--yes", *H100)
+    assert "jax-cuda12-plugin" in installed(w) and "nvidia-cudnn-cu13" not in installed(w)
+
+
+def test_a_repair_takes_the_cuda_that_keeps_a_version(w):
+    w.server.publish(*jax("0.6.2"))
+    pip_installs(w, "jax==0.6.2")
+    w.run("doctor", "--fix", "--yes", *H100)
+    assert versions(w, "jax", "jax-cuda12-plugin") == ["0.6.2", "0.6.2"]
+
+
+def test_two_cudnns_are_reported_without_torch_too(w):
+    pip_installs(w, "nvidia-cudnn-cu12")
+    w.pip("install", "nvidia-cudnn-cu13")
+    assert grave(w, *H100) == [("doubtful", "nvidia-cudnn-cu12", "overwritten")]
+
+
+def test_a_repair_removes_only_a_librarys_own_builds(w):
+    w.server.publish(wheel("other-cu13"), wheel("graphs-cu13", requires=["cupy-cuda13x"]))
+    pip_installs(w, "other-cu13", "graphs-cu13")
+    fix = w.json("doctor", "--fix", "--yes", *A100, code=3)["fix"]
+    assert not fix["plan"] and "graphs-cu13 requires cupy-cuda13x" in fix["unsolved"][0]
+    w.pip("uninstall", "-y", "graphs-cu13")
+    w.run("doctor", "--fix", "--yes", *A100)
+    assert {"other-cu13", "cupy-cuda12x"} <= installed(w)
+
+
+@pytest.mark.parametrize("name", ["jax[cpu]", "onnxruntime"])
+def test_a_flavour_for_the_cpu_that_the_manifest_states_is_no_finding(w, name):
+    w.write(f'requires = ["{name}"]')
+    w.run("apply", *H100)
+    assert found(w, *H100) == []

@@ -169,6 +169,7 @@ class TestBesideTorch:
     )
     def test_torch_follows_a_library_that_has_only_one_cuda(self, w, name):
         family = lock(w, "torch", name)
+        assert "is for CUDA 12, with torch 2.10.0 in the place of 2.14.0" in w.stderr
         assert held(family[""])["torch"] == "2.10.0"
         assert [majors(row) for label, row in family.items() if label != "cpu"] == [{"12"}]
 
@@ -178,7 +179,7 @@ class TestBesideTorch:
     def test_two_packages_that_disagree_are_named(self, w, name, way):
         w.write(f'requires = ["torch==2.14.0", "{name}"]')
         error = w.refuse(3, "lock")
-        assert f"torch 2.14.0 is for CUDA 13, and {name.split('[')[0]} is for CUDA 12 only" in error
+        assert f"torch 2.14.0 is for CUDA 13, and {name} is for CUDA 12 only" in error
         assert f"`{way}`" in error
 
     @pytest.mark.parametrize("name", ["cupy-cuda12x", "nvidia-cublas-cu12"])
@@ -278,3 +279,44 @@ class TestBuildsFromASource:
         )
         w.write('requires = ["llama-cpp-python"]')
         assert "--no-default-sources" in w.refuse(5, "lock", *self.options)
+
+
+def test_a_stated_flavour_that_stands_in_the_way_is_named_as_it_was_written(w):
+    w.write('requires = ["jax[cuda13]", "tensorflow"]')
+    error = w.refuse(3, "lock")
+    assert "jax[cuda13] is for CUDA 13, and tensorflow is for CUDA 12 only" in error
+    assert "write `jax` in the place of `jax[cuda13]`" in error
+
+
+@pytest.mark.parametrize("name, stated", [("jax", "jax[cuda12]"), ("cupy", "cupy-cuda12x")])
+def test_a_plain_name_takes_the_flavour_that_a_group_states(w, name, stated):
+    row = lock(w, name, more=f'[groups]\ngpu = ["{stated}"]')[""]
+    assert majors(row) == {"12"} and row["flavours"][name].startswith(stated)
+
+
+def test_an_indirect_gpu_package_gives_a_row_without_torch_its_cuda(w):
+    w.server.publish(wheel("rembg", requires=["onnxruntime-gpu"]))
+    assert list(lock(w, "rembg")) == ["", "cu12"]
+    w.run("apply", *A100)
+    assert versions(w, "onnxruntime-gpu") == ["1.26.0"]
+    w.run("run", "python", "-c", "import onnxruntime; onnxruntime.gpu()")
+
+
+def test_a_library_that_others_hold_before_its_flavours_stays_there(w):
+    w.server.publish(wheel("keras", "2.13.1"), wheel("keras", "3.0"))
+    w.server.publish(
+        wheel("tensorflow", "2.13.1", requires=["keras<2.14"]), wheel("tensorflow", "2.23.0rc1")
+    )
+    w.server.publish(wheel("tensorflow", "2.22.0", requires=["keras>=3"]))
+    family = lock(w, "tensorflow", "keras<2.14", more='constraints = ["tensorflow!=2.21.0"]')
+    assert [held(row)["tensorflow"] for row in family.values()] == ["2.13.1"]
+
+
+def test_tensorflow_shares_torchs_libraries_where_their_versions_differ(w):
+    pins = ["nvidia-cudnn-cu12==9.0; extra == 'and-cuda'"]
+    w.server.publish(wheel("tensorflow", "2.19.0", requires=pins, extras=["and-cuda"]))
+    w.server.publish(wheel("nvidia-cudnn-cu12", "9.0"), wheel("nvidia-cuda-nvcc-cu12", "12.9"))
+    w.server.publish(runtime(12), torch(requires=["nvidia-cudnn-cu12==9.1"]))
+    row = lock(w, "torch", "tensorflow==2.19.0")[""]
+    assert row["flavours"] == {"tensorflow": "tensorflow"} and "nvidia-cuda-nvcc-cu12" in held(row)
+    assert lock(w, "tensorflow==2.19.0")[""]["flavours"] == {"tensorflow": "tensorflow[and-cuda]"}
