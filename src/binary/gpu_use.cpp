@@ -39,6 +39,12 @@ std::string cuda_of_code(const CheckedPackage& package, const Library& library) 
   return newer_of(library.elf.runtime(), opener.runtime());
 }
 
+CheckHost without_toolkits(CheckHost host) {
+  host.loader.paths.library_path.clear();
+  host.loader.ignore_host_toolkits = true;
+  return host;
+}
+
 class Searcher {
  public:
   Searcher(const std::vector<CheckedPackage>& packages, const CheckHost& host)
@@ -72,6 +78,11 @@ class Searcher {
       }
     }
     return unfound;
+  }
+
+  Unfound unfound_anywhere_by(const CheckedPackage& package, const Library& library) const {
+    const CheckHost bare = without_toolkits(host_);
+    return Searcher(packages_, bare).unfound_by(package, library);
   }
 
   /// LD_LIBRARY_PATH goes before the run path by which another file finds a copy of its own. Copies
@@ -154,7 +165,9 @@ std::optional<Finding> judge_gpu_code(const CheckedPackage& package, const Libra
   }
   if (host.lacks_dependencies) return std::nullopt;
 
-  const Unfound unfound = searcher.unfound_by(package, library);
+  Unfound unfound = searcher.unfound_by(package, library);
+  // What mends it must not count on the parts that this machine's toolkit happens to have.
+  if (!unfound.missing_links.empty()) unfound = searcher.unfound_anywhere_by(package, library);
   cause::GpuUnused unused{Why::missing_libraries, GpuLibrary::of(package.name)->name, cuda,
                           unfound.missing_links};
   append(unused.details, unfound.missing_opened);
@@ -185,10 +198,9 @@ std::optional<Finding> named_for_newer_cuda(const CheckedPackage& package, const
 
 }  // namespace
 
-Strings folders_out_of_reach(const std::vector<CheckedPackage>& packages, CheckHost host) {
-  host.loader.paths.library_path.clear();
-  host.loader.ignore_host_toolkits = true;
-  Searcher searcher(packages, host);
+Strings folders_out_of_reach(const std::vector<CheckedPackage>& packages, const CheckHost& host) {
+  const CheckHost bare = without_toolkits(host);
+  Searcher searcher(packages, bare);
   Strings folders;
   for (const CheckedPackage& package : packages) {
     for (const Library& library : package.binaries.libraries) {

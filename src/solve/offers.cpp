@@ -167,18 +167,26 @@ void Offers::require_our_cuda(const Release& release, Metadata& metadata) {
 }
 
 void Offers::keep_wanted_forms(std::vector<Release>& releases, Mismatches* passed) const {
-  // With only sdists on offer, trying one gives the better error.
-  const bool no_build = rules_.no_build && !std::ranges::all_of(releases, &Release::sdist);
+  const auto is_asked_for = [&](const Release& release) {
+    return filter_for(release.name).any_form == release.version;
+  };
   pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
-    if (is_placeholder(release.name, release.version) &&
-        filter_for(release.name).any_form != release.version)
-      return release.mismatch(Part::placeholder);
-    // One that is named for the row's CUDA is the twin of one that is known.
-    const bool unknown = rules_.known_sdists &&
-                         !includes(*rules_.known_sdists, release.file.name) &&
-                         (rules_.cuda.flavoured.empty() ||
-                          cuda_major_in_name(release.name) != rules_.cuda.major.str());
-    if (release.sdist && (no_build || unknown)) return release.mismatch(Part::sdist);
+    if (!is_placeholder(release.name, release.version) || is_asked_for(release))
+      return std::nullopt;
+    return release.mismatch(Part::placeholder);
+  });
+  // With only sdists on offer, trying one gives the better error.
+  const bool has_wheels = !std::ranges::all_of(releases, &Release::sdist);
+  const auto is_wanted = [&](const Release& sdist) {
+    const std::string major = cuda_major_in_name(sdist.name);
+    // Beside wheels, one that is named for a CUDA is a stub, whose build fetches a wheel.
+    if (has_wheels && (rules_.no_build || (!major.empty() && !is_asked_for(sdist)))) return false;
+    const bool is_flavour = !rules_.cuda.flavoured.empty() && major == rules_.cuda.major.str();
+    return !rules_.known_sdists || includes(*rules_.known_sdists, sdist.file.name) ||
+           (is_flavour && !major.empty());
+  };
+  pass_over(releases, passed, [&](const Release& release) -> std::optional<Mismatch> {
+    if (release.sdist && !is_wanted(release)) return release.mismatch(Part::sdist);
     return std::nullopt;
   });
 }

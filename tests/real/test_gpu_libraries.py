@@ -145,7 +145,7 @@ def test_plain_names_serve_a_new_driver_an_old_one_and_the_cpu(project, stack):
         assert project.provision("apply", "--gpu", "none")["row"].endswith("/cpu")
         assert not [name for name in project.versions() if name.startswith("nvidia")]
         run_python(project, ON_THE_CPU[stack])
-    assert (project.folder / "wheels.lock").read_text() == lock
+    project.provision("lock", "--check")
 
 
 def test_doctor_moves_jax_to_the_cuda_that_the_driver_runs(project):

@@ -7,7 +7,7 @@ import pytest
 
 from support.gpu_libraries import A100, H100, PLATFORM, nvidia_name, onnxruntime_gpu, tensorflow
 from support.stacks import NO_GPU, rows, versions
-from support.wheels import PY, library, needing, runtime, torch, wheel
+from support.wheels import PY, library, needing, runtime, sdist, torch, wheel
 
 pytestmark = pytest.mark.usefixtures("gpu_libraries")
 
@@ -320,3 +320,9 @@ def test_tensorflow_shares_torchs_libraries_where_their_versions_differ(w):
     row = lock(w, "torch", "tensorflow==2.19.0")[""]
     assert row["flavours"] == {"tensorflow": "tensorflow"} and "nvidia-cuda-nvcc-cu12" in held(row)
     assert lock(w, "tensorflow==2.19.0")[""]["flavours"] == {"tensorflow": "tensorflow[and-cuda]"}
+
+
+def test_the_solver_does_not_go_back_to_a_stub_that_it_would_have_to_build(w):
+    w.server.publish(wheel("cuml-cu13", "26.10"), wheel("cuml-cu12", "26.10", requires=["gone"]))
+    w.server.publish(sdist("cuml_cu12", "24.2", {"setup.py": "raise SystemExit(1)"}))
+    assert list(lock(w, "cuml")) == ["", "cpu"]
