@@ -31,27 +31,30 @@ Strings errors_in(const Outcome& outcome) {
 
 }  // namespace
 
-void ask_for_devices(Session& session, const ImportTrial& trial, Trials& trials) {
-  if (!trial.has_gpu || !trial.layer.empty()) return;
+Findings ask_for_devices(Session& session, const Environment& environment,
+                         const std::vector<Distribution>& installed, const Strings& imported,
+                         Strings& tried) {
+  Findings findings;
   std::set<const GpuLibrary*> asked;
-  for (const std::string& package : trials.imported) {
+  for (const std::string& package : imported) {
     const GpuLibrary* library = GpuLibrary::of(package);
-    if (library == nullptr || library->devices.empty() ||
-        !has_gpu_build(*library, trial.installed) || !asked.insert(library).second)
+    if (library == nullptr || library->devices.empty() || !has_gpu_build(*library, installed) ||
+        !asked.insert(library).second)
       continue;
     session.reporter.set_phase(fmt::format("Asking {} for its GPUs", library->name));
-    const Outcome outcome = TrialRoom{trial.environment, session.cache}.run(
+    const Outcome outcome = TrialRoom{environment, session.cache}.run(
         embedded::ask_devices_py, {{"code", library->devices}}, session.settings.import_timeout);
     if (const uint64_t count = to_number(outcome.out).value_or(0); count > 0) {
-      trials.tried.push_back(fmt::format("{} finds {}", library->name, counted(count, "GPU")));
+      tried.push_back(fmt::format("{} finds {}", library->name, counted(count, "GPU")));
       continue;
     }
     // Another process may hold the GPU for now, so this refuses nothing.
-    trials.findings.push_back(
+    findings.push_back(
         {package, "",
          cause::GpuUnused{cause::GpuUnused::Why::no_devices, library->name, "", errors_in(outcome)},
          Finding::Severity::doubtful});
   }
+  return findings;
 }
 
 }  // namespace provision

@@ -224,7 +224,9 @@ Trials ImportTrial::of_all(Session& session, const Findings& failed) const {
     // The other failures would only repeat torch's.
     if (package.name == "torch" && std::ranges::any_of(trials.findings, &Finding::is_broken)) break;
   }
-  ask_for_devices(session, *this, trials);
+  if (has_gpu && layer.empty())
+    append(trials.findings,
+           ask_for_devices(session, environment, installed, trials.imported, trials.tried));
   return trials;
 }
 
