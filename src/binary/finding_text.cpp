@@ -7,6 +7,7 @@
 #include "spec/cuda.h"
 #include "spec/gpu_libraries.h"
 #include "spec/libraries.h"
+#include "spec/packages.h"
 
 namespace provision {
 namespace {
@@ -372,7 +373,7 @@ Words words_for(const cause::OldDriver& cause, const Finding& finding) {
                   describe_driver(minimum_driver(cause.cuda)), cause.driver_cuda);
   const GpuLibrary* library = GpuLibrary::of(finding.package);
   const std::string fix = fmt::format("update the NVIDIA driver, or install {} for CUDA {}",
-                                      library == nullptr ? finding.package : library->name,
+                                      library == nullptr ? without_cuda_major(finding.package) : library->name,
                                       before(cause.driver_cuda, "."));
   return {"old-driver", message, library == nullptr ? fix : way_to_flavours(library->name), fix};
 }

@@ -196,6 +196,17 @@ std::optional<Finding> named_for_newer_cuda(const CheckedPackage& package, const
                  is_binding ? Finding::Severity::doubtful : Finding::Severity::broken};
 }
 
+/// Some projects install a build for each CUDA, and choose among them when they run.
+bool has_twin_that_runs(const CheckedPackage& package, const std::vector<CheckedPackage>& packages,
+                        const CheckHost& host) {
+  if (cuda_major_in_name(package.name).empty()) return false;
+  return std::ranges::any_of(packages, [&](const CheckedPackage& other) {
+    const std::string major = cuda_major_in_name(other.name);
+    return !major.empty() && !host.is_too_old_for(major) &&
+           without_cuda_major(other.name) == without_cuda_major(package.name);
+  });
+}
+
 }  // namespace
 
 Strings folders_out_of_reach(const std::vector<CheckedPackage>& packages, const CheckHost& host) {
@@ -229,6 +240,11 @@ void check_gpu_use(const std::vector<CheckedPackage>& packages, const CheckHost&
       std::erase_if(findings, [&](const Finding& other) { return other.package == package.name; });
       findings.push_back(*finding);
       continue;
+    }
+    if (has_twin_that_runs(package, packages, host)) {
+      std::erase_if(findings, [&](const Finding& other) {
+        return other.package == package.name && other.is<cause::OldDriver>();
+      });
     }
     for (const Library& library : package.binaries.libraries) {
       if (!is_gpu_code(package, library)) continue;

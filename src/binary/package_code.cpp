@@ -128,9 +128,14 @@ const PackageCode::Reach& PackageCode::reach() {
   std::vector<std::pair<std::string, When>> pending;
   const Strings principal = principal_modules(package_.name, *package_.files);
   for (const std::string& module : top_level_modules(*package_.files)) {
-    // Nothing uses the package without its compiled top-level modules.
+    // Nothing uses the package without its compiled top-level modules, but for a stray private one.
     const std::string& path = modules().at(module);
-    if (is_source(path) ? includes(principal, module) : is_sole_module(package_.binaries, path))
+    const auto is_stray = [&] {
+      return module.starts_with('_') && !principal.empty() &&
+             std::ranges::none_of(std::array{"import ", "from ", "\"", "'"},
+                                  [&](const char* start) { return mentions(start + module); });
+    };
+    if (is_source(path) ? includes(principal, module) : is_sole_module(package_.binaries, path) && !is_stray())
       pending.emplace_back(path, When::always);
   }
   std::set<std::pair<std::string, When>> seen;

@@ -70,5 +70,9 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
         assert log.count("warning:") <= 2
     assert project.provision("apply", "--locked", *host)["installed"] == []
     assert applied["imported"] and "does not have" not in applied["log"]
-    assert project.provision("doctor", "--env", project.env, *host)["ok"]
-    assert project.provision("doctor", "--env", project.env, "--import", *host)["ok"]
+    for depth in ((), ("--import",)):
+        examined = project.provision("doctor", "--env", project.env, *depth, *host, codes=(0, 3))
+        # An older torchcodec does not import on a machine without FFmpeg.
+        for name in {f["package"] for f in examined["findings"] if f["severity"] == "broken"}:
+            assert name == "torchcodec"
+            assert "FFmpeg" in project.python("import torchcodec", codes=(1,)).stderr

@@ -116,3 +116,11 @@ def test_no_release_from_before_a_package_needed_torch_is_taken_for_its_glibc(w)
     w.write('requires = ["serve"]')
     w.run("lock")
     assert w.locked()["serve"]["version"] == "2"
+
+
+@pytest.mark.parametrize("code, status", [("", 0), ("def later():\n    import _peer", 3)])
+def test_a_private_module_for_another_python_counts_only_if_the_package_imports_it(w, code, status):
+    stray = {"_peer.cpython-39-x86_64-linux-gnu.so": module("_peer")}
+    w.server.publish(native("kernels", module("core"), f"from . import core\n{code}", stray))
+    w.write('requires = ["kernels"]')
+    w.run("apply", code=status)

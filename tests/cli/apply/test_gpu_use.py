@@ -192,6 +192,16 @@ def test_a_package_with_a_build_for_each_cuda_needs_only_one_to_suit(w):
     assert kinds(w.json("apply", *A100)) == []
 
 
+def test_a_build_for_a_newer_cuda_is_no_finding_beside_its_twin(w):
+    for major, source in ((12, "int k;"), (13, STATIC_13)):
+        files = {f"dsl/cu{major}/libk.so": library(source)}
+        w.server.publish(wheel(f"dsl-libs-cu{major}", files=files, tag=PLATFORM))
+    w.write('requires = ["dsl-libs-cu13"]')
+    assert "install dsl-libs for CUDA 12" in w.run("apply", *A100)
+    w.write('requires = ["dsl-libs-cu12", "dsl-libs-cu13"]')
+    assert kinds(w.json("apply", *A100)) == []
+
+
 def test_a_stated_flavour_beside_an_older_torch_is_held_to_the_driver(w):
     w.with_torch()
     w.server.publish(torch())
