@@ -115,6 +115,14 @@ std::optional<Requirement> named_package(const std::string& item, const Credenti
   return is_name ? requirement : std::nullopt;
 }
 
+bool is_unnamed_source(const std::string& item, const Credentials& credentials) {
+  const auto url = looks_like_url(item) ? Url::parse(trim(item)) : std::nullopt;
+  if (!url || is_listing(trim(item), credentials) || is_named_like_sdist(trim(item))) return false;
+  const std::string file = url->file_name();
+  return url->scheme.starts_with("git+") || file.ends_with(".zip") || file.ends_with(".tgz") ||
+         has(file, ".tar.");
+}
+
 bool is_list_of_packages(const std::string& item) {
   const std::string extension = lower(fs::path(item).extension().string());
   // ruamel.yaml is a package.

@@ -372,9 +372,10 @@ Words words_for(const cause::OldDriver& cause, const Finding& finding) {
       fmt::format("is for CUDA {}, which needs {}; this driver supports CUDA {}", cause.cuda,
                   describe_driver(minimum_driver(cause.cuda)), cause.driver_cuda);
   const GpuLibrary* library = GpuLibrary::of(finding.package);
-  const std::string fix = fmt::format("update the NVIDIA driver, or install {} for CUDA {}",
-                                      library == nullptr ? without_cuda_major(finding.package) : library->name,
-                                      before(cause.driver_cuda, "."));
+  const std::string fix =
+      fmt::format("update the NVIDIA driver, or install {} for CUDA {}",
+                  library == nullptr ? without_cuda_major(finding.package) : library->name,
+                  before(cause.driver_cuda, "."));
   return {"old-driver", message, library == nullptr ? fix : way_to_flavours(library->name), fix};
 }
 

@@ -135,7 +135,8 @@ const PackageCode::Reach& PackageCode::reach() {
              std::ranges::none_of(std::array{"import ", "from ", "\"", "'"},
                                   [&](const char* start) { return mentions(start + module); });
     };
-    if (is_source(path) ? includes(principal, module) : is_sole_module(package_.binaries, path) && !is_stray())
+    if (is_source(path) ? includes(principal, module)
+                        : is_sole_module(package_.binaries, path) && !is_stray())
       pending.emplace_back(path, When::always);
   }
   std::set<std::pair<std::string, When>> seen;

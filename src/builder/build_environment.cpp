@@ -116,7 +116,10 @@ void BuildEnvironment::run_logged(Command command, const CodeTree& tree, const V
   remove_secrets(all);
   all.erase("PYTHONPATH");
   all.erase("PYTHONHOME");
-  all["PATH"] = fmt::format("{}:{}", environment_.scripts.string(), variable("PATH"));
+  // A build that starts `nvcc` by name gets that of the toolkit which it is told of.
+  const std::string toolkit =
+      variables.contains("CUDA_HOME") ? variables.at("CUDA_HOME") + "/bin:" : "";
+  all["PATH"] = fmt::format("{}:{}{}", environment_.scripts.string(), toolkit, variable("PATH"));
   all["VIRTUAL_ENV"] = environment_.prefix;
   all["TMPDIR"] = scratch_;
   for (const auto& [name, value] : variables) all[name] = value;
@@ -145,15 +148,20 @@ void BuildEnvironment::run_logged(Command command, const CodeTree& tree, const V
   if (const Strings withheld = remove_secrets(ours); !withheld.empty())
     reporter.note(
         fmt::format("builds get no secrets, such as those in {}", join_some(withheld, 8)));
+  std::string hint = hint_for_build(tail, log);
+  if (const std::string module = before(missed_module(), "."); !module.empty()) {
+    hint = fmt::format(
+        "its build imports `{0}` and does not ask for it; name that module's package in the "
+        "`requires` of [build.{1}] and pass --build-missing, or in its own build-system; {2}",
+        module, recipe_.name, hint);
+  }
   throw Error(Code::failure, fmt::format("building {} failed\n\n{}", recipe_.name, indent(tail)),
-              hint_for_build(tail, log));
+              hint);
 }
 
-fs::path BuildEnvironment::build(const CodeTree& tree, WheelKind kind, const Variables& variables,
+void BuildEnvironment::get_ready(const CodeTree& tree, WheelKind kind, const Variables& variables,
                                  const fs::path& log) {
   const bool editable = kind == WheelKind::editable;
-  const fs::path out = scratch_ / "dist";
-  make_folders(out);
   write_atomically(log, "", Durable::no);
   if (locked_.name.empty()) lock();
   install();
@@ -171,6 +179,26 @@ fs::path BuildEnvironment::build(const CodeTree& tree, WheelKind kind, const Var
     lock();
     install();
   }
+}
+
+std::optional<Metadata> BuildEnvironment::describe_editable(const CodeTree& tree,
+                                                            const fs::path& log) {
+  get_ready(tree, WheelKind::editable, {}, log);
+  const fs::path out = scratch_ / "metadata";
+  make_folders(out);
+  run_logged(hook(tree, "prepare_metadata_for_build_editable", out), tree, {}, log);
+  for (const std::string& name : list_folder(out)) {
+    if (name.ends_with(".dist-info")) return Metadata::parse(read_file(out / name / "METADATA"));
+  }
+  return std::nullopt;
+}
+
+fs::path BuildEnvironment::build(const CodeTree& tree, WheelKind kind, const Variables& variables,
+                                 const fs::path& log) {
+  get_ready(tree, kind, variables, log);
+  const bool editable = kind == WheelKind::editable;
+  const fs::path out = scratch_ / "dist";
+  make_folders(out);
   // uv has no command that makes an editable wheel.
   run_logged(editable ? hook(tree, "build_editable", out)
                       : services_.lock.uv.command({"build", "--wheel", "--no-build-isolation",

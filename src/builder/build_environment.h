@@ -50,11 +50,20 @@ class BuildEnvironment {
   /// Builds, writing all output to `log`, and returns the wheel. A failure shows the log's end.
   fs::path build(const CodeTree& tree, WheelKind kind, const Variables& variables,
                  const fs::path& log);
+  /// An editable project's metadata, with nothing compiled. Nothing if its backend cannot give
+  /// that.
+  std::optional<Metadata> describe_editable(const CodeTree& tree, const fs::path& log);
+  /// The module for want of which the backend has failed; empty if it has not.
+  std::string missed_module() const {
+    return read_if_present(scratch_ / "missed-module").value_or("");
+  }
   /// Whether the backend has tried to import torch, and had none.
   bool has_missed_torch() const { return path_exists(scratch_ / "missed-torch"); }
 
  private:
   void install();
+  void get_ready(const CodeTree& tree, WheelKind kind, const Variables& variables,
+                 const fs::path& log);
   void run_logged(Command command, const CodeTree& tree, const Variables& variables,
                   const fs::path& log);
   Command hook(const CodeTree& tree, const std::string& name, const fs::path& out) const;

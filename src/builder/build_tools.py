@@ -50,11 +50,16 @@ def hook(name: str, out: str, backend_name: str, *paths: str) -> None:
         requirements: object = getattr(backend, name, list)()
         with open(os.path.join(out, "requires.json"), "w", encoding="utf-8") as file:
             json.dump({"requires": requirements}, file)
-    else:
+    elif hasattr(backend, name) or not name.startswith("prepare_metadata"):
         getattr(backend, name)(out)
 
 
 if sys.argv[1] == "unpack":
     unpack(*sys.argv[2:])
 else:
-    hook(*sys.argv[2:])
+    try:
+        hook(*sys.argv[2:])
+    except ModuleNotFoundError as error:
+        with open(os.path.join(sys.prefix, "../missed-module"), "w", encoding="utf-8") as file:
+            file.write(error.name or "")
+        raise

@@ -1,7 +1,11 @@
 #include "builder/package_builder.h"
 
 #include "builder/checkout.h"
+#include "builder/nvcc.h"
+#include "builder/nvcc_trap.h"
+#include "builder/targets.h"
 #include "session/python_install.h"
+#include "spec/modules.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 
@@ -11,15 +15,23 @@ namespace {
 using Kind = LockedPackage::Kind;
 
 /// A user who has not asked for a CUDA compile by name does not expect one.
-void refuse_cuda_compile(const LockedPackage& package, const CodeTree& tree) {
-  if (package.kind == Kind::editable || !tree.compiles_cuda()) return;
-  throw Conflict(
+Error unasked_cuda_compile(const std::string& name) {
+  return Conflict(
       fmt::format(
           "{} has no wheel here, and building it would start a CUDA compile, which can take hours",
-          package.name),
+          name),
       fmt::format("pin a prebuilt wheel with `provision add --prebuilt {0}`, or make one with "
                   "`provision build {0}`",
-                  package.name));
+                  name));
+}
+
+/// Only a build shows whether it does, since its kernels may be off by default.
+bool may_compile_unasked(const LockedPackage& package, const CodeTree& tree) {
+  return package.kind != Kind::editable && tree.compiles_cuda();
+}
+
+fs::path log_for(const std::string& identity, Cache& cache) {
+  return cache.path("logs") / fmt::format("{}.log", identity.substr(0, 16));
 }
 
 /// Tells one source from another, whatever row it is in.
@@ -157,9 +169,9 @@ Metadata PackageBuilder::describe(LockedPackage& package, const Row& row) {
   const TempDir scratch = session_.cache.scratch();
   const CodeTree tree = CodeTree::read(check_out(package, scratch.path()), package.name);
   if (!editable) require_builds_allowed(package);
-  refuse_cuda_compile(package, tree);
   build_needs_[source_name(package)] = {tree.build_requirements, tree.imports_torch};
-  Metadata metadata = tree.metadata ? *tree.metadata : describe_by_building(package, tree, row);
+  const bool is_stated = tree.metadata && !may_compile_unasked(package, tree);
+  Metadata metadata = is_stated ? *tree.metadata : describe_by_building(package, tree, row);
   if (!editable) session_.store.remember_metadata(identity_of(package, row.key), metadata);
   return metadata;
 }
@@ -173,7 +185,22 @@ Metadata PackageBuilder::describe_by_building(const LockedPackage& package, cons
   local.key.platform = this_machine();
   const std::string identity = identity_of(package, local.key);
   auto wheel = earlier_build(package.name, identity);
-  if (!wheel) wheel = build(package, tree, {package.name, local}, identity);
+  std::optional<Metadata> metadata;
+  if (!wheel && package.kind == Kind::editable) {
+    metadata = session_.store.known_metadata(identity);
+    if (metadata) return *metadata;
+    require_builds_allowed(package);
+    session_.reporter.info(fmt::format("Asking {} for its dependencies", package.name));
+    in_environment(
+        package, tree, {package.name, local}, [&](BuildEnvironment& environment, const fs::path&) {
+          metadata = environment.describe_editable(tree, log_for(identity, session_.cache));
+        });
+  }
+  if (metadata) {
+    session_.store.remember_metadata(identity, *metadata);
+    return *metadata;
+  }
+  if (!wheel) wheel = build(package, tree, {package.name, local}, identity, {});
   return session_.store.wheel(*wheel).metadata();
 }
 
@@ -203,7 +230,8 @@ void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedR
     const auto is_upgraded = [&](const LockedPackage& tool) { return options.upgrades(tool.name); };
     if (unchanged && std::ranges::none_of(package.build, is_upgraded)) continue;
 
-    const BuildNeeds needs = needs_of(package);
+    BuildNeeds needs = needs_of(package);
+    append(needs.requirements, undeclared_needs(package));
     BuildEnvironment::Recipe recipe{package.name, row_to_build_for(row), needs.with_torch,
                                     needs.requirements};
     recipe.narrow();
@@ -233,7 +261,7 @@ FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const Loc
   return build(
       package, tree,
       {.name = package.name, .row = row_to_build_for(row), .locked = &row, .tools = package.build},
-      identity);
+      identity, targets_of(row.key));
 }
 
 std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& name,
@@ -256,36 +284,88 @@ std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& nam
   return std::nullopt;
 }
 
-FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree& tree,
-                                   BuildEnvironment::Recipe recipe, const std::string& identity) {
-  require_builds_allowed(package);
-  refuse_cuda_compile(package, tree);
-  session_.reporter.info(fmt::format("Building {}", package.name));
+/// Those that an earlier build of this source has turned out to import.
+Requirements PackageBuilder::undeclared_needs(const LockedPackage& package) const {
+  Requirements needs;
+  const auto known = session_.cache.recall("build-needs", sha256_of(source_name(package)));
+  for (const std::string& line : lines(known.value_or(""))) {
+    if (const auto requirement = Requirement::parse(line)) needs.push_back(*requirement);
+  }
+  return needs;
+}
+
+/// Does the work again for as long as the build fails for want of something that it can be given.
+void PackageBuilder::in_environment(const LockedPackage& package, const CodeTree& tree,
+                                    BuildEnvironment::Recipe recipe, const Work& work) {
   recipe.with_torch = tree.imports_torch;
-  recipe.requirements = tree.build_requirements;
-  const fs::path log = session_.cache.path("logs") / fmt::format("{}.log", identity.substr(0, 16));
-  const WheelKind kind = package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain;
-  // Nothing if it imports torch from somewhere that was not foreseen.
-  const auto build_once = [&]() -> std::optional<FetchRequest> {
+  Strings added = each_of(undeclared_needs(package), &Requirement::str);
+  while (true) {
+    recipe.requirements = tree.build_requirements;
+    for (const std::string& text : added)
+      recipe.requirements.push_back(Requirement::parse(text).value());
     const TempDir scratch = session_.cache.scratch();
     BuildEnvironment environment(build_services(), recipe, scratch.path());
-    fs::path wheel;
     try {
-      wheel = environment.build(tree, kind, {}, log);
+      work(environment, scratch.path());
+      break;
     } catch (const Error&) {
       throw_if_interrupted();
-      if (recipe.with_torch || !environment.has_missed_torch()) throw;
-      return std::nullopt;
+      const std::string supplier = supplier_for_builds(before(environment.missed_module(), "."));
+      if (!recipe.with_torch && environment.has_missed_torch()) {
+        recipe.with_torch = true;
+      } else if (!supplier.empty() && !includes(added, supplier)) {
+        session_.reporter.info(
+            fmt::format("Trying again with {}, which its build does not ask for", supplier));
+        added.push_back(supplier);
+      } else {
+        throw;
+      }
     }
-    const CachedWheel cached = session_.store.wheel(
-        {.name = package.name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = true});
-    session_.cache.remember("built", identity,
-                            BundleIndex::path_of(cached.sha256, wheel.filename()));
-    return FetchRequest{package.name, cached.sha256};
-  };
-  if (const auto built = build_once()) return *built;
-  recipe.with_torch = true;
-  return build_once().value();
+  }
+  if (!added.empty())
+    session_.cache.remember("build-needs", sha256_of(source_name(package)), join(added, "\n"));
+}
+
+/// The user's own list goes first.
+Variables PackageBuilder::targets_of(const Key& key) {
+  const char* name = "TORCH_CUDA_ARCH_LIST";
+  if (!key.backend.is_cuda() || !variable(name).empty()) return {};
+  const GpuCode targets = targets_for(session_, project_.location, key);
+  return targets.empty() ? Variables{} : Variables{{name, target_variables(targets).at(name)}};
+}
+
+FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree& tree,
+                                   BuildEnvironment::Recipe recipe, const std::string& identity,
+                                   const Variables& variables) {
+  require_builds_allowed(package);
+  const bool is_suspect = may_compile_unasked(package, tree);
+  if (is_suspect && needs_kernels_(package.name)) throw unasked_cuda_compile(package.name);
+  session_.reporter.info(fmt::format("Building {}", package.name));
+  const WheelKind kind = package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain;
+  const bool wants_kernels = !recipe.row.key.backend.excludes_cuda();
+  FetchRequest built{package.name};
+  in_environment(package, tree, std::move(recipe),
+                 [&](BuildEnvironment& environment, const fs::path& scratch) {
+                   const NvccTrap trap(scratch);
+                   Variables all = variables;
+                   if (is_suspect) all.merge(trap.variables(wants_kernels));
+                   fs::path wheel;
+                   try {
+                     wheel = environment.build(tree, kind, all, log_for(identity, session_.cache));
+                   } catch (const Error&) {
+                     if (!trap.has_sprung()) throw;
+                   }
+                   // One that has gone on without its kernels is no better.
+                   if (trap.has_sprung()) throw unasked_cuda_compile(package.name);
+                   built.sha256 = session_.store
+                                      .wheel({.name = package.name,
+                                              .urls = {Url::of_path(wheel.string())},
+                                              .is_only_copy = true})
+                                      .sha256;
+                   session_.cache.remember("built", identity,
+                                           BundleIndex::path_of(built.sha256, wheel.filename()));
+                 });
+  return built;
 }
 
 }  // namespace provision

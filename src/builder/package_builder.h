@@ -8,13 +8,17 @@ namespace provision {
 /// and from there on is installed like any other.
 class PackageBuilder {
  public:
+  /// Whether a package of this name is known to be of no use without a CUDA compile.
+  using NeedsKernels = std::function<bool(const std::string& name)>;
+
   PackageBuilder(Session& session, const Project& project, IndexClient& index_client,
-                 Namesakes& namesakes, Uv& uv)
+                 Namesakes& namesakes, Uv& uv, NeedsKernels needs_kernels)
       : session_(session),
         project_(project),
         index_client_(index_client),
         namesakes_(namesakes),
-        uv_(uv) {}
+        uv_(uv),
+        needs_kernels_(std::move(needs_kernels)) {}
 
   /// The services of the layers below, with their calls for source packages leading here.
   LockServices lock_services();
@@ -50,8 +54,14 @@ class PackageBuilder {
   fs::path unpack(LockedPackage& package, const fs::path& folder);
   Metadata describe_by_building(const LockedPackage& package, const CodeTree& tree, const Row& row);
   std::optional<FetchRequest> earlier_build(const std::string& name, const std::string& identity);
+  Requirements undeclared_needs(const LockedPackage& package) const;
+  using Work = std::function<void(BuildEnvironment& environment, const fs::path& scratch)>;
+  void in_environment(const LockedPackage& package, const CodeTree& tree,
+                      BuildEnvironment::Recipe recipe, const Work& work);
+  Variables targets_of(const Key& key);
   FetchRequest build(const LockedPackage& package, const CodeTree& tree,
-                     BuildEnvironment::Recipe recipe, const std::string& identity);
+                     BuildEnvironment::Recipe recipe, const std::string& identity,
+                     const Variables& variables);
   void require_builds_allowed(const LockedPackage& package) const;
 
   Session& session_;
@@ -59,6 +69,7 @@ class PackageBuilder {
   IndexClient& index_client_;
   Namesakes& namesakes_;
   Uv& uv_;
+  NeedsKernels needs_kernels_;
   /// Of the sources that have been read, so that each row does not fetch them again.
   std::map<std::string, BuildNeeds> build_needs_;
 };

@@ -1,6 +1,7 @@
 #include "builder/wheel_builder.h"
 
 #include "builder/nvcc.h"
+#include "builder/targets.h"
 #include "check/gathered_check.h"
 #include "check/policy.h"
 #include "hosting/upload_place.h"
@@ -153,15 +154,7 @@ class Builder {
     if (const auto stated = spec_.variables.find("TORCH_CUDA_ARCH_LIST");
         stated != spec_.variables.end())
       return parse_arch_list(stated->second);
-    if (session_.settings.gpus.empty() && !row_.key.gpu.cubin.empty()) return row_.key.gpu;
-    GpuCode code;
-    const Destination destination(session_, project_.location, Destination::Access::look);
-    for (const GpuModel& gpu : probe_host(session_, destination).gpu.gpus)
-      code.merge({{Arch{gpu.capability}}});
-    // "--gpu sm90a" names a target as well as a GPU.
-    for (const Arch& arch : to_archs(words(join(session_.settings.gpus, ","), ",")))
-      std::ranges::replace(code.cubin, Arch{arch.number}, arch);
-    return code;
+    return targets_for(session_, project_.location, row_.key);
   }
 
   void prepare_cuda(const Backend& torch_cuda) {

@@ -21,7 +21,7 @@ struct CodeTree {
   /// Throws a usage error if the folder holds no project. `name` is for messages.
   static CodeTree read(const fs::path& folder, const std::string& name);
 
-  /// Whether building it would run nvcc.
+  /// Whether its files speak of running nvcc.
   bool compiles_cuda() const;
 };
 

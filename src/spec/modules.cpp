@@ -33,6 +33,12 @@ std::string customary_supplier(const std::string& module) {
   return includes(same_name, module) ? replace_all(module, "_", "-") : "";
 }
 
+std::string supplier_for_builds(const std::string& module) {
+  if (module == "pkg_resources") return "setuptools<81";
+  if (module == "Cython" || module == "pybind11" || module == "psutil") return lower(module);
+  return customary_supplier(module);
+}
+
 bool is_always_expected(const std::string& package) {
   return package == "setuptools";
 }

@@ -13,6 +13,8 @@ bool may_supply(const std::string& package, const std::string& module);
 /// The package of a top-level module that was long in every environment, so that others import it
 /// without requiring it. Empty for other modules: a package is never installed on a guess.
 std::string customary_supplier(const std::string& module);
+/// The same for a `setup.py`, as a requirement.
+std::string supplier_for_builds(const std::string& module);
 /// Whether code that imports this package counts on it, even where an extra names it too.
 bool is_always_expected(const std::string& package);
 

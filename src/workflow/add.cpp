@@ -3,6 +3,8 @@
 #include "author/name_check.h"
 #include "author/pin_names.h"
 #include "prebuilt/catalogue.h"
+#include "session/python_install.h"
+#include "solve/fixed_packages.h"
 #include "workflow/import.h"
 #include "workflow/workspace.h"
 
@@ -97,6 +99,20 @@ Strings add_named(Session& session, Draft& draft,
   return names;
 }
 
+/// The requirement for a source whose own metadata has to name it.
+std::string named_by_its_metadata(Session& session, const Draft& draft,
+                                  const std::string& address) {
+  Project project = draft.project(session.http);
+  LockedPackage package = direct_package(Url::of(address).file_name(), address);
+  // Its login is looked for among the requirements.
+  project.requirements.push_back({.name = package.name, .url = address});
+  Workspace workspace(session, std::move(project));
+  const Row row{.name = "the new requirement",
+                .key = {.python = require_python(session, workspace.uv, {}).version,
+                        .platform = this_machine()}};
+  return fmt::format("{} @ {}", workspace.builder.describe(package, row).name, address);
+}
+
 /// Of `names`, those that must be on an index.
 void check_names(Session& session, const Draft& draft, Strings names) {
   const Manifest& manifest = draft.original();
@@ -125,7 +141,9 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
   for (const std::string& folder : command.editables) add_editable(draft, folder, scope);
   std::vector<ManifestEditor::WrittenRequirement> named;
   Strings names;
-  for (const std::string& item : items) {
+  for (std::string item : items) {
+    if (is_unnamed_source(item, session.http.credentials()))
+      item = named_by_its_metadata(session, draft, trim(item));
     if (is_list_of_packages(item)) {
       import_and_pin(session, draft, expand_home(item), scope);
       continue;

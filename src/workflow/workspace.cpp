@@ -1,6 +1,7 @@
 #include "workflow/workspace.h"
 
 #include "locking/lock_file.h"
+#include "prebuilt/catalogue.h"
 #include "prebuilt/library_builds.h"
 #include "session/index_settings.h"
 
@@ -30,7 +31,9 @@ Workspace::Workspace(Session& owner, Project loaded)
                 lazy([this] { return other_indexes(session.settings, project, indexes); }), indexes,
                 session.http, session.store),
       uv(index_client, session.store, session.cache),
-      builder(session, project, index_client, namesakes, uv) {}
+      builder(session, project, index_client, namesakes, uv, [](const std::string& name) {
+        return Catalogue::built_in().is_missing_from_pypi(name);
+      }) {}
 
 ProjectLocker Workspace::locker() {
   LockServices services = builder.lock_services();
