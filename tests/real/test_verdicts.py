@@ -101,6 +101,14 @@ def try_for_real(project, distribution, folders):
     return "" if result.returncode == 0 else result.stderr or f"exit status {result.returncode}"
 
 
+def has_lost_gpu_code(project, site, finding):
+    """A GPU library imports without that code, so it is judged by loading the file."""
+    if finding["kind"] != "gpu-unused":
+        return False
+    load = f"import ctypes; ctypes.CDLL('{site / finding['file']}')"
+    return "cannot open shared object file" in project.python(load, codes=()).stderr
+
+
 @pytest.fixture(scope="module")
 def judged():
     """The stacks share many packages, and each is imported again only if it is called broken."""
@@ -128,7 +136,11 @@ def test_no_working_package_is_broken_and_no_failure_is_missed(machine, tally, j
     wrong = []
     for name, failure in zip(names, failures, strict=True):
         own = [finding for finding in findings if finding["package"] == name]
-        broken = [finding["message"] for finding in own if finding["severity"] == "broken"]
+        broken = [
+            finding["message"]
+            for finding in own
+            if finding["severity"] == "broken" and not has_lost_gpu_code(machine, site, finding)
+        ]
         if not failure:
             tally["real packages import"] += name not in again
             wrong += [f"falsely broken: {message}" for message in broken]
