@@ -268,6 +268,13 @@ class TestBuildsFromASource:
                 "run", "python", "-c", "import llama_cpp; print(llama_cpp.VARIANT)"
             )
 
+        self.publish(w, "0.3.31", "cu130")
+        empty = ["--cache-dir", w.root / "empty", *self.options]
+        w.run("lock", "--refresh", *empty)
+        assert w.locked()["llama-cpp-python"]["version"] == "0.3.30"
+        w.run("lock", "--upgrade", "llama-cpp-python", *empty)
+        assert w.locked()["llama-cpp-python"]["version"] == "0.3.31"
+
     def test_a_version_that_it_lacks_comes_from_the_index(self, w):
         w.write('requires = ["llama-cpp-python==0.3.38"]')
         w.run("lock", *self.options)
