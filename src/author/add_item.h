@@ -29,11 +29,11 @@ void require_room_for_pin(const Scope& scope, const std::string& what);
 /// Adds a project's folder, which may be followed by extras.
 void add_editable(Draft& draft, const std::string& item, const Scope& scope);
 
-/// Adds a link, a path, a page of links, a repository or a requirement.
 /// Whether it is the address of a repository, or of an archive of one, which does not show the name
 /// of its package.
 bool is_unnamed_source(const std::string& item, const Credentials& credentials);
 
+/// Adds a link, a path, a page of links, a repository or a requirement.
 void add_item(Session& session, Draft& draft, const std::string& item, const AddOptions& options);
 
 }  // namespace provision

@@ -10,8 +10,7 @@ namespace {
 Backend cuda_of(const Distribution& distribution) {
   const Backend named = Backend::cuda(cuda_major_in_name(distribution.name));
   if (!named.empty() || !is_gpu_package(distribution.name)) return named;
-  const Backends majors = cuda_majors_in(distribution.metadata().requirements);
-  return majors.size() == 1 ? majors[0] : Backend();
+  return only_cuda_in(distribution.metadata().requirements);
 }
 
 /// Whether every GPU library that is there has a flavour for it, in the version that it has.

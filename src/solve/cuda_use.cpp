@@ -19,14 +19,12 @@ Closure cuda_packages_under(const LockedPackage& top, const LockedRow& row) {
   return those(reached, [](const LockedPackage* each) { return !each->cuda().empty(); });
 }
 
-std::string overwritten_by(const Closure& brought, const LockedRow& row, const Backend& major) {
-  for (const LockedPackage* package : brought) {
+bool overwrites_a_twin(const Closure& brought, const LockedRow& row, const Backend& major) {
+  return std::ranges::any_of(brought, [&](const LockedPackage* package) {
     const std::string twin = fmt::format("{}-cu{}", without_cuda_major(package->name), major.str());
-    if (is_same_for_each_cuda(package->name) && twin != package->name &&
-        find_named(row.packages, twin) != nullptr)
-      return twin;
-  }
-  return "";
+    return is_same_for_each_cuda(package->name) && twin != package->name &&
+           find_named(row.packages, twin) != nullptr;
+  });
 }
 
 std::optional<Stray> as_stray(const LockedPackage& package, const LockedRow& row,
@@ -42,8 +40,8 @@ std::optional<Stray> as_stray(const LockedPackage& package, const LockedRow& row
   const Closure brought = cuda_packages_under(package, row);
   if (brought.empty() || brought[0]->cuda() == major) return std::nullopt;
   const Backend own = brought[0]->cuda();
-  const std::string overwrites = overwritten_by(brought, row, major);
-  const bool has_a_say = includes(roots, package.name) || !overwrites.empty();
+  const bool overwrites = overwrites_a_twin(brought, row, major);
+  const bool has_a_say = includes(roots, package.name) || overwrites;
   if (!has_a_say && own.version() < major.version()) return std::nullopt;
   return Stray{&package, own, has_a_say, overwrites};
 }

@@ -16,8 +16,8 @@ struct Stray {
   /// It is a GPU library, or its binaries have shown this, so the row should take its CUDA.
   bool has_a_say = false;
   /// It brings one of NVIDIA's libraries that the row also has for its own CUDA, under the same
-  /// file names. Empty if it does not.
-  std::string overwrites;
+  /// file names.
+  bool overwrites = false;
 };
 
 /// An older CUDA counts only for a GPU library that is among the `roots` or overwrites something,

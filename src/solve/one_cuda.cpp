@@ -142,7 +142,7 @@ class CudaChooser {
     const bool is_alternative = !request_.row.alternative.backend.empty();
     const bool has_torch = find_named(row.packages, "torch") != nullptr;
     return std::ranges::none_of(strays, [&](const Stray& stray) {
-      return !stray.overwrites.empty() || (is_alternative && (stray.has_a_say || !has_torch));
+      return stray.overwrites || (is_alternative && (stray.has_a_say || !has_torch));
     });
   }
 

@@ -473,9 +473,7 @@ class RowLocker {
     parallel_for(releases.size(), 16,
                  [&](size_t i) { nodes.at(releases[i].name).package = entry_for(releases[i]); });
     for (auto& [name, node] : nodes) {
-      const Backends majors =
-          is_gpu_package(name) ? cuda_majors_in(node.metadata.requirements) : Backends{};
-      if (majors.size() == 1) node.package.stated_cuda = majors[0];
+      if (is_gpu_package(name)) node.package.stated_cuda = only_cuda_in(node.metadata.requirements);
     }
     link(nodes, always_, groups_, markers_);
     if (request_.base != nullptr) require_same_use_of_torch(nodes);

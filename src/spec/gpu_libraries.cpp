@@ -149,6 +149,11 @@ Backends cuda_majors_in(const Requirements& requirements) {
   return majors;
 }
 
+Backend only_cuda_in(const Requirements& requirements) {
+  const Backends majors = cuda_majors_in(requirements);
+  return majors.size() == 1 ? majors[0] : Backend();
+}
+
 bool is_placeholder(const std::string& name, const Version& version) {
   const bool is_of_nvidia = is_cuda_package(name) || !cuda_major_in_name(name).empty();
   return (is_of_nvidia || GpuLibrary::of(name) != nullptr) &&

@@ -55,6 +55,8 @@ Strings with_flavours(Strings names);
 Backend cuda_of_release(const std::string& name, const Version& version);
 /// The CUDA majors that these requirements have such a package for, under any marker.
 Backends cuda_majors_in(const Requirements& requirements);
+/// The CUDA major that a package's requirements show. Empty if they show none, or several.
+Backend only_cuda_in(const Requirements& requirements);
 /// Whether it only reserves its name, as `cudf-cu13` 0.0.0a0 does.
 bool is_placeholder(const std::string& name, const Version& version);
 
