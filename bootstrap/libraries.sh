@@ -32,15 +32,15 @@ private_apt() {
 }
 
 fetch_sources() {
-  private_apt source --download-only --only-source curl libisal fmtlib
-  for name in curl libisal fmtlib; do
+  private_apt source --download-only --only-source curl libisal fmtlib libarchive
+  for name in curl libisal fmtlib libarchive; do
     dpkg-source --extract "$name"_*.dsc "$name"
   done
 }
 
 # What a native build finds on the system: the other machine's headers and archives.
 unpack_foreign_packages() {
-  set -- libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev libyaml-cpp-dev libzstd-dev
+  set -- libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev libyaml-cpp-dev libzstd-dev liblzma-dev
   private_apt download "$@"
   for package in "$@"; do
     dpkg-deb --extract "$package"_*.deb foreign
@@ -63,6 +63,19 @@ build_curl() {
   cp curl-build/lib/libcurl.a "$prefix/lib/libcurl.a"
 }
 
+# Its libarchive.a needs libxml2, Nettle and more. Only tar, xz and writing a plain zip are used.
+build_libarchive() {
+  for part in ACL BZip2 CAT CNG CPIO EXPAT ICONV LIBB2 LIBGCC LIBXML2 LZ4 OPENSSL PCREPOSIX \
+    PCRE2POSIX TAR TEST UNZIP WERROR XATTR ZLIB ZSTD; do
+    set -- "$@" "-DENABLE_$part=OFF"
+  done
+  cmake -S libarchive -B libarchive-build -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_C_COMPILER="$triplet-gcc" -DCMAKE_C_FLAGS_RELEASE=-O2 "$@"
+  cmake --build libarchive-build --target archive_static
+  cp libarchive-build/libarchive/libarchive.a "$prefix/lib/libarchive.a"
+  cp libarchive/libarchive/archive.h libarchive/libarchive/archive_entry.h "$prefix/include"
+}
+
 # The distribution has no static ISA-L.
 build_isal() {
   make -C libisal -f Makefile.unx -j "$(nproc)" units='igzip crc' host_cpu="$machine" \
@@ -83,11 +96,13 @@ private_apt update
 fetch_sources
 if [ "$machine" = "$(uname -m)" ]; then
   build_curl
+  build_libarchive
   build_isal
 else
   unpack_foreign_packages
   build_curl -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$machine" \
     -DCMAKE_C_STANDARD_LIBRARIES="$prefix/lib/libz.a" -DCURL_USE_PKGCONFIG=OFF
+  build_libarchive -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$machine"
   build_isal "$machine"
 fi
 build_fmt

@@ -23,7 +23,7 @@ packages_for() {
       esac
       echo g++ cmake ninja-build ccache git ca-certificates python3 python3-pip \
         libtomlplusplus-dev libcurl4-openssl-dev libssl-dev libcli11-dev libspdlog-dev libfmt-dev \
-        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev
+        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev
       # Debian 12's default Boost is too old.
       if [ "$codename" = bookworm ]; then echo libboost1.81-dev; else echo libboost-dev; fi
       ;;
@@ -40,7 +40,7 @@ packages_for() {
     real) echo debootstrap ansible-core time qemu-user-static ;;
     release)
       packages_for build
-      echo dpkg-dev make xz-utils libnghttp2-dev zlib1g-dev
+      echo dpkg-dev make xz-utils libnghttp2-dev zlib1g-dev liblzma-dev
       if [ "$(uname -m)" = x86_64 ]; then echo nasm; fi
       # What their static OpenSSL needs, and does not bring.
       case $codename in

@@ -36,7 +36,7 @@ is_cross() {
 # Rebuilt when the packages whose headers they must match, or the script that makes them, change.
 build_libraries() {
   prefix=$build/libraries
-  recipe=$(dpkg-query --show libcurl4-openssl-dev libisal-dev libfmt-dev libssl-dev &&
+  recipe=$(dpkg-query --show libcurl4-openssl-dev libisal-dev libfmt-dev libarchive-dev libssl-dev &&
     sha256sum <"$checkout/bootstrap/libraries.sh")
   if [ "$(cat "$prefix/recipe" 2>/dev/null)" = "$recipe" ]; then return; fi
   echo "Building static curl, ISA-L and fmt for $machine from the distribution's source packages" >&2
@@ -74,7 +74,8 @@ compiled_in_packages() {
   if is_cross; then suffix=-arm64-cross; fi
   echo "libc6-dev$suffix" "libstdc++-$("$machine-linux-gnu-g++" -dumpversion)-dev$suffix" \
     libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev libisal-dev libfmt-dev libspdlog-dev \
-    libtomlplusplus-dev libcli11-dev nlohmann-json3-dev libutfcpp-dev libyaml-cpp-dev
+    libtomlplusplus-dev libcli11-dev nlohmann-json3-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev \
+    liblzma-dev
   dpkg-query --search /usr/include/boost/version.hpp | cut -d: -f1
   # Newer builds of OpenSSL bring these in.
   if grep -qF libzstd.a "$build/build.ninja"; then echo libzstd-dev; fi

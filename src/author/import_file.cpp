@@ -7,6 +7,9 @@
 #include "prebuilt/catalogue.h"
 #include "session/probe.h"
 #include "spec/index_address.h"
+#include "author/add_item.h"
+#include "project/requirements_file.h"
+#include "util/interrupt.h"
 
 namespace provision {
 namespace {
@@ -111,6 +114,24 @@ void put_wheels(Session& session, Imported& imported, Draft& draft) {
   }
 }
 
+/// The address of a repository, or of its archive, seldom shows the package's name.
+void name_sources(Imported& imported, const NameOfSource& name_of, const Credentials& credentials) {
+  for (auto& [scope, requirements] : imported.requirements) {
+    for (Requirement& requirement : requirements) {
+      if (!is_named_after_address(requirement) || !is_unnamed_source(requirement.url, credentials))
+        continue;
+      try {
+        requirement.name = name_of(requirement.url);
+      } catch (const Error& error) {
+        throw_if_interrupted();
+        imported.notes.push_back(
+            fmt::format("{} is named after its address, until the lock has its real name ({})",
+                        requirement.name, error.headline()));
+      }
+    }
+  }
+}
+
 /// A group or a row holds only requirements.
 void require_only_requirements(const Imported& imported, const fs::path& file, const Scope& scope) {
   const bool has_other_lists = std::ranges::any_of(
@@ -128,12 +149,13 @@ void require_only_requirements(const Imported& imported, const fs::path& file, c
 
 }  // namespace
 
-Imported import_file(Session& session, Draft& draft, const fs::path& file, const Scope& scope) {
+Imported import_file(Session& session, Draft& draft, const fs::path& file, const Scope& scope, const NameOfSource& name_of) {
   Imported imported = read_foreign_file(file, import_settings(session, draft));
   if (!scope.is_whole()) require_only_requirements(imported, file, scope);
   for (const Imported::Place& place : imported.extra_indexes)
     claim_for_extra_index(session, place, imported);
   put_wheels(session, imported, draft);
+  name_sources(imported, name_of, session.http.credentials());
 
   draft.write_one_a_line();
   for (const std::string& what : imported.skipped) draft.skip(what);

@@ -180,6 +180,37 @@ struct NoCompiler {
   bool only_headers = false;
 };
 
+/// A package compiles CUDA kernels at first use, and something for that is missing.
+struct CannotCompile {
+  enum class Lack {
+    nvcc,
+    /// The environment has one, which no variable leads to.
+    reach,
+    /// The one that is found is of another CUDA major than torch.
+    matching_nvcc,
+    ninja,
+    compiler,
+    /// nvcc refuses this machine's GCC as too new.
+    older_compiler,
+    python_headers,
+    /// All seems to be there, and a small kernel has failed.
+    unknown
+  };
+  Lack lack = Lack::nvcc;
+  /// What was found: a toolkit's folder, a version of GCC, or an error.
+  std::string found;
+  /// The CUDA major, the newest GCC or the Python that would do.
+  std::string wanted;
+};
+
+/// By what is known of the package, whatever code it holds.
+struct UnsupportedGpu {
+  int gpu = 0;
+  std::string version;
+  /// A build that names the GPU would work.
+  bool only_this_build = false;
+};
+
 struct UnmetRequirement {
   std::string requirement;
   std::string name;
@@ -337,7 +368,7 @@ using Cause = std::variant<
     cause::UnmetRequirement, cause::MissingFiles, cause::TwoVersions, cause::Overwritten,
     cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::NoBuildForCuda,
     cause::IncompletePython, cause::SmallSharedMemory, cause::GpuWithoutTriton, cause::ImportFailed,
-    cause::NotTried, cause::Failure, cause::GpuUnused>;
+    cause::NotTried, cause::Failure, cause::GpuUnused, cause::CannotCompile, cause::UnsupportedGpu>;
 
 /// Something that the check found about one package.
 struct Finding {

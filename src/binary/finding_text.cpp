@@ -306,6 +306,63 @@ Words words_for(const cause::NoCompiler& cause, const Finding& /*finding*/) {
           "install one, on Debian or Ubuntu with `apt-get install gcc`, or set CC"};
 }
 
+/// Its message is only the reason.
+Words words_for_lack(const cause::CannotCompile& cause) {
+  using Lack = cause::CannotCompile::Lack;
+  const std::string lock_one = "lock a toolkit with nvcc = true in the manifest";
+  const std::string fix_one = "`provision doctor --fix` adds a toolkit";
+  switch (cause.lack) {
+    case Lack::nvcc:
+      if (cause.found.empty()) return {"no-nvcc", "there is no nvcc", lock_one, fix_one};
+      return {"no-nvcc", fmt::format("there is no nvcc in {}", cause.found),
+              "correct CUDA_HOME, or unset it and " + lock_one,
+              "correct CUDA_HOME, or unset it; " + fix_one};
+    case Lack::reach:
+      return {"no-nvcc", "will not find the nvcc that is installed", lock_one,
+              "`provision doctor --fix` makes a whole toolkit of it"};
+    case Lack::matching_nvcc:
+      return {"no-nvcc",
+              fmt::format("the nvcc in {} is not of CUDA {}", cause.found, cause.wanted),
+              lock_one, fix_one};
+    case Lack::ninja:
+      return {"no-ninja", "there is no ninja", "add it with `provision add ninja`",
+              "install it with `pip install ninja`"};
+    case Lack::compiler:
+      return {"no-compiler", "nvcc has no C++ compiler to call",
+              "install one, on Debian or Ubuntu with `apt-get install g++`, or set CC and CXX"};
+    case Lack::older_compiler:
+      return {"no-compiler",
+              fmt::format("its nvcc accepts GCC up to {}, not this machine's {}", cause.wanted,
+                                cause.found),
+              fmt::format("install one, on Debian or Ubuntu with `apt-get install g++-{0}`, and set "
+                          "CC=gcc-{0} and CXX=g++-{0}",
+                          cause.wanted)};
+    case Lack::python_headers:
+      return {"no-compiler", "this Python has no Python.h",
+              fmt::format("install it, on Debian or Ubuntu with `apt-get install python{}-dev`",
+                          cause.wanted)};
+    case Lack::unknown:
+      break;
+  }
+  return {"compile-failed", "even a small kernel fails: " + cause.found,
+          "mend what the compiler says, or set CC and CXX to another that this nvcc supports"};
+}
+
+Words words_for(const cause::CannotCompile& cause, const Finding& /*finding*/) {
+  Words words = words_for_lack(cause);
+  words.message.insert(0, "compiles CUDA kernels at first use, and ");
+  return words;
+}
+
+Words words_for(const cause::UnsupportedGpu& cause, const Finding& /*finding*/) {
+  if (cause.only_this_build)
+    return {"no-kernels", fmt::format("works on sm_{0} only if it is built for sm_{0}", cause.gpu),
+            "make such a build with `provision build`"};
+  return {"no-kernels",
+          fmt::format("{} does not support sm_{}, however it is built", cause.version, cause.gpu),
+          "go without it on this GPU, with `optional` or a row's `without`", "do not use it here"};
+}
+
 Words words_for(const cause::UnmetRequirement& cause, const Finding& finding) {
   if (cause.installed.empty())
     return {"missing-requirement",
@@ -492,6 +549,11 @@ const char* excuse_text(Finding::Excuse excuse) {
 }
 
 }  // namespace
+
+Conflict refusal_to_compile(const std::string& package, const cause::CannotCompile& cause) {
+  const Words words = words_for_lack(cause);
+  return Conflict(fmt::format("{} cannot be built, since {}", package, words.message), words.fix);
+}
 
 std::string kind_of(const Finding& finding) {
   return words_for(finding).kind;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "binary/finding.h"
+#include "util/error.h"
 
 namespace provision {
 
@@ -14,5 +15,8 @@ std::string fix_of(const Finding& finding, Advice advice = Advice::with_manifest
 /// For the lock: one line that has nothing of this machine in it.
 std::string reason_for_limit(const Finding& finding);
 const char* severity_of(const Finding& finding);
+
+/// The same cause and fix, for a build that has not started.
+Conflict refusal_to_compile(const std::string& package, const cause::CannotCompile& cause);
 
 }  // namespace provision

@@ -4,6 +4,8 @@
 #include "spec/libraries.h"
 #include "spec/packages.h"
 #include "spec/version.h"
+#include "spec/kernels.h"
+#include "wheel/metadata.h"
 
 namespace provision {
 namespace {
@@ -128,6 +130,19 @@ std::optional<Cause> kernel_fault(const GpuCode& code, const std::string& ptx_cu
   return std::nullopt;
 }
 
+std::optional<cause::UnsupportedGpu> unsupported_gpu(const std::string& package,
+                                                     const Version& version, const GpuCode& code,
+                                                     const GpuHost& host) {
+  const KernelFacts& facts = KernelFacts::of(package);
+  for (const GpuModel& model : host.gpus) {
+    const int gpu = model.capability;
+    // That it has no code for the GPU says more.
+    if (facts.supports(version, gpu, code) || (!code.empty() && !code.runs_on(gpu))) continue;
+    return cause::UnsupportedGpu{gpu, version.without_local().str(), facts.supports(version, gpu)};
+  }
+  return std::nullopt;
+}
+
 double coverage_of(const Binaries& binaries, const GpuHost& host) {
   double least = 1;
   for (const GpuModel& gpu : host.gpus) {
@@ -142,6 +157,11 @@ double coverage_of(const Binaries& binaries, const GpuHost& host) {
 
 Findings check_gpu_code(const CheckedPackage& package, const CheckHost& host) {
   const Binaries& binaries = package.binaries;
+  if (const auto why = unsupported_gpu(package.name, lenient_version(package.version),
+                                       binaries.all_targets(), host.gpu))
+    return {{package.name, "", *why}};
+  // A row has those of each GPU that it is for.
+  if (is_prebuilt_kernels(package.name) && !package.pinned) return {};
   const Finding::Excuse excuse = excuse_for(package);
   const bool excused = excuse != Finding::Excuse::none;
   Findings findings = named_libraries_without_kernels(package, host.gpu);

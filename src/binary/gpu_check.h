@@ -10,6 +10,11 @@ namespace provision {
 std::optional<Cause> kernel_fault(const GpuCode& code, const std::string& ptx_cuda,
                                   const GpuHost& host);
 
+/// A GPU of the host that a release, or its build with this code, is known not to work on.
+std::optional<cause::UnsupportedGpu> unsupported_gpu(const std::string& package,
+                                                     const Version& version, const GpuCode& code,
+                                                     const GpuHost& host);
+
 /// How fully the kernels serve the worst-served GPU, from 0 to 1. It is 1 if little is missing.
 double coverage_of(const Binaries& binaries, const GpuHost& host);
 

@@ -7,18 +7,11 @@
 #include "spec/packages.h"
 #include "sync/commit.h"
 #include "util/replacement.h"
+#include "builder/build_failure.h"
+#include "solve/toolkit.h"
+#include "spec/torch.h"
 
 namespace provision {
-namespace {
-
-std::string hint_for_build(const std::string& output, const fs::path& log) {
-  const bool killed = has(output, "Killed") || has(output, "code=137");
-  return fmt::format("{}the whole log is {}",
-                     killed ? "a compiler was killed, probably for memory: lower MAX_JOBS; " : "",
-                     log.string());
-}
-
-}  // namespace
 
 void BuildEnvironment::Recipe::narrow() {
   row.host_torch = row.host_torch && with_torch;
@@ -50,7 +43,7 @@ bool BuildEnvironment::has_its_tools(const Recipe& recipe) {
 }
 
 BuildEnvironment::BuildEnvironment(BuildServices services, Recipe recipe, const fs::path& scratch)
-    : services_(std::move(services)), recipe_(std::move(recipe)), scratch_(scratch) {
+    : services_(std::move(services)), recipe_(std::move(recipe)), scratch_(scratch), row_backend_(recipe_.row.key.backend) {
   Session& session = services_.session;
   recipe_.narrow();
   const Row& row = recipe_.row;
@@ -70,20 +63,63 @@ BuildEnvironment::BuildEnvironment(BuildServices services, Recipe recipe, const 
         .name = row.name, .key = row.key, .host_torch = row.host_torch, .packages = recipe_.tools};
 }
 
-void BuildEnvironment::lock() {
+LockRequest BuildEnvironment::request() const {
   LockRequest request{recipe_.row, recipe_.requirements};
-  const LockedRow earlier = locked_.name.empty() ? LockedRow{.packages = recipe_.tools} : locked_;
-  request.precedents = {&earlier};
   if (recipe_.locked != nullptr) request.precedents.push_back(recipe_.locked);
   for (const LockedRow& row : services_.project.lock.rows) request.precedents.push_back(&row);
+  return request;
+}
+
+void BuildEnvironment::lock() {
+  LockRequest wanted = request();
+  const LockedRow earlier = locked_.name.empty() ? LockedRow{.packages = recipe_.tools} : locked_;
+  wanted.precedents.insert(wanted.precedents.begin(), &earlier);
   try {
-    locked_ = or_throw(lock_row(request, services_.project.manifest, services_.lock));
+    locked_ = or_throw(lock_row(wanted, services_.project.manifest, services_.lock));
+    if (!has_own_toolkit_) return;
+    locked_.key.fill_from({.backend = earlier.key.backend});
+    locked_ = or_throw(with_toolkit(locked_, {}, wanted, services_.project.manifest, services_.lock));
   } catch (const Error& error) {
     throw error.within(fmt::format("the build requirements of {}", recipe_.name));
   }
 }
 
-void BuildEnvironment::install() {
+Backend BuildEnvironment::backend() {
+  if (image_) return image_->torch.key.backend;
+  if (locked_.name.empty()) lock();
+  return locked_.key.backend.empty() ? row_backend_ : locked_.key.backend;
+}
+
+/// Returns why there can be none.
+std::optional<Error> BuildEnvironment::add_toolkit() {
+  if (!has_toolkit_headers(locked_.versions()) || toolkit_release_among(locked_.versions()).empty()) {
+    const OrConflict<LockedRow> whole = with_toolkit_if_reachable(
+        locked_, {}, request(), services_.project.manifest, services_.lock);
+    if (!whole) return whole.why();
+    locked_ = *whole;
+  }
+  has_own_toolkit_ = true;
+  LockedRow parts = locked_;
+  std::erase_if(parts.packages, [](const LockedPackage& package) {
+    return !is_compiler_part(package.name) && !states_cuda_release(package.name);
+  });
+  install(parts);
+  return std::nullopt;
+}
+
+Toolkit BuildEnvironment::prepare_cuda(CudaBuild build) {
+  if (locked_.name.empty()) lock();
+  build.cuda = backend();
+  locked_.key.fill_from({.backend = build.cuda});
+  const auto in_shell = Toolkit::at(Toolkit::named_in(all_variables()));
+  const bool is_named = !Toolkit::named_in(build.variables).empty() ||
+                        (in_shell && agree(Backend::cuda(in_shell->release.str()), build.cuda));
+  std::optional<Error> why_none;
+  if (!is_named && recipe_.row.nvcc != Nvcc::never) why_none = add_toolkit();
+  return require_toolkit(build, environment_, why_none, scratch_);
+}
+
+void BuildEnvironment::install(const LockedRow& row) {
   if (!is_file(environment_.prefix / "pyvenv.cfg")) create_venv(environment_);
   // Python asks this finder last, so it hears only of modules that are not there.
   write_atomically(
@@ -94,10 +130,12 @@ void BuildEnvironment::install() {
       Durable::no);
   // Opened again, since an earlier round may have made it inherit the image's packages.
   Destination destination(services_.session, environment_);
-  SyncPlan plan(services_.sync, destination.require(Code::failure), locked_, {.image = image_});
+  SyncPlan plan(services_.sync, destination.require(Code::failure), row,
+                {.check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never}, .image = image_});
   Precompiler precompiler(services_.session, plan);
   commit(services_.session, destination, plan,
          {.arrivals = fetch(services_.sync, plan, precompiler)});
+  environment_.variables = plan.environment.variables;
 }
 
 Command BuildEnvironment::hook(const CodeTree& tree, const std::string& name,
@@ -123,6 +161,10 @@ void BuildEnvironment::run_logged(Command command, const CodeTree& tree, const V
   all["VIRTUAL_ENV"] = environment_.prefix;
   all["TMPDIR"] = scratch_;
   for (const auto& [name, value] : variables) all[name] = value;
+  const Key& key = image_ ? image_->torch.key : locked_.key;
+  if (tree.states_old_standard && torch_needs_cxx20(Version::of(key.torch))) {
+    for (const auto& [name, value] : raising_the_standard(variables)) all[name] = value;
+  }
   const File file(log, O_WRONLY | O_CREAT | O_APPEND);
   const auto start = Reporter::Clock::now();
   auto last_told = start;
@@ -143,20 +185,27 @@ void BuildEnvironment::run_logged(Command command, const CodeTree& tree, const V
         fmt::format("  {}: {}{}:{:02} so far", recipe_.name, step, seconds / 60, seconds % 60));
   };
   if (run(command).ok()) return;
-  const std::string tail = replace_all(last_lines(read_file(log), 30), scratch_.string() + "/", "");
   Variables ours = all_variables();
   if (const Strings withheld = remove_secrets(ours); !withheld.empty())
     reporter.note(
         fmt::format("builds get no secrets, such as those in {}", join_some(withheld, 8)));
-  std::string hint = hint_for_build(tail, log);
-  if (const std::string module = before(missed_module(), "."); !module.empty()) {
-    hint = fmt::format(
-        "its build imports `{0}` and does not ask for it; name that module's package in the "
-        "`requires` of [build.{1}] and pass --build-missing, or in its own build-system; {2}",
-        module, recipe_.name, hint);
-  }
-  throw Error(Code::failure, fmt::format("building {} failed\n\n{}", recipe_.name, indent(tail)),
-              hint);
+  throw FailedBuild{recipe_.name, log, scratch_, missed_module(), locked_.key.backend}.error();
+}
+
+/// torch adds the standard that it needs only where a source names none. Both compilers take the
+/// last that they are given.
+Variables BuildEnvironment::raising_the_standard(const Variables& variables) const {
+  const auto stated = [&](const char* name) {
+    return variables.contains(name) ? variables.at(name) : variable(name);
+  };
+  const fs::path compiler = scratch_ / "c++20/c++";
+  write_atomically(compiler,
+                   fmt::format("#!/bin/sh\nexec {} \"$@\" -std=c++20\n",
+                               stated("CXX").empty() ? "c++" : stated("CXX")),
+                   Durable::no);
+  File::open_read(compiler).set_mode(0755);
+  return {{"CXX", compiler},
+          {"NVCC_APPEND_FLAGS", trim("-std=c++20 " + stated("NVCC_APPEND_FLAGS"))}};
 }
 
 void BuildEnvironment::get_ready(const CodeTree& tree, WheelKind kind, const Variables& variables,
@@ -164,7 +213,7 @@ void BuildEnvironment::get_ready(const CodeTree& tree, WheelKind kind, const Var
   const bool editable = kind == WheelKind::editable;
   write_atomically(log, "", Durable::no);
   if (locked_.name.empty()) lock();
-  install();
+  install(locked_);
   run_logged(
       hook(tree, editable ? "get_requires_for_build_editable" : "get_requires_for_build_wheel",
            scratch_),
@@ -177,16 +226,19 @@ void BuildEnvironment::get_ready(const CodeTree& tree, WheelKind kind, const Var
   }
   if (recipe_.requirements.size() > stated && !has_its_tools(recipe_)) {
     lock();
-    install();
+    install(locked_);
   }
 }
 
-std::optional<Metadata> BuildEnvironment::describe_editable(const CodeTree& tree,
-                                                            const fs::path& log) {
-  get_ready(tree, WheelKind::editable, {}, log);
+std::optional<Metadata> BuildEnvironment::describe(const CodeTree& tree, WheelKind kind,
+                                                   const Variables& variables,
+                                                   const fs::path& log) {
+  get_ready(tree, kind, variables, log);
   const fs::path out = scratch_ / "metadata";
   make_folders(out);
-  run_logged(hook(tree, "prepare_metadata_for_build_editable", out), tree, {}, log);
+  const char* name = kind == WheelKind::editable ? "prepare_metadata_for_build_editable"
+                                                 : "prepare_metadata_for_build_wheel";
+  run_logged(hook(tree, name, out), tree, variables, log);
   for (const std::string& name : list_folder(out)) {
     if (name.ends_with(".dist-info")) return Metadata::parse(read_file(out / name / "METADATA"));
   }

@@ -3,6 +3,7 @@
 #include "project/source_tree.h"
 #include "solve/locker.h"
 #include "sync/sync_plan.h"
+#include "builder/nvcc.h"
 
 namespace provision {
 
@@ -47,12 +48,17 @@ class BuildEnvironment {
 
   /// Chooses versions, without fetching them.
   void lock();
+  /// Adds a CUDA toolkit, unless the user has named one, and proves it before torch is fetched. Throws
+  /// a conflict if neither that nor the host's will do.
+  Toolkit prepare_cuda(CudaBuild build);
   /// Builds, writing all output to `log`, and returns the wheel. A failure shows the log's end.
   fs::path build(const CodeTree& tree, WheelKind kind, const Variables& variables,
                  const fs::path& log);
-  /// An editable project's metadata, with nothing compiled. Nothing if its backend cannot give
-  /// that.
-  std::optional<Metadata> describe_editable(const CodeTree& tree, const fs::path& log);
+  /// The project's metadata, with nothing compiled. Nothing if its backend cannot give that.
+  std::optional<Metadata> describe(const CodeTree& tree, WheelKind kind, const Variables& variables,
+                                   const fs::path& log);
+  /// What its torch, or else its row, computes on. It locks if it has not yet.
+  Backend backend();
   /// The module for want of which the backend has failed; empty if it has not.
   std::string missed_module() const {
     return read_if_present(scratch_ / "missed-module").value_or("");
@@ -61,7 +67,10 @@ class BuildEnvironment {
   bool has_missed_torch() const { return path_exists(scratch_ / "missed-torch"); }
 
  private:
-  void install();
+  LockRequest request() const;
+  std::optional<Error> add_toolkit();
+  void install(const LockedRow& row);
+  Variables raising_the_standard(const Variables& variables) const;
   void get_ready(const CodeTree& tree, WheelKind kind, const Variables& variables,
                  const fs::path& log);
   void run_logged(Command command, const CodeTree& tree, const Variables& variables,
@@ -74,6 +83,9 @@ class BuildEnvironment {
   std::optional<BaseImage> image_;
   Environment environment_;
   LockedRow locked_;
+  /// The row's, which the recipe loses if it has no torch.
+  Backend row_backend_;
+  bool has_own_toolkit_ = false;
 };
 
 }  // namespace provision

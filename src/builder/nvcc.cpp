@@ -1,42 +1,60 @@
 #include "builder/nvcc.h"
 
+#include "check/compilers.h"
+#include "net/secrets.h"
 #include "spec/packages.h"
-#include "util/error.h"
-#include "util/process.h"
 
 namespace provision {
+namespace {
 
-Toolchain Toolchain::require(const Variables& overrides, const Backend& torch_cuda,
-                             const GpuCode& targets) {
-  const std::string home = overrides.contains("CUDA_HOME")
-                               ? overrides.at("CUDA_HOME")
-                               : first_variable({"CUDA_HOME", "CUDA_PATH"});
-  fs::path nvcc = find_program(home.empty() ? "nvcc" : home + "/bin/nvcc");
-  if (nvcc.empty() && home.empty()) nvcc = find_program("/usr/local/cuda/bin/nvcc");
-  const std::string major = torch_cuda.shortened(1).str();
-  const std::string advice = fmt::format(
-      "install the CUDA {} toolkit (a -devel image has it), and point CUDA_HOME at it", major);
-  if (nvcc.empty())
-    throw Conflict(fmt::format("this is a CUDA build, and there is no nvcc {}",
-                               home.empty() ? "on PATH or in /usr/local/cuda" : "in " + home),
+Toolkit find_toolkit(const CudaBuild& build, const Variables& variables,
+                     const std::optional<Error>& why_none_of_ours) {
+  const std::string major = build.cuda.shortened(1).str();
+  const std::string advice =
+      fmt::format("install the CUDA {}toolkit (a -devel image has it), and point CUDA_HOME at it",
+                  major.empty() ? "" : major + " ");
+  const std::string ours =
+      why_none_of_ours ? fmt::format("\n\nprovision has none to give: {}", why_none_of_ours->what())
+                       : "";
+  const auto toolkit = Toolkit::at(Toolkit::home_for(variables));
+  if (!toolkit) {
+    const std::string named = Toolkit::named_in(variables);
+    throw Conflict(fmt::format("this is a CUDA build, and there is no nvcc {}{}",
+                               named.empty() ? "on PATH or in /usr/local/cuda" : "in " + named, ours),
                    advice);
-  const auto ask = [&](const char* flag) {
-    return run({.arguments = {nvcc, flag}, .timeout = std::chrono::seconds(60)}).out;
-  };
-  Toolchain toolchain{nvcc, trim(before(after(ask("--version"), "release "), ","))};
-  if (before(toolchain.cuda, ".") != major) {
-    throw Conflict(fmt::format("{} is from CUDA {}, and this row's torch is built with CUDA {}",
-                               nvcc.string(), toolchain.cuda, torch_cuda.str()),
+  }
+  if (!major.empty() && toolkit->release.prefix(1).str() != major) {
+    throw Conflict(fmt::format("{} is from CUDA {}, and this row's torch is built with CUDA {}{}",
+                               toolkit->nvcc().string(), toolkit->release.str(), build.cuda.str(),
+                               ours),
                    advice + ", or build for another row");
   }
-  const Archs known = to_archs(words(ask("--list-gpu-arch")));
-  for (const Arch& arch : targets.cubin) {
+  return *toolkit;
+}
+
+}  // namespace
+
+Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
+                        const std::optional<Error>& why_none_of_ours, const fs::path& scratch) {
+  using Lack = cause::CannotCompile::Lack;
+  Variables variables = environment.with_stated(build.variables).activated();
+  remove_secrets(variables);
+  Toolkit toolkit = find_toolkit(build, variables, why_none_of_ours);
+  const Archs known = toolkit.known_targets();
+  for (const Arch& arch : build.targets.cubin) {
     if (known.empty() || includes(known, Arch{arch.number})) continue;
-    throw Conflict(fmt::format("nvcc {} cannot compile for sm_{}; it knows {}", toolchain.cuda,
-                               arch.str(), GpuCode{known}.describe()),
+    throw Conflict(fmt::format("nvcc {} cannot compile for sm_{}; it knows {}",
+                               toolkit.release.str(), arch.str(), GpuCode{known}.describe()),
                    "use a row and a toolkit of a CUDA release that supports this GPU");
   }
-  return toolchain;
+  if (const auto lack = lack_of_host_compiler(variables, toolkit.home / host_config_header))
+    throw refusal_to_compile(build.package, *lack);
+  if (!has_headers(environment.python))
+    throw refusal_to_compile(
+        build.package, {Lack::python_headers, "", environment.python.version.number().str()});
+  if (const auto error = toolkit.try_kernel(build.targets.cubin, variables, scratch))
+    throw refusal_to_compile(build.package, {Lack::unknown, *error});
+  return toolkit;
 }
 
 Variables target_variables(const GpuCode& targets) {
@@ -48,15 +66,11 @@ Variables target_variables(const GpuCode& targets) {
   return all;
 }
 
-Variables Toolchain::variables(const GpuCode& targets) const {
-  Variables all = target_variables(targets);
-  all["CUDA_HOME"] = real_path(nvcc).parent_path().parent_path();
+Variables toolkit_variables(const Toolkit& toolkit) {
   // With no driver, only the toolkit's stub lets a build link to libcuda.
-  all["LIBRARY_PATH"] =
-      join(words(fmt::format("{}:{}/lib64/stubs", variable("LIBRARY_PATH"), all["CUDA_HOME"]), ":"),
-           ":");
-  all["NVCC_THREADS"] = "1";
-  return all;
+  Strings folders = words(variable("LIBRARY_PATH"), ":");
+  folders.push_back(toolkit.home / "lib64/stubs");
+  return {{"CUDA_HOME", toolkit.home}, {"LIBRARY_PATH", join(folders, ":")}, {"NVCC_THREADS", "1"}};
 }
 
 unsigned compile_jobs(const Resources& resources) {

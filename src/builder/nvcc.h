@@ -1,24 +1,30 @@
 #pragma once
 
+#include "host/toolkit.h"
+#include "install/environment.h"
 #include "spec/key.h"
-#include "util/environ.h"
 #include "util/resources.h"
 
 namespace provision {
 
-struct Toolchain {
-  fs::path nvcc;
-  /// "13.0".
-  std::string cuda;
-
-  /// The nvcc of CUDA_HOME, PATH or /usr/local/cuda. Throws an incompatible error unless it
-  /// exists, has the major version of `torch_cuda`, and knows every target.
-  static Toolchain require(const Variables& overrides, const Backend& torch_cuda,
-                           const GpuCode& targets);
-
-  /// What tells torch's extension builder, and packages with their own switches, what to compile.
-  Variables variables(const GpuCode& targets) const;
+/// What a build needs of a toolkit.
+struct CudaBuild {
+  std::string package;
+  /// That of its torch or its row; empty if any will do.
+  Backend cuda;
+  GpuCode targets;
+  /// The user's own for this build, which may name a toolkit or a compiler.
+  Variables variables;
 };
+
+/// The toolkit that a build in this environment gets. Throws a conflict unless it exists, has the
+/// right major version, and compiles a small kernel for every target. `why_none_of_ours` is told if
+/// the host has none either.
+Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
+                        const std::optional<Error>& why_none_of_ours, const fs::path& scratch);
+
+/// What tells torch's extension builder, and packages with their own switches, what to compile with.
+Variables toolkit_variables(const Toolkit& toolkit);
 
 /// How many compilers may run at once without one being killed for memory.
 unsigned compile_jobs(const Resources& resources);

@@ -8,26 +8,47 @@
 #include "spec/modules.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
+#include "builder/archive_wheel.h"
+#include "rows/alternatives.h"
+#include "solve/toolkit.h"
+#include "project/requirements_file.h"
+#include "solve/fixed_packages.h"
 
 namespace provision {
 namespace {
 
 using Kind = LockedPackage::Kind;
 
-/// A user who has not asked for a CUDA compile by name does not expect one.
-Error unasked_cuda_compile(const std::string& name) {
+/// A user who has not asked for a CUDA compile does not expect one.
+Error unasked_cuda_compile(const std::string& name, bool is_known_to_be_long) {
   return Conflict(
       fmt::format(
           "{} has no wheel here, and building it would start a CUDA compile, which can take hours",
           name),
       fmt::format("pin a prebuilt wheel with `provision add --prebuilt {0}`, or make one with "
-                  "`provision build {0}`",
-                  name));
+                  "`provision build {0}`{1}",
+                  name, is_known_to_be_long ? "" : ", or let it compile with nvcc = true"));
 }
 
-/// Only a build shows whether it does, since its kernels may be off by default.
-bool may_compile_unasked(const LockedPackage& package, const CodeTree& tree) {
-  return package.kind != Kind::editable && tree.compiles_cuda();
+WheelKind wheel_kind_of(const LockedPackage& package) {
+  return package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain;
+}
+
+/// Only a build with the trap shows whether a source compiles CUDA, since its kernels may be off by
+/// default. Nothing if it does.
+std::optional<fs::path> build_without_nvcc(BuildEnvironment& environment, const CodeTree& tree,
+                                           Variables variables, const fs::path& scratch,
+                                           const fs::path& log) {
+  const NvccTrap trap(scratch, environment.backend());
+  variables.merge(trap.variables(!environment.backend().excludes_cuda()));
+  try {
+    const fs::path wheel = environment.build(tree, WheelKind::plain, variables, log);
+    // One that has gone on without its kernels is no better.
+    if (!trap.has_sprung()) return wheel;
+  } catch (const Error&) {
+    if (!trap.has_sprung()) throw;
+  }
+  return std::nullopt;
 }
 
 fs::path log_for(const std::string& identity, Cache& cache) {
@@ -49,15 +70,19 @@ std::string hash_in(const std::string& path) {
 std::string userinfo_for(const Project& project, const LockedPackage& package) {
   std::string userinfo = Url::of(package.origin.url()).userinfo;
   for (const Requirement& requirement : project.addressed_requirements()) {
-    if (requirement.name == package.name) userinfo = Url::of(requirement.url).userinfo;
+    const bool is_its_own =
+        requirement.name == package.name ||
+        (is_named_after_address(requirement) &&
+         direct_package(requirement.name, requirement.url).origin == package.origin);
+    if (is_its_own) userinfo = Url::of(requirement.url).userinfo;
   }
   return userinfo;
 }
 
 /// A row's pins again, so that a build can lock the same torch.
-Row row_to_build_for(const LockedRow& locked) {
+Row row_to_build_for(const LockedRow& locked, const Manifest& manifest) {
   Row row{
-      .name = locked.name, .key = locked.key, .declared = true, .host_torch = locked.host_torch};
+      .name = locked.name, .key = locked.key, .declared = true, .host_torch = locked.host_torch, .nvcc = locked.nvcc_in(manifest)};
   for (const LockedPackage& package : locked.packages) {
     if (!package.pinned()) continue;
     const bool on_index = package.origin.is_index();
@@ -89,7 +114,8 @@ LockServices PackageBuilder::lock_services() {
       .describe_unbuilt = [this](LockedPackage& package,
                                  const Row& row) { return describe(package, row); },
       .lock_builds = [this](LockedRow& row, const std::vector<const LockedRow*>& precedents,
-                            const LockOptions& options) { lock_builds(row, precedents, options); }};
+                            const LockOptions& options) { lock_builds(row, precedents, options); },
+      .no_default_sources = session_.settings.no_default_sources};
 }
 
 SyncServices PackageBuilder::sync_services() {
@@ -108,6 +134,7 @@ fs::path PackageBuilder::any_python() {
 
 std::string PackageBuilder::identity_of(const LockedPackage& package, const Key& key) const {
   if (package.kind == Kind::wheel) return package.sha256;
+  if (package.kind == Kind::archive) return sha256_of("archive " + package.sha256);
   // Stored receipts and bundles depend on this text.
   std::string source = package.source_digest();
   if (package.kind == Kind::editable) {
@@ -169,38 +196,75 @@ Metadata PackageBuilder::describe(LockedPackage& package, const Row& row) {
   const TempDir scratch = session_.cache.scratch();
   const CodeTree tree = CodeTree::read(check_out(package, scratch.path()), package.name);
   if (!editable) require_builds_allowed(package);
-  build_needs_[source_name(package)] = {tree.build_requirements, tree.imports_torch};
-  const bool is_stated = tree.metadata && !may_compile_unasked(package, tree);
+  build_needs_[source_name(package)] = BuildNeeds::of(tree);
+  const bool is_stated = tree.metadata && (!tree.compiles_cuda() || may_compile_cuda(package, row));
   Metadata metadata = is_stated ? *tree.metadata : describe_by_building(package, tree, row);
   if (!editable) session_.store.remember_metadata(identity_of(package, row.key), metadata);
   return metadata;
 }
 
-Metadata PackageBuilder::describe_by_building(const LockedPackage& package, const CodeTree& tree,
-                                              const Row& row) {
-  // A row for another Python or machine is described by a build for this one.
+/// The project's own code may, and with `nvcc = true` any but what is known to take hours.
+bool PackageBuilder::may_compile_cuda(const LockedPackage& package, const Row& row) const {
+  return package.kind == Kind::editable || (row.nvcc == Nvcc::always && !needs_kernels_(package.name));
+}
+
+/// A row for another Python or machine is described by a build for this one.
+Row PackageBuilder::local_row_for(const Row& row) {
   Row local = row;
   if (!session_.pythons.find(row.key.python))
     local.key.python = require_python(session_, uv_, {}).version;
   local.key.platform = this_machine();
+  return local;
+}
+
+/// Nothing if the backend cannot tell without building.
+std::optional<Metadata> PackageBuilder::ask_backend(const LockedPackage& package,
+                                                    const CodeTree& tree, const Row& local,
+                                                    const std::string& identity) {
+  session_.reporter.info(fmt::format("Asking {} for its dependencies", package.name));
+  std::optional<Metadata> metadata;
+  const auto ask = [&](BuildEnvironment& environment, const fs::path& scratch) {
+    // torch's CUDAExtension cannot even be made without a toolkit.
+    const NvccTrap trap(scratch, environment.backend());
+    try {
+      metadata = environment.describe(tree, wheel_kind_of(package),
+                                      tree.compiles_cuda() ? trap.variables(false) : Variables{},
+                                      log_for(identity, session_.cache));
+    } catch (const Error&) {
+      if (!trap.has_sprung()) throw;
+    }
+  };
+  // It gets torch only once it has failed for want of that.
+  CodeTree lighter = tree;
+  lighter.imports_torch = false;
+  std::erase_if(lighter.build_requirements,
+                [](const Requirement& requirement) { return requirement.name == "torch"; });
+  in_environment(package, lighter, {package.name, local}, ask);
+  return metadata;
+}
+
+Metadata PackageBuilder::describe_by_building(const LockedPackage& package, const CodeTree& tree,
+                                              const Row& row) {
+  const Row local = local_row_for(row);
   const std::string identity = identity_of(package, local.key);
   auto wheel = earlier_build(package.name, identity);
-  std::optional<Metadata> metadata;
-  if (!wheel && package.kind == Kind::editable) {
-    metadata = session_.store.known_metadata(identity);
-    if (metadata) return *metadata;
+  // A build that takes no torch and no nvcc is quick, serves the install too, and fails early.
+  const bool is_worth_asking = tree.compiles_cuda() || package.kind == Kind::editable
+                                   ? may_compile_cuda(package, row)
+                                   : tree.imports_torch;
+  if (!wheel && is_worth_asking) {
+    if (auto known = session_.store.known_metadata(identity)) return std::move(*known);
     require_builds_allowed(package);
-    session_.reporter.info(fmt::format("Asking {} for its dependencies", package.name));
-    in_environment(
-        package, tree, {package.name, local}, [&](BuildEnvironment& environment, const fs::path&) {
-          metadata = environment.describe_editable(tree, log_for(identity, session_.cache));
-        });
+    if (const auto metadata = ask_backend(package, tree, local, identity)) {
+      session_.store.remember_metadata(identity, *metadata);
+      return *metadata;
+    }
   }
-  if (metadata) {
-    session_.store.remember_metadata(identity, *metadata);
-    return *metadata;
+  if (!wheel) {
+    const bool needs_targets = tree.compiles_cuda() && may_compile_cuda(package, row);
+    wheel = build(package, tree, {package.name, local}, identity,
+                  needs_targets ? targets_for(session_, project_.location, row.key) : GpuCode{});
   }
-  if (!wheel) wheel = build(package, tree, {package.name, local}, identity, {});
   return session_.store.wheel(*wheel).metadata();
 }
 
@@ -210,14 +274,14 @@ PackageBuilder::BuildNeeds PackageBuilder::needs_of(const LockedPackage& package
   const TempDir scratch = session_.cache.scratch();
   LockedPackage source = package;
   const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
-  return build_needs_[source_name(package)] = {tree.build_requirements, tree.imports_torch};
+  return build_needs_[source_name(package)] = BuildNeeds::of(tree);
 }
 
 void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedRow*>& precedents,
                                  const LockOptions& options) {
   for (LockedPackage& package : row.packages) {
-    if (package.kind == Kind::wheel) continue;
-    LockedRow earlier;
+    if (!package.is_built_from_source()) continue;
+    LockedRow earlier{.key = row.key};
     bool unchanged = false;
     for (const LockedRow* precedent : precedents) {
       const LockedPackage* old = find_named(precedent->packages, package.name);
@@ -232,7 +296,7 @@ void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedR
 
     BuildNeeds needs = needs_of(package);
     append(needs.requirements, undeclared_needs(package));
-    BuildEnvironment::Recipe recipe{package.name, row_to_build_for(row), needs.with_torch,
+    BuildEnvironment::Recipe recipe{package.name, row_to_build_for(row, project_.manifest), needs.with_torch,
                                     needs.requirements};
     recipe.narrow();
     LockRequest request{.row = recipe.row, .requirements = recipe.requirements, .options = options};
@@ -240,7 +304,16 @@ void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedR
     request.precedents = {&row, &earlier};
     if (!needs.with_torch) request.precedents = {&earlier, &row};
     try {
-      package.build = or_throw(lock_row(request, project_.manifest, lock_services())).packages;
+      LockedRow tools = or_throw(lock_row(request, project_.manifest, lock_services()));
+      tools.key.fill_from({.backend = row.key.backend});
+      if (needs.speaks_of_cuda && tools.key.backend.is_cuda() && recipe.row.nvcc != Nvcc::never &&
+          may_compile_cuda(package, recipe.row)) {
+        // If there is none, the build says so.
+        const OrConflict<LockedRow> whole =
+            with_toolkit_if_reachable(tools, {}, request, project_.manifest, lock_services());
+        if (whole) tools = *whole;
+      }
+      package.build = tools.packages;
     } catch (const Error& error) {
       throw error.within(fmt::format("the build requirements of {}", package.name));
     }
@@ -250,18 +323,24 @@ void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedR
 FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const LockedRow& row) {
   const std::string identity = identity_of(package, row.key);
   if (auto earlier = earlier_build(package.name, identity)) return *earlier;
-  require_builds_allowed(package);
+  if (package.is_built_from_source()) require_builds_allowed(package);
   const FileLock lock = session_.cache.lock(identity, package.name);
   // Another process may have built it while this one waited.
   if (auto earlier = earlier_build(package.name, identity)) return *earlier;
 
   const TempDir scratch = session_.cache.scratch();
+  if (package.kind == Kind::archive) {
+    const fs::path archive = session_.store.archive(index_client_.request_for(package)).path;
+    return keep_built(package.name, wheel_of_archive(archive, package, scratch.path()), identity,
+                      false);
+  }
   LockedPackage source = package;
   const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
+  const bool is_for_gpus = row.key.backend.is_cuda() || (row.key.backend.empty() && tree.compiles_cuda());
   return build(
       package, tree,
-      {.name = package.name, .row = row_to_build_for(row), .locked = &row, .tools = package.build},
-      identity, targets_of(row.key));
+      {.name = package.name, .row = row_to_build_for(row, project_.manifest), .locked = &row, .tools = package.build},
+      identity, is_for_gpus ? targets_for(session_, project_.location, row.key) : GpuCode{});
 }
 
 std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& name,
@@ -303,6 +382,9 @@ void PackageBuilder::in_environment(const LockedPackage& package, const CodeTree
     recipe.requirements = tree.build_requirements;
     for (const std::string& text : added)
       recipe.requirements.push_back(Requirement::parse(text).value());
+    // It then takes the torch that will be installed here anyway.
+    if (recipe.with_torch && recipe.locked == nullptr && recipe.row.key.backend.empty())
+      recipe.row = with_cuda_for(host_for_builds(session_, project_.location), recipe.row);
     const TempDir scratch = session_.cache.scratch();
     BuildEnvironment environment(build_services(), recipe, scratch.path());
     try {
@@ -326,45 +408,59 @@ void PackageBuilder::in_environment(const LockedPackage& package, const CodeTree
     session_.cache.remember("build-needs", sha256_of(source_name(package)), join(added, "\n"));
 }
 
-/// The user's own list goes first.
-Variables PackageBuilder::targets_of(const Key& key) {
-  const char* name = "TORCH_CUDA_ARCH_LIST";
-  if (!key.backend.is_cuda() || !variable(name).empty()) return {};
-  const GpuCode targets = targets_for(session_, project_.location, key);
-  return targets.empty() ? Variables{} : Variables{{name, target_variables(targets).at(name)}};
+/// The project's own kernels may be optional, so its build goes ahead without a toolkit too.
+Variables PackageBuilder::prepare_cuda(BuildEnvironment& environment, const LockedPackage& package,
+                                       const GpuCode& targets) {
+  const OrConflict<Toolkit> toolkit = or_conflict(
+      [&] { return environment.prepare_cuda({.package = package.name, .targets = targets}); });
+  if (!toolkit && package.kind == Kind::editable) {
+    session_.reporter.warn(fmt::format("{}; {}", toolkit.why().what(), toolkit.why().hint()));
+    return {};
+  }
+  Variables all = toolkit_variables(or_throw(toolkit));
+  if (!targets.empty()) all.merge(package_build_variables(targets));
+  if (variable("MAX_JOBS").empty())
+    all["MAX_JOBS"] = std::to_string(compile_jobs(session_.resources));
+  return all;
+}
+
+FetchRequest PackageBuilder::keep_built(const std::string& name, const fs::path& wheel,
+                                        const std::string& identity, bool is_only_copy) {
+  const std::string sha256 =
+      session_.store
+          .wheel({.name = name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = is_only_copy})
+          .sha256;
+  session_.cache.remember("built", identity, BundleIndex::path_of(sha256, wheel.filename()));
+  return {name, sha256};
 }
 
 FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree& tree,
                                    BuildEnvironment::Recipe recipe, const std::string& identity,
-                                   const Variables& variables) {
+                                   const GpuCode& targets) {
   require_builds_allowed(package);
-  const bool is_suspect = may_compile_unasked(package, tree);
-  if (is_suspect && needs_kernels_(package.name)) throw unasked_cuda_compile(package.name);
+  const bool speaks_of_cuda = tree.compiles_cuda();
+  const bool is_trapped = speaks_of_cuda && !may_compile_cuda(package, recipe.row);
+  if (is_trapped && needs_kernels_(package.name)) throw unasked_cuda_compile(package.name, true);
   session_.reporter.info(fmt::format("Building {}", package.name));
-  const WheelKind kind = package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain;
-  const bool wants_kernels = !recipe.row.key.backend.excludes_cuda();
-  FetchRequest built{package.name};
-  in_environment(package, tree, std::move(recipe),
-                 [&](BuildEnvironment& environment, const fs::path& scratch) {
-                   const NvccTrap trap(scratch);
-                   Variables all = variables;
-                   if (is_suspect) all.merge(trap.variables(wants_kernels));
-                   fs::path wheel;
-                   try {
-                     wheel = environment.build(tree, kind, all, log_for(identity, session_.cache));
-                   } catch (const Error&) {
-                     if (!trap.has_sprung()) throw;
-                   }
-                   // One that has gone on without its kernels is no better.
-                   if (trap.has_sprung()) throw unasked_cuda_compile(package.name);
-                   built.sha256 = session_.store
-                                      .wheel({.name = package.name,
-                                              .urls = {Url::of_path(wheel.string())},
-                                              .is_only_copy = true})
-                                      .sha256;
-                   session_.cache.remember("built", identity,
-                                           BundleIndex::path_of(built.sha256, wheel.filename()));
-                 });
+  const fs::path log = log_for(identity, session_.cache);
+  // The user's own list goes first.
+  const char* list = "TORCH_CUDA_ARCH_LIST";
+  const GpuCode wanted = variable(list).empty() ? targets : parse_arch_list(variable(list));
+
+  FetchRequest built;
+  const auto work = [&](BuildEnvironment& environment, const fs::path& scratch) {
+    Variables variables;
+    if (variable(list).empty() && !targets.empty())
+      variables[list] = target_variables(targets).at(list);
+    if (speaks_of_cuda && !is_trapped && !environment.backend().excludes_cuda())
+      variables.merge(prepare_cuda(environment, package, wanted));
+    const std::optional<fs::path> wheel =
+        is_trapped ? build_without_nvcc(environment, tree, variables, scratch, log)
+                   : environment.build(tree, wheel_kind_of(package), variables, log);
+    if (!wheel) throw unasked_cuda_compile(package.name, false);
+    built = keep_built(package.name, *wheel, identity, true);
+  };
+  in_environment(package, tree, std::move(recipe), work);
   return built;
 }
 

@@ -47,21 +47,33 @@ class PackageBuilder {
   struct BuildNeeds {
     Requirements requirements;
     bool with_torch = false;
+    bool speaks_of_cuda = false;
+
+    static BuildNeeds of(const CodeTree& tree) {
+      return {tree.build_requirements, tree.imports_torch, tree.compiles_cuda()};
+    }
   };
 
   fs::path any_python();
   BuildNeeds needs_of(const LockedPackage& package);
   fs::path unpack(LockedPackage& package, const fs::path& folder);
+  Row local_row_for(const Row& row);
+  std::optional<Metadata> ask_backend(const LockedPackage& package, const CodeTree& tree,
+                                      const Row& local, const std::string& identity);
   Metadata describe_by_building(const LockedPackage& package, const CodeTree& tree, const Row& row);
   std::optional<FetchRequest> earlier_build(const std::string& name, const std::string& identity);
   Requirements undeclared_needs(const LockedPackage& package) const;
   using Work = std::function<void(BuildEnvironment& environment, const fs::path& scratch)>;
   void in_environment(const LockedPackage& package, const CodeTree& tree,
                       BuildEnvironment::Recipe recipe, const Work& work);
-  Variables targets_of(const Key& key);
+  bool may_compile_cuda(const LockedPackage& package, const Row& row) const;
+  Variables prepare_cuda(BuildEnvironment& environment, const LockedPackage& package,
+                         const GpuCode& targets);
   FetchRequest build(const LockedPackage& package, const CodeTree& tree,
                      BuildEnvironment::Recipe recipe, const std::string& identity,
-                     const Variables& variables);
+                     const GpuCode& targets);
+  FetchRequest keep_built(const std::string& name, const fs::path& wheel, const std::string& identity,
+                          bool is_only_copy);
   void require_builds_allowed(const LockedPackage& package) const;
 
   Session& session_;

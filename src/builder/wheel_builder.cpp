@@ -39,22 +39,36 @@ class Builder {
         row_(std::move(row)),
         scratch_(session_.cache.scratch()) {}
 
-  Built run() {
+  /// The GPUs of each wheel that it takes.
+  std::vector<GpuCode> plan() {
     require_this_platform();
-    const CodeTree tree = CodeTree::read(fetch_source(), spec_.name);
+    tree_ = CodeTree::read(fetch_source(), spec_.name);
+    if (const auto stated = spec_.variables.find("TORCH_CUDA_ARCH_LIST");
+        stated != spec_.variables.end())
+      return {parse_arch_list(stated->second)};
+    if (row_.key.backend.excludes_cuda()) return {GpuCode{}};
+    const Headers info(read_if_present(tree_.folder / "PKG-INFO").value_or(""));
+    const std::string version = tree_.metadata ? tree_.metadata->version : info.first("version");
+    return builds_for(session_, project_, row_.key, spec_.name, Version::of(version));
+  }
+
+  /// After `plan`, and only once, since a build leaves its objects in the source.
+  Built run(const GpuCode& targets) {
+    const CodeTree& tree = tree_;
     const bool has_kernels =
         tree.compiles_cuda() ||
         std::ranges::any_of(list_files(tree.folder),
                             [](const std::string& path) { return path.ends_with(".cu"); });
-    // Before anything large is fetched, where the key allows.
-    if (has_kernels && row_.key.backend.is_cuda()) prepare_cuda(row_.key.backend);
-
     BuildEnvironment environment(services_, recipe(tree, has_kernels), scratch_.path());
     environment.lock();
+    const Backend backend = environment.backend();
+    // A build may generate its kernels, or fetch them, and then needs the list all the same.
+    const bool compiles = backend.is_cuda() ? has_kernels : backend.empty() && tree.compiles_cuda();
+    if (backend.is_cuda() || compiles) targets_ = targets;
+    if (!targets_.empty()) variables_ = target_variables(targets_);
+    if (compiles) prepare_cuda(environment);
     Key key = environment.image() ? environment.image()->torch.key : environment.locked().key;
     key.fill_from({.python = row_.key.python});
-    if (has_kernels && key.backend.is_cuda()) prepare_cuda(key.backend);
-    if (!has_kernels && key.backend.is_cuda()) name_targets_in_case();
     add_users_variables();
 
     const fs::path log =
@@ -150,27 +164,14 @@ class Builder {
                    "give a git URL or an sdist URL as the `source`");
   }
 
-  GpuCode targets() {
-    if (const auto stated = spec_.variables.find("TORCH_CUDA_ARCH_LIST");
-        stated != spec_.variables.end())
-      return parse_arch_list(stated->second);
-    return targets_for(session_, project_.location, row_.key);
-  }
-
-  void prepare_cuda(const Backend& torch_cuda) {
-    targets_ = targets();
+  void prepare_cuda(BuildEnvironment& environment) {
     if (targets_.empty())
       throw Error(Code::usage, fmt::format("nothing says which GPU to build {} for", spec_.name),
                   "pass --gpu (such as --gpu h100), or add sm to the row's key");
-    const Toolchain toolchain = Toolchain::require(spec_.variables, torch_cuda, targets_);
-    variables_ = toolchain.variables(targets_);
-    record_["toolchain"]["nvcc"] = toolchain.cuda;
-  }
-
-  /// A build may generate its kernels, or fetch them, and then needs the list all the same.
-  void name_targets_in_case() {
-    targets_ = targets();
-    if (!targets_.empty()) variables_ = target_variables(targets_);
+    const Toolkit toolkit = environment.prepare_cuda(
+        {.package = spec_.name, .targets = targets_, .variables = spec_.variables});
+    variables_.merge(toolkit_variables(toolkit));
+    record_["toolchain"]["nvcc"] = toolkit.release.str();
   }
 
   BuildEnvironment::Recipe recipe(const CodeTree& tree, bool has_kernels) {
@@ -195,7 +196,9 @@ class Builder {
     const std::vector<Distribution> installed = list_distributions(environment.visible_sites());
     const LockedRow row{.name = fmt::format("the new wheel of {}", spec_.name),
                         .packages = {{.name = spec_.name, .key = Key{}}}};
-    BinaryCheck check(session_.store, session_.threads, environment.platlib, {"torch"});
+    Strings skipped = project_.manifest.check.skipped;
+    skipped.emplace_back("torch");
+    BinaryCheck check(session_.store, session_.threads, environment.platlib, skipped);
     for (const Distribution& distribution : installed) {
       if (distribution.name != spec_.name &&
           find_named(installed, distribution.name) == &distribution)
@@ -229,7 +232,9 @@ class Builder {
                     {"file", wheel.filename().string()},
                     {"sha256", pin.sha256},
                     {"env", flags}});
-    const fs::path compiler = find_program(variable("CXX").empty() ? "c++" : variable("CXX"));
+    Variables all = variables_;
+    all.merge(all_variables());
+    const fs::path compiler = cxx_compiler_in(all);
     record_["toolchain"].update(
         {{"provision", program_version},
          {"python", environment.environment().python.full_version},
@@ -254,6 +259,7 @@ class Builder {
   const BuildSpec& spec_;
   Row row_;
   TempDir scratch_;
+  CodeTree tree_;
   GpuCode targets_;
   Variables variables_;
   Json record_;
@@ -261,8 +267,14 @@ class Builder {
 
 }  // namespace
 
-Built build_wheel(PackageBuilder& sources, const BuildSpec& spec, const Row& row) {
-  return Builder(sources, spec, row).run();
+void build_wheels(PackageBuilder& sources, const BuildSpec& spec, const Row& row,
+                  const std::function<void(const Built&)>& on_built) {
+  std::optional<Builder> builder(std::in_place, sources, spec, row);
+  const std::vector<GpuCode> builds = builder->plan();
+  for (const GpuCode& targets : builds) {
+    if (&targets != builds.data()) builder.emplace(sources, spec, row).plan();
+    on_built(builder->run(targets));
+  }
 }
 
 }  // namespace provision

@@ -10,7 +10,9 @@ struct Built {
 };
 
 /// Makes the wheel that a [build.NAME] table describes, checks its binaries, and puts it under
-/// wheelhouse/ with its log and its record. The manifest is the caller's to change.
-Built build_wheel(PackageBuilder& sources, const BuildSpec& spec, const Row& row);
+/// wheelhouse/ with its log and its record. Some packages take several wheels for several GPUs.
+/// `on_built` gets each as it is ready, since the manifest is the caller's to change.
+void build_wheels(PackageBuilder& sources, const BuildSpec& spec, const Row& row,
+                  const std::function<void(const Built&)>& on_built);
 
 }  // namespace provision

@@ -7,6 +7,7 @@
 #include "embedded/try_libraries.py.h"
 #include "session/inside.h"
 #include "spec/libraries.h"
+#include "check/compilers.h"
 
 namespace provision {
 namespace {
@@ -169,6 +170,14 @@ ImportTrial trial_of_row(const Session& session, const Environment& environment,
   return trial;
 }
 
+void try_compiler(Session& session, const Environment& environment, const GpuHost& gpu,
+                  BinaryCheck& check, Trials& trials) {
+  if (gpu.gpus.empty()) return;
+  const TempDir scratch = TrialRoom{environment, session.cache}.scratch();
+  append(trials.findings,
+         Compilers(environment).try_kernel(check.packages(), gpu, scratch.path(), trials.tried));
+}
+
 void try_libraries(Session& session, const ImportTrial& trial, const Host& host, BinaryCheck& check,
                    const Strings& packages, Trials& trials) {
   const CheckHost check_host = check_host_of(trial.environment, host);
@@ -237,6 +246,7 @@ void try_libraries_of_pins(Session& session, const ImportTrial& trial, const Hos
   Host where = host;
   if (row.key.backend.excludes_cuda()) where.gpu = {};
   try_libraries(session, trial, where, check, pins, trials);
+  try_compiler(session, trial.environment, where.gpu, check, trials);
 }
 
 void run_test_command(const std::string& command, const Environment& environment,

@@ -15,11 +15,15 @@ void require_startup(const Environment& environment);
 ImportTrial trial_of_row(const Session& session, const Environment& environment, const Host& host,
                          const LockedRow& row, const Strings& required, const Strings& skipped);
 
+/// Has nvcc compile and link a kernel, where that matters. `check` holds all that is installed.
+void try_compiler(Session& session, const Environment& environment, const GpuHost& gpu,
+                  BinaryCheck& check, Trials& trials);
+
 /// Exercises torch, and loads the libraries of each of `packages` that has been imported, and on a
 /// GPU its kernels. `check` holds all that is installed.
 void try_libraries(Session& session, const ImportTrial& trial, const Host& host, BinaryCheck& check,
                    const Strings& packages, Trials& trials);
-/// The same for a row's pins.
+/// Both for a row's pins.
 void try_libraries_of_pins(Session& session, const ImportTrial& trial, const Host& host,
                            const LockedRow& row, Trials& trials);
 

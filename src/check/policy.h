@@ -17,6 +17,8 @@ struct CheckPolicy {
   bool required_unknown = false;
   /// Whatever is broken is refused.
   bool strict = false;
+  /// The row's `nvcc`.
+  Nvcc nvcc = Nvcc::automatic;
 
   /// Adds what the manifest says to the command line's options.
   CheckPolicy for_project(const Project& project) const;

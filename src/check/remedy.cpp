@@ -47,6 +47,14 @@ Remedy remedy_for_old_driver(const cause::OldDriver& old, const Finding& finding
   return {Remedy::Kind::cuda, finding.package, "", old.cuda, true};
 }
 
+Remedy remedy_for_compiling(const cause::CannotCompile& unable, const std::string& package) {
+  using Missing = cause::CannotCompile::Lack;
+  if (unable.lack == Missing::ninja) return {Remedy::Kind::requirement, package, "ninja"};
+  const bool is_of_nvcc =
+      includes(std::array{Missing::nvcc, Missing::reach, Missing::matching_nvcc}, unable.lack);
+  return {is_of_nvcc ? Remedy::Kind::toolkit : Remedy::Kind::none, package};
+}
+
 }  // namespace
 
 std::vector<VersionMove> moves_for(const Finding& finding, const LockedRow& row) {
@@ -99,6 +107,8 @@ Remedy remedy_for(const Finding& finding) {
     return remedy_for_unused_gpu(*unused);
   if (const auto* old = std::get_if<cause::OldDriver>(&finding.cause))
     return remedy_for_old_driver(*old, finding);
+  if (const auto* unable = std::get_if<cause::CannotCompile>(&finding.cause))
+    return remedy_for_compiling(*unable, name);
   if (finding.is<cause::CpuTorch>()) return {Kind::torch_for_host, name};
   if (finding.is<cause::MissingFiles, cause::TwoVersions, cause::DamagedFile>() ||
       lacks(Supplier::own_wheel))
@@ -123,6 +133,8 @@ Remedy remedy_for(const Finding& finding) {
     return {
         .kind = Kind::cuda, .package = name, .cuda = none->majors.back(), .depends_on_cuda = true};
   if (finding.is<cause::DriverNotLinked>()) return {Kind::gpu, name};
+  if (const auto* unsupported = std::get_if<cause::UnsupportedGpu>(&finding.cause))
+    return {unsupported->only_this_build ? Kind::gpu : Kind::none, name};
   if (finding.is<cause::NoKernels>())
     return {.kind = name == "torch" ? Kind::torch_for_host : Kind::gpu,
             .package = name,

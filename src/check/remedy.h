@@ -25,6 +25,8 @@ struct Remedy {
     flavour,
     /// The folders of NVIDIA's libraries on LD_LIBRARY_PATH.
     reach,
+    /// A CUDA toolkit in the environment, with ninja.
+    toolkit,
     /// Versions that only trying can find, among `moves_for`. If `requirement` is set, that package
     /// has to be there first.
     versions

@@ -6,9 +6,23 @@
 namespace provision {
 namespace {
 
-/// None unless the finding is about a wheel from an index, for which other versions may exist.
+Limits toolkit_wanted_by(const LockedPackage& package, const Finding& finding, const LockedRow& row,
+                         const CheckPolicy& policy) {
+  if (policy.nvcc != Nvcc::automatic || !row.key.backend.is_cuda() ||
+      (has_toolkit_headers(row.versions()) && !toolkit_release_among(row.versions()).empty()))
+    return {};
+  return {{.name = package.name,
+           .version = package.version,
+           .sha256 = package.digest_for_limits(),
+           .reason = fmt::format("{} compiles CUDA kernels at first use", finding.package),
+           .wants_toolkit = true}};
+}
+
+/// But for a toolkit, none unless the finding is about a wheel from an index, for which other versions may exist.
 Limits limits_shown_by(const Finding& finding, const LockedRow& row, const CheckPolicy& policy) {
   const LockedPackage* package = find_named(row.packages, finding.package);
+  if (package != nullptr && remedy_for(finding).kind == Remedy::Kind::toolkit)
+    return toolkit_wanted_by(*package, finding, row, policy);
   // A package that was asked for is worth NumPy 1 even if it would limp along without.
   const bool matters =
       finding.is_broken() || (finding.is<cause::OldNumpyAbi>() && !finding.is_note() &&
@@ -113,7 +127,7 @@ BinaryCheck& RowJudge::gathered() {
       check.add(row_, package, *installed);
     } else if (auto wheel = is_wheel ? session_.store.find(package.sha256) : std::nullopt) {
       check.add(row_, package, wheels_[package.name] = std::move(*wheel));
-    } else {
+    } else if (package.kind != LockedPackage::Kind::archive) {
       unread_.push_back(package.name);
     }
   }
@@ -150,6 +164,7 @@ RowVerdict RowJudge::on(const Host& host) {
   Findings findings;
   // An environment's Python may have yet to be downloaded.
   if (environment && !environment->python.executable.empty()) {
+    environment->set_toolkit_home(toolkit_home_for(row_.versions(), *environment, terms_.policy));
     if (unread_.empty()) check.bring_within_reach(*environment, host);
     findings = check.run(check_host_of(*environment, host));
     append(findings, Surroundings::of(*environment).findings(check.packages(), host.gpu));

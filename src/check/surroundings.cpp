@@ -58,17 +58,15 @@ Surroundings Surroundings::of(const Environment& environment) {
   const Python& python = environment.python;
   Surroundings surroundings{.earlier_folders = folders_before(environment),
                             .has_compiler = finds_compiler(environment),
-                            .missing_modules = python.missing_modules};
+                            .has_python_headers = has_headers(python),
+                            .missing_modules = python.missing_modules,
+                            .compilers = Compilers(environment)};
   constexpr uint64_t least_shared_memory = 256U << 20U;
   if (is_allowed("/dev/shm", Use::see) && volume_size("/dev/shm") < least_shared_memory)
     surroundings.small_shared_memory = volume_size("/dev/shm");
   const std::string home = before(variable("PYTHONHOME"), ":");
   if (!home.empty() && !(is_allowed(home, Use::see) && is_same_file(home, python.prefix)))
     surroundings.wrong_home = home;
-  // A Python that has yet to be downloaded comes with its headers.
-  const auto include = python.paths.find("include");
-  surroundings.has_python_headers =
-      include == python.paths.end() || is_allowed(include->second / "Python.h", Use::read);
   for (const char* name :
        {"LD_PRELOAD", "GLIBC_TUNABLES", "CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT"})
     surroundings.variables[name] = environment.variable(name);
@@ -86,7 +84,7 @@ std::string Surroundings::digest() const {
   for (const auto& [name, value] : variables) text += value + "\n";
   for (const std::string& folder : words(variables.at("LD_LIBRARY_PATH"), ":;"))
     text += is_allowed(folder, Use::see) ? change_mark(folder) : "closed";
-  return text + change_mark("/etc/ld.so.cache") + change_mark("/etc/ld.so.preload");
+  return text + compilers.digest() + change_mark("/etc/ld.so.cache") + change_mark("/etc/ld.so.preload");
 }
 
 Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
@@ -110,6 +108,7 @@ Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
           {package.name, "", cause::Hidden{name, folder.path, folder.variable}, doubtful});
     }
   }
+  append(found, compilers.findings(packages, gpu));
   if (!missing_modules.empty())
     found.push_back({"python", "", cause::IncompletePython{missing_modules}, note});
   for (const CheckedPackage& package : packages) {

@@ -6,6 +6,7 @@
 #include "binary/checked_package.h"
 #include "binary/finding.h"
 #include "install/environment.h"
+#include "check/compilers.h"
 
 namespace provision {
 
@@ -27,6 +28,7 @@ struct Surroundings {
   std::optional<uint64_t> small_shared_memory;
   /// Those that the loader or the driver reads.
   Variables variables;
+  Compilers compilers;
 
   static Surroundings of(const Environment& environment);
 

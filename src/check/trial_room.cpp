@@ -37,10 +37,14 @@ Strings TrialRoom::withheld_variables() const {
   return names;
 }
 
+TempDir TrialRoom::scratch() const {
+  const bool may_use_cache = is_allowed(nearest_existing(cache.path("tmp")), Use::write);
+  return may_use_cache ? cache.scratch() : TempDir(fs::temp_directory_path());
+}
+
 Outcome TrialRoom::run(const char* script, const Json& job, std::chrono::seconds timeout,
                        const ChunkSink& on_output) const {
-  const bool may_use_cache = is_allowed(nearest_existing(cache.path("tmp")), Use::write);
-  const TempDir scratch = may_use_cache ? cache.scratch() : TempDir(fs::temp_directory_path());
+  const TempDir scratch = this->scratch();
   const fs::path code = scratch.path() / "provision";
   make_folders(code);
   File::create(code / "provision_guard.py").write(embedded::provision_guard_py);

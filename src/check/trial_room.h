@@ -16,6 +16,7 @@ struct TrialRoom {
 
   /// The names of the secret ones.
   Strings withheld_variables() const;
+  TempDir scratch() const;
 
   /// The script finds `job` in job.json. What it adds to the file `records` is the outcome's `out`.
   Outcome run(const char* script, const Json& job, std::chrono::seconds timeout,

@@ -34,13 +34,14 @@ Result run_build(const Arguments& arguments, Session& session) {
       result.text += fmt::format("Would build {} for {}\n", wheel.package, wheel.row.name);
       continue;
     }
-    const Built built = build_and_pin(workspace, wheel);
+    for (const Built& built : build_and_pin(workspace, wheel)) {
     entry.update(key_json(built.pin.key));
     entry.update({{"path", built.pin.origin.path()},
                   {"sha256", built.pin.sha256},
                   {"log", built.log.string()}});
     result.json["built"].push_back(entry);
     result.text += fmt::format("Built and pinned {}\n", built.pin.origin.path());
+  }
   }
   return result;
 }

@@ -16,6 +16,7 @@ Strings limits_on(const LockedPackage& package, const LockedRow& row) {
   Strings lines;
   for (const Limit& limit : row.limits) {
     const LockedPackage* holder = find_named(row.packages, limit.name);
+    if (limit.wants_toolkit) continue;
     const std::string subject = limit.requirement ? limit.requirement->name : "torch";
     if (subject != package.name || holder == nullptr || !limit.is_on(*holder)) continue;
     if (limit.requirement && !limit.requirement->specifier.allows(lenient_version(package.version)))

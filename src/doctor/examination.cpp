@@ -174,6 +174,7 @@ Examination Examination::of(Session& session, const Location& manifest, Depth de
   excuse_what_was_meant(findings, environment);
   append(findings, check.run(check_host));
   append(findings, surroundings.findings(check.packages(), host.gpu));
+  examination.may_compile = surroundings.compilers.are_needed_by(check.packages(), host.gpu);
   append(findings, hidden_copies(installed, surroundings));
 
   std::erase_if(findings,
@@ -207,8 +208,10 @@ void Examination::run_packages(Session& session, Depth depth, const Strings& ski
   ImportTrial trial = import_trial(session, skipped);
   BinaryCheck check(session.store, session.threads, environment.platlib, skipped);
   Strings with_operators;
-  if (depth == Depth::libraries) {
+  if (depth == Depth::libraries || may_compile) {
     for (const Distribution* distribution : in_effect(installed)) check.add_examined(*distribution);
+  }
+  if (depth == Depth::libraries) {
     for (const CheckedPackage& package : check.packages()) {
       if (package.binaries.links_torch()) with_operators.push_back(package.name);
     }
@@ -216,6 +219,7 @@ void Examination::run_packages(Session& session, Depth depth, const Strings& ski
   }
   trials = trial.of_all(session);
   if (depth == Depth::libraries) try_libraries(session, trial, host, check, with_operators, trials);
+  if (may_compile) try_compiler(session, environment, host.gpu, check, trials);
   append(findings, those(without_repeats(trials.findings, findings_json(findings)),
                          [&](const Finding& finding) {
                            return std::ranges::none_of(findings, [&](const Finding& known) {

@@ -27,6 +27,8 @@ struct Examination {
   /// What the imports have shown, with the failures that `findings` explains by other causes.
   Trials trials;
   bool python_works = true;
+  /// Whether nvcc is worth trying.
+  bool may_compile = false;
   ImportTerms terms;
 
   /// Its torch, Python and platform.

@@ -43,8 +43,8 @@ class RepairPlanner {
       }
       if (!mend || !seen.insert(mend->requirement.str()).second) continue;
       mend->reason = reason_for_limit(finding);
-      std::string why = reason_against(*mend);
-      if (why.empty() && is_for_sources(*mend)) {
+      std::string why = mend->adds_toolkit ? "" : reason_against(*mend);
+      if (why.empty() && !mend->adds_toolkit && is_for_sources(*mend)) {
         why = take_from_sources(*mend);
       } else if (remedy.kind == Remedy::Kind::gpu) {
         // Which other version on an index has kernels for this GPU, nothing shows.
@@ -120,6 +120,14 @@ class RepairPlanner {
           {"= if a package needs NVIDIA's libraries on LD_LIBRARY_PATH, `activate` is written "
            "anew, and a copy is kept",
            why_reach_.empty() ? flavour->reason : why_reach_});
+    if (const auto toolkit = std::ranges::find_if(taken_, &Mend::adds_toolkit);
+        toolkit != taken_.end()) {
+      repair.adds_toolkit = true;
+      repair.steps.push_back(
+          {"= the toolkit gets the links that builds need, and `activate` and `provision run` set "
+           "CUDA_HOME",
+           toolkit->reason});
+    }
     return repair;
   }
 
@@ -271,6 +279,8 @@ class RepairPlanner {
       case Remedy::Kind::cuda:
       case Remedy::Kind::gpu:
         return another_build(name);
+      case Remedy::Kind::toolkit:
+        return Mend{.requirement = {name}, .adds_toolkit = true};
       case Remedy::Kind::none:
       case Remedy::Kind::torch_for_host:
       case Remedy::Kind::flavour:
@@ -331,7 +341,8 @@ class RepairPlanner {
       if (includes(own.needs, other.name) && solver_.installed(own.name) != nullptr)
         return fmt::format("it has to suit {} {}", other.name, other.version);
     }
-    return "the other changes call for it";
+    const auto toolkit = std::ranges::find_if(taken_, &Mend::adds_toolkit);
+    return toolkit == taken_.end() ? "the other changes call for it" : "it is a part of the toolkit";
   }
 
   const Examination& examination_;

@@ -21,6 +21,8 @@ struct Repair {
   Strings removals;
   /// Activation gets the folders of NVIDIA's libraries that packages need.
   bool sets_library_folders = false;
+  /// It gets the environment's CUDA toolkit too.
+  bool adds_toolkit = false;
   /// What a change of packages could mend, and this one does not, with the reason.
   Strings unsolved;
 

@@ -6,6 +6,7 @@
 #include "solve/torches.h"
 #include "spec/fit.h"
 #include "spec/packages.h"
+#include "solve/toolkit.h"
 
 namespace provision {
 namespace {
@@ -28,6 +29,10 @@ bool reinstalls(const Mends& mends, const std::string& name) {
 /// overwrite each other's files.
 bool goes_with_torch(const std::string& name) {
   return comes_with_torch(name) || is_torch_companion(name);
+}
+
+bool is_on_compiler_part(const Requirement& requirement) {
+  return is_compiler_part(requirement.name);
 }
 
 }  // namespace
@@ -178,6 +183,16 @@ OrConflict<LockedRow> RepairSolver::solve(Mends mends) const {
         {.name = name,
          .version = version_of(name),
          .needs = each_of(requirements_of(*distribution), &Requirement::name)});
+  }
+  const auto toolkit = std::ranges::find_if(mends, &Mend::adds_toolkit);
+  if (toolkit != mends.end()) {
+    const Strings users{toolkit->requirement.name};
+    std::erase_if(mends, std::mem_fn(&Mend::adds_toolkit));
+    OrConflict<LockedRow> rest = solve(mends);
+    if (!rest) return rest;
+    const LockRequest request{.constraints = those(constraints(mends), is_on_compiler_part),
+                              .precedents = {&whole}};
+    return with_toolkit(*rest, users, request, manifest_, services_);
   }
   if (mends.empty()) return whole;
 

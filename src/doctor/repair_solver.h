@@ -26,6 +26,8 @@ struct Mend {
   Backend cuda;
   Requirements also;
   Strings removals;
+  /// `requirement` is a package that stays, and it gets a CUDA toolkit.
+  bool adds_toolkit = false;
 };
 
 using Mends = std::vector<Mend>;

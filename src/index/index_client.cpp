@@ -194,6 +194,8 @@ Release IndexClient::find_pinned(const Pin& pin) {
 }
 
 IndexFile IndexClient::locate(const LockedPackage& package) {
+  if (package.kind == LockedPackage::Kind::archive)
+    return {.name = package.file, .url = url_of(package.origin.index()) / package.file};
   const IndexFiles& files = indexes_.files(package.origin.index(), package.name);
   const IndexFile* file = find_named(files, package.file);
   if (file == nullptr) {

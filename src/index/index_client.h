@@ -29,6 +29,11 @@ class IndexClient {
 
   /// The index file with this hash. Throws if there is none.
   Release find_pinned(const Pin& pin);
+  /// The parts of the toolkit of a release such as "12.8.1", as NVIDIA lists its archives.
+  std::vector<LockedPackage> toolkit_archives(const std::string& release,
+                                              const std::string& platform);
+  Url url_of(const IndexRef& index) const { return indexes_.url_of(index); }
+
   /// The page's entry for a locked index package. Throws if it is gone.
   IndexFile locate(const LockedPackage& package);
   FetchRequest request_for(const LockedPackage& package);

@@ -11,8 +11,13 @@ namespace {
 /// Those that `deactivate` has to put back.
 Strings changed_by(const Variables& variables) {
   Strings names;
-  for (const auto& [name, value] : variables)
-    add_unique(names, name == library_folders_variable ? "LD_LIBRARY_PATH" : name);
+  for (const auto& [name, value] : variables) {
+    if (name == library_folders_variable) {
+      add_unique(names, "LD_LIBRARY_PATH");
+    } else {
+      add_unique(names, name == toolkit_variable ? "CUDA_HOME" : name);
+    }
+  }
   return names;
 }
 
@@ -35,6 +40,14 @@ std::string setting_in_sh(const fs::path& prefix, const Variables& variables) {
   if (const Strings folders = library_folders_in(prefix, variables); !folders.empty())
     text += fmt::format("export LD_LIBRARY_PATH=\"${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}\"{}\n",
                         quoted_for_sh(join(folders, ":")));
+  if (const fs::path home = offered_toolkit_in(prefix, variables); !home.empty()) {
+    text += fmt::format(
+        "case $(\"${{CUDA_HOME:-${{CUDA_PATH:-/dev/null}}}}/bin/nvcc\" --version 2>/dev/null || :) in\n"
+        "  *'release {}.'*) ;;\n"
+        "  *) export CUDA_HOME={}; _provision_nvcc=$CUDA_HOME/bin:; PATH=$_provision_nvcc$PATH ;;\n"
+        "esac\n",
+        cuda_major_of_toolkit(home), quoted_for_sh(home));
+  }
   return text;
 }
 
@@ -45,6 +58,14 @@ std::string restoring_in_sh(const Variables& variables) {
         "  if [ -n \"${{_provision_had_{0}-}}\" ]; then {0}=$_provision_old_{0}; else unset {0}; "
         "fi\n  unset _provision_had_{0} _provision_old_{0}\n",
         name);
+  }
+  // conda takes only its own folders off PATH.
+  if (variables.contains(toolkit_variable)) {
+    text +=
+        "  case ${_provision_nvcc:+$PATH} in *\"${_provision_nvcc:-:}\"*)\n"
+        "    PATH=${PATH%%\"$_provision_nvcc\"*}${PATH#*\"$_provision_nvcc\"} ;;\n"
+        "  esac\n"
+        "  unset _provision_nvcc\n";
   }
   return text;
 }
@@ -61,6 +82,17 @@ std::string setting_in_fish(const fs::path& prefix, const Variables& variables) 
     text +=
         fmt::format("set -gx LD_LIBRARY_PATH (string match -v -- '' $LD_LIBRARY_PATH) {}\ntrue\n",
                     join(each_of(folders, quoted_for_fish), " "));
+  if (const fs::path home = offered_toolkit_in(prefix, variables); !home.empty()) {
+    text += fmt::format(
+        "set -l named (string match -v -- '' $CUDA_HOME $CUDA_PATH /dev/null)[1]/bin/nvcc\n"
+        "if not test -x $named; or not $named --version | string match -q '*release {}.*'\n"
+        "  set -gx CUDA_HOME {}\n"
+        "  set -g _provision_nvcc $CUDA_HOME/bin\n"
+        "  set -gx PATH $_provision_nvcc $PATH\n"
+        "end\n"
+        "true\n",
+        cuda_major_of_toolkit(home), quoted_for_fish(home));
+  }
   return text;
 }
 
@@ -75,6 +107,13 @@ std::string restoring_in_fish(const Variables& variables) {
         "    set -e {0}\n"
         "  end\n",
         name);
+  }
+  if (variables.contains(toolkit_variable)) {
+    text +=
+        "  if set -l place (contains -i -- \"$_provision_nvcc\" $PATH)\n"
+        "    set -e PATH[$place]\n"
+        "  end\n"
+        "  set -e _provision_nvcc; or true\n";
   }
   return text;
 }
@@ -102,6 +141,20 @@ Strings library_folders_in(const fs::path& prefix, const Variables& variables) {
   return each_of(words(found->second, ":"), [&](const std::string& folder) {
     return (prefix / folder).lexically_normal().string();
   });
+}
+
+fs::path toolkit_home_in(const fs::path& prefix, const Variables& variables) {
+  const auto found = variables.find(toolkit_variable);
+  return found == variables.end() ? fs::path() : (prefix / found->second).lexically_normal();
+}
+
+fs::path offered_toolkit_in(const fs::path& prefix, const Variables& variables) {
+  const bool is_stated = variables.contains("CUDA_HOME") || variables.contains("CUDA_PATH");
+  return is_stated ? fs::path() : toolkit_home_in(prefix, variables);
+}
+
+std::string cuda_major_of_toolkit(const fs::path& home) {
+  return std::to_string(to_number(after(home.filename().native(), "cu")).value_or(0));
 }
 
 std::map<fs::path, std::string> activation_scripts(const fs::path& prefix,

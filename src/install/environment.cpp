@@ -5,6 +5,7 @@
 #include "util/ini.h"
 #include "util/replacement.h"
 #include "util/toml.h"
+#include "host/toolkit.h"
 
 namespace provision {
 namespace {
@@ -63,6 +64,11 @@ fs::path home_of(const Python& python) {
   const fs::path stated = python.executable.parent_path();
   if (is_allowed(stated.parent_path() / library, Use::see)) return stated;
   return real_path(python.executable).parent_path();
+}
+
+bool names_toolkit_like(const fs::path& home, const Variables& variables) {
+  const auto named = Toolkit::at(Toolkit::named_in(variables));
+  return named && named->release.prefix(1).str() == cuda_major_of_toolkit(home);
 }
 
 }  // namespace
@@ -180,6 +186,16 @@ Variables Environment::activated() const {
   if (const std::string other = provision::variable("VIRTUAL_ENV"); !other.empty()) {
     std::erase(folders, (fs::path(other) / "bin").string());
     all.erase("VIRTUAL_ENV");
+    if (const std::string toolkit = provision::variable("CUDA_HOME");
+        toolkit.starts_with(other + "/") && has(toolkit, "/nvidia/cu")) {
+      std::erase(folders, toolkit + "/bin");
+      all.erase("CUDA_HOME");
+    }
+  }
+  if (const fs::path home = offered_toolkit_in(prefix, variables);
+      !home.empty() && !names_toolkit_like(home, all)) {
+    all["CUDA_HOME"] = home;
+    folders.insert(folders.begin(), home / "bin");
   }
   folders.insert(folders.begin(), {scripts.string(), executable.parent_path().string()});
   all["PATH"] = join(folders, ":");
@@ -187,6 +203,7 @@ Variables Environment::activated() const {
   all.erase("PYTHONHOME");
   for (const auto& [name, value] : variables) all[name] = value;
   all.erase(library_folders_variable);
+  all.erase(toolkit_variable);
   Strings library_path = outer_library_path();
   append(library_path, library_folders());
   if (!library_path.empty() || all.contains("LD_LIBRARY_PATH"))
@@ -222,7 +239,17 @@ void Environment::set_library_folders(const Strings& folders) {
 Environment Environment::with_stated(Variables stated) const {
   Environment environment = with(std::move(stated));
   environment.set_library_folders(library_folders());
+  environment.set_toolkit_home(toolkit_home());
   return environment;
+}
+
+fs::path Environment::toolkit_home() const {
+  return toolkit_home_in(prefix, variables);
+}
+
+void Environment::set_toolkit_home(const fs::path& home) {
+  variables.erase(toolkit_variable);
+  if (!home.empty()) variables[toolkit_variable] = home.lexically_relative(prefix);
 }
 
 std::string Environment::variable(const std::string& name) const {

@@ -48,7 +48,7 @@ struct Environment {
   std::optional<std::string> externally_managed() const;
   /// The same environment, with these as what activating it sets.
   Environment with(Variables activation_sets) const;
-  /// The same for a manifest's variables, which leave its library folders as they are.
+  /// The same for a manifest's variables, which leave its library folders and toolkit as they are.
   Environment with_stated(Variables stated) const;
   /// This process's variables, or one of them, as they are once it is active.
   Variables activated() const;
@@ -59,6 +59,9 @@ struct Environment {
   /// `variables`.
   Strings library_folders() const;
   void set_library_folders(const Strings& folders);
+  /// Its own CUDA toolkit, which is kept there too. Empty if it has none.
+  fs::path toolkit_home() const;
+  void set_toolkit_home(const fs::path& home);
   /// The shell command that activates it; empty if none is needed.
   std::string activation() const;
 };

@@ -9,6 +9,7 @@
 #include "install/other_installers.h"
 #include "install/ownership.h"
 #include "util/hash.h"
+#include "install/toolkit_links.h"
 
 namespace provision {
 namespace {
@@ -119,14 +120,29 @@ std::optional<fs::path> taken_from(const Journal& journal, const fs::path& file)
   return std::nullopt;
 }
 
+State state_before(const Journal& journal, const Environment& environment) {
+  if (!placed(journal, State::path(environment))) return State::of(environment);
+  const auto old_file = taken_from(journal, State::path(environment));
+  return old_file ? State::parse(read_file(*old_file), environment) : State{};
+}
+
+/// The links that a transaction has made, alone or with their folder, or all if it brought the
+/// toolkit.
+Strings toolkit_links_to_undo(const Journal& journal, const Environment& environment) {
+  const fs::path home = environment.with(State::of(environment).variables).toolkit_home();
+  if (home != environment.with(state_before(journal, environment).variables).toolkit_home())
+    return toolkit_links_in(home);
+  return those(toolkit_links_in(home), [&](fs::path path) {
+    while (environment.owns(path.native()) && !placed(journal, path)) path = path.parent_path();
+    return environment.owns(path.native());
+  });
+}
+
 /// Takes the variables back. What mended the venv itself, after a loss or a move, stays mended.
 Strings restore_activation(const Environment& environment, const Journal& journal,
                            Changes& changes) {
-  const fs::path state = State::path(environment);
-  if (!placed(journal, state)) return {};
   const State now = State::of(environment);
-  const auto old_file = taken_from(journal, state);
-  const State old = old_file ? State::parse(read_file(*old_file), environment) : State{};
+  const State old = state_before(journal, environment);
   if (old.variables == now.variables) return {};
 
   const size_t first = changes.additions.size();
@@ -191,6 +207,7 @@ RollbackPlan RollbackPlan::of(const Environment& environment, const Inventory& i
   for (const fs::path& file : {environment.inheritance_file(), State::path(environment)}) {
     if (placed(previous.journal, file)) plan.changes.removals.push_back(file);
   }
+  append(plan.changes.removals, toolkit_links_to_undo(previous.journal, environment));
 
   std::set<std::string> superseded = paths_taken_from(reinstalled, previous.journal);
   for (const std::string& name : reinstalled) superseded.insert(Receipt::path(environment, name));

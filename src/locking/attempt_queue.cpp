@@ -196,6 +196,10 @@ std::optional<LockedRow> AttemptQueue::other_versions(const Attempt& attempt,
     const std::optional<Requirement>& cause = verdict.limits[0].requirement;
     return cause && words(line).at(1) == cause->name;
   });
+  if (verdict.limits[0].wants_toolkit) {
+    reporter_.info(verdict.limits[0].reason + ", so the row gets a CUDA toolkit");
+    return row;
+  }
   reporter_.warn(fmt::format("{}\n  Trying other versions: {}", verdict.limits[0].reason,
                              replace_all(join_some(changes, 6), "~ ", "")));
   return row;
@@ -204,6 +208,7 @@ std::optional<LockedRow> AttemptQueue::other_versions(const Attempt& attempt,
 /// Goes back to versions that were tolerable, or else to the first, whose refusal is the one to
 /// tell.
 void AttemptQueue::settle_for_first(Attempt attempt) {
+  if (!std::ranges::all_of(attempt.limits, &Limit::wants_toolkit))
   reporter_.info(
       fmt::format("No other versions were found to work; at most {} sets are tried", most_moves));
   attempt.moved = attempt.tolerable;

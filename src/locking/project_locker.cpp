@@ -8,6 +8,8 @@
 #include "session/probe.h"
 #include "solve/one_cuda.h"
 #include "util/interrupt.h"
+#include "solve/toolkit.h"
+#include "solve/prebuilt_kernels.h"
 
 namespace provision {
 namespace {
@@ -181,6 +183,9 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
       append(request.row.without, only_for_gpus(*request.base, project_, services_));
     LockedRow locked = or_throw(lock_for_one_cuda(request, project_.manifest, services_));
     project_.require_stated_hashes(locked);
+    locked = or_throw(with_toolkit_if_wanted(locked, request, project_.manifest, services_));
+    add_prebuilt_kernels(locked, project_.manifest.kernels.value_or(Archs{}), request.precedents,
+                         services_);
     locked.digest = candidate.digest;
     services_.index_client.add_record_digests(locked, request.precedents);
     services_.lock_builds(locked, request.precedents, request.options);

@@ -2,6 +2,7 @@
 
 #include "prebuilt/catalogue.h"
 #include "prebuilt/shortfall.h"
+#include "binary/gpu_check.h"
 
 namespace provision {
 namespace {
@@ -32,8 +33,12 @@ std::string unknown_name_hint(const std::string& name, const Finder& finder) {
 }
 
 Strings ways_out_for(const Mismatch& blocker, const Supply& supply, Finder& finder,
-                     const Project& project) {
+                     const Situation& situation) {
+  const Project& project = finder.project();
   const std::string& name = blocker.subject;
+  if (const auto unsupported = unsupported_gpu(name, {}, {}, situation.gpu))
+    return {fmt::format("go without {0} on sm_{1}, which it does not support however it is built",
+                        name, unsupported->gpu)};
   Strings hints;
   Strings down = each_of(finder.listings().unread(name), &Source::name);
   if (!down.empty()) {
@@ -123,7 +128,7 @@ Error not_found(Finder& finder, const Situation& situation, const Wants& wants,
         fmt::format("{}{}: {}", has_builds ? "  " : "", blocker.subject, blocker.predicate()));
     blockers.push_back({{"package", blocker.subject}, {"reason", blocker.predicate()}});
     const Supply& supply = supplies[find_named(wants, blocker.subject) - wants.data()];
-    for (const std::string& hint : ways_out_for(blocker, supply, finder, project))
+    for (const std::string& hint : ways_out_for(blocker, supply, finder, situation))
       add_unique(hints, hint);
   }
   std::erase(hints, "");

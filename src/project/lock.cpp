@@ -16,7 +16,7 @@ namespace {
 using Kind = LockedPackage::Kind;
 
 const Strings& kind_names() {
-  static const Strings names{"wheel", "sdist", "git", "editable"};
+  static const Strings names{"wheel", "sdist", "git", "editable", "archive"};
   return names;
 }
 
@@ -64,6 +64,7 @@ std::string format_limit(const Limit& limit) {
   put(out, "sha256", limit.sha256);
   if (limit.requirement) put(out, "requires", limit.requirement->str());
   put(out, "cuda", limit.cuda);
+  if (limit.wants_toolkit) out += "nvcc = true\n";
   put(out, "reason", limit.reason);
   put(out, "shown-by", std::string(limit.is_from_import ? "import" : ""));
   return out;
@@ -108,7 +109,8 @@ void validate(const LockedPackage& package, const Toml& table, Fields& fields) {
     need(is_hex(package.commit, 40) || is_hex(package.commit, 64), "a full `commit`");
   if (package.kind == Kind::git) need(package.origin.is_url(), "a `url`");
   if (package.kind == Kind::editable) need(package.origin.is_path(), "a `path`");
-  if (package.kind == Kind::wheel || package.kind == Kind::sdist) {
+  if (package.kind == Kind::archive) need(package.origin.is_index(), "an `index`");
+  if (package.kind != Kind::git && package.kind != Kind::editable) {
     need(!package.sha256.empty() && !package.file.empty() && !has(package.file, "/") &&
              !package.file.starts_with('.'),
          "a `sha256` and a plain `file` name");
@@ -161,16 +163,25 @@ Limit parse_limit(const Toml& table, Fields& fields) {
               .requirement = Requirement::parse(fields.text(table["requires"])),
               .cuda = fields.text(table["cuda"]),
               .reason = fields.text(table["reason"]),
-              .is_from_import = fields.text(table["shown-by"]) == "import"};
-  if (limit.sha256.empty() ||
-      (!limit.requirement && (limit.is_from_import || !all_digits(limit.cuda))))
-    fields.problem(table, "a limit needs a `sha256`, and a valid `requires` or `cuda`");
+              .is_from_import = fields.text(table["shown-by"]) == "import",
+              .wants_toolkit = fields.flag(table["nvcc"], false)};
+  const bool is_of_binaries = all_digits(limit.cuda) || limit.wants_toolkit;
+  if (limit.sha256.empty() || (!limit.requirement && (limit.is_from_import || !is_of_binaries)))
+    fields.problem(table, "a limit needs a `sha256`, and a valid `requires`, `cuda` or `nvcc`");
   return limit;
 }
 
-bool has_groups(const LockedRow& row) {
-  return std::ranges::any_of(row.packages,
-                             [](const LockedPackage& package) { return !package.groups.empty(); });
+int oldest_format_for(const std::vector<LockedRow>& rows) {
+  const auto is_archive = [](const LockedPackage& each) { return each.kind == Kind::archive; };
+  int format = 1;
+  for (const LockedRow& row : rows) {
+    if (std::ranges::any_of(row.limits, &Limit::wants_toolkit)) return 3;
+    for (const LockedPackage& package : row.packages) {
+      if (is_archive(package) || std::ranges::any_of(package.build, is_archive)) return 3;
+      if (!package.groups.empty()) format = 2;
+    }
+  }
+  return format;
 }
 
 LockedRow parse_row(const Toml& table, Fields& fields) {
@@ -258,7 +269,7 @@ std::string Lock::str() const {
   };
   std::string out = convert(fmt::format(
       "# Written by provision. Commit it; change it with `provision lock`.\nformat = {}\n",
-      std::ranges::any_of(rows, has_groups) ? format : 1));
+      oldest_format_for(rows)));
   for (const DroppedRow& row : dropped)
     out += convert(fmt::format("\n[[dropped]]\nname = {}\ndigest = {}\n", toml_string(row.name),
                                toml_string(row.digest)));
@@ -349,7 +360,7 @@ int LockedRow::precedence_of(const LockedPackage& package) const {
 }
 
 bool Limit::operator==(const Limit& other) const {
-  return sha256 == other.sha256 && cuda == other.cuda &&
+  return sha256 == other.sha256 && cuda == other.cuda && wants_toolkit == other.wants_toolkit &&
          requirement.value_or(Requirement{}).str() ==
              other.requirement.value_or(Requirement{}).str();
 }
@@ -381,6 +392,13 @@ Strings LockedRow::editable_names() const {
     if (package.kind == LockedPackage::Kind::editable) names.push_back(package.name);
   }
   return names;
+}
+
+PackageVersions LockedRow::versions() const {
+  PackageVersions all;
+  for (const LockedPackage& package : packages)
+    all[package.name] = lenient_version(package.version);
+  return all;
 }
 
 bool LockedRow::has_torch_of_pytorch_index() const {

@@ -6,7 +6,14 @@
 namespace provision {
 
 struct LockedPackage {
-  enum class Kind { wheel, sdist, git, editable };
+  enum class Kind {
+    wheel,
+    sdist,
+    git,
+    editable,
+    /// One of NVIDIA's parts of a toolkit, which is made into a wheel with nothing compiled.
+    archive
+  };
 
   std::string name;
   std::string version;
@@ -44,6 +51,7 @@ struct LockedPackage {
   Backend stated_cuda;
 
   bool pinned() const { return key.has_value(); }
+  bool is_built_from_source() const { return kind != Kind::wheel && kind != Kind::archive; }
   bool is_wanted_with(const Strings& asked_groups) const {
     return groups.empty() || std::ranges::find_first_of(groups, asked_groups) != groups.end();
   }
@@ -73,10 +81,12 @@ struct Limit {
   /// An import has shown it. That says nothing certain of other releases, so it gives way where it
   /// cannot be met, and the next import decides.
   bool is_from_import = false;
+  /// In place of a requirement: it compiles kernels at first use, and so wants a CUDA toolkit.
+  bool wants_toolkit = false;
 
   bool operator==(const Limit& other) const;
   bool is_about_torch() const {
-    return !is_from_import && (!requirement || requirement->name == "torch");
+    return !is_from_import && !wants_toolkit && (!requirement || requirement->name == "torch");
   }
   /// What is known of one file of a release is taken to hold for its others. That is not so for
   /// `is_about_torch`, nor for a pin or a commit.
@@ -116,7 +126,9 @@ struct LockedRow {
   const DeclaredRow* declared_in(const Manifest& manifest) const;
   /// `[env]`, with the row's own `env` over it.
   Variables variables_in(const Manifest& manifest) const;
+  Nvcc nvcc_in(const Manifest& manifest) const { return manifest.nvcc_of(declared_in(manifest)); }
   Strings editable_names() const;
+  PackageVersions versions() const;
   bool has_torch_of_pytorch_index() const;
   /// The package that it has for a name of the manifest's.
   std::string name_of(const std::string& written) const;
@@ -140,8 +152,8 @@ struct DroppedRow {
 
 /// A parsed wheels.lock.
 struct Lock {
-  /// A lock with no groups is written as format 1, which every release reads.
-  static constexpr int format = 2;
+  /// A lock is written in the oldest format that can hold it: 2 has groups, and 3 toolkits.
+  static constexpr int format = 3;
   static constexpr uint64_t most_bytes = 128'000'000;
 
   std::vector<DroppedRow> dropped;

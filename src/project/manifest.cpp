@@ -47,6 +47,32 @@ bool parse_host_torch(const Toml& value, Fields& fields) {
   return value.text == "host";
 }
 
+std::optional<Nvcc> parse_nvcc(const Toml& value, Fields& fields) {
+  if (!value) return std::nullopt;
+  if (value.is(Toml::Kind::boolean)) return value.is_true() ? Nvcc::always : Nvcc::never;
+  if (!value.is(Toml::Kind::string) || value.text != "auto")
+    fields.problem(value,
+                   "`nvcc` must be \"auto\", or true or false with no quotes; its version follows "
+                   "the row's CUDA");
+  return Nvcc::automatic;
+}
+
+Archs parse_kernels(const Toml& list, Fields& fields) {
+  Archs gpus;
+  for (const Toml* item : fields.list(list)) {
+    const std::optional<Arch> arch = Arch::parse(lower(trim(item->text)));
+    if (const auto capability = arch ? arch->number : capability_of_model(item->text)) {
+      gpus.push_back({*capability});
+    } else {
+      fields.problem(*item, fmt::format("`{}` in `kernels` is no GPU; write it like \"sm90\" or "
+                                        "\"h100\"",
+                                        item->text));
+    }
+  }
+  sort_unique(gpus);
+  return gpus;
+}
+
 void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
   if (rows && !rows.is(Toml::Kind::array))
     fields.problem(rows, "write each row as [[row]], with double brackets");
@@ -58,13 +84,14 @@ void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
   }
   std::set<std::string> names;
   for (const Toml& table : rows.items) {
-    if (!fields.expect_table(table, "a row", {"key", "name", "requires", "without", "torch", "env"},
+    if (!fields.expect_table(table, "a row", {"key", "name", "requires", "without", "torch", "env", "nvcc"},
                              top_level_fields()))
       continue;
     DeclaredRow row{fields.text(table["name"]), parse_key_field(table["key"], fields),
                     parse_requirements(table["requires"], fields)};
     row.host_torch = parse_host_torch(table["torch"], fields) || manifest.host_torch;
     row.line = table.line;
+    row.nvcc = parse_nvcc(table["nvcc"], fields);
     if (!table["key"] && !row.host_torch)
       fields.problem(table, "a row needs a `key`, such as \"torch2.10.0+cu128-py3.12\"");
     if (table["name"] && (row.name.empty() || std::ranges::any_of(row.name, is_ascii_control)))
@@ -127,8 +154,10 @@ Groups parse_groups(const Toml& table, Fields& fields) {
   Groups groups;
   if (!fields.expect_table(table, "[groups]", {})) return groups;
   for (const Toml& list : table.items) {
-    if (includes(top_level_fields(), list.name) &&
-        !includes(Strings{"build", "check", "env", "source", "torch"}, list.name)) {
+    const bool is_likely_name =
+        includes(words("build check env kernels source torch"), list.name) ||
+        (list.name == "nvcc" && list.is(Toml::Kind::array));
+    if (includes(top_level_fields(), list.name) && !is_likely_name) {
       fields.problem(
           list, fmt::format("`{}` belongs at the top of the file, above every [table]", list.name));
     } else if (!is_valid_name(list.name)) {
@@ -169,6 +198,8 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
   fields.expect_table(root, "the manifest", top_level_fields());
   Manifest manifest{.name = name};
   manifest.host_torch = parse_host_torch(root["torch"], fields);
+  manifest.nvcc = parse_nvcc(root["nvcc"], fields).value_or(Nvcc::automatic);
+  if (root["kernels"]) manifest.kernels = parse_kernels(root["kernels"], fields);
   manifest.pins = parse_pins(root["wheels"], fields);
   manifest.builds = parse_builds(root["build"], fields);
   manifest.sources = parse_sources(root["source"], fields);

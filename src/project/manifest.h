@@ -10,6 +10,7 @@
 #include "spec/url.h"
 #include "util/environ.h"
 #include "util/error.h"
+#include "spec/toolkit_parts.h"
 
 namespace provision {
 
@@ -24,6 +25,7 @@ struct DeclaredRow {
   bool host_torch = false;
   size_t line = 0;
   Variables variables;
+  std::optional<Nvcc> nvcc;
 
   /// Its name, or else its key.
   std::string label() const {
@@ -76,6 +78,9 @@ struct Manifest {
   Strings platforms;
   std::string glibc;
   bool host_torch = false;
+  Nvcc nvcc = Nvcc::automatic;
+  /// The GPUs for which packages that compile at first use get their prebuilt kernels.
+  std::optional<Archs> kernels;
   std::vector<Pin> pins;
   std::vector<DeclaredRow> rows;
   std::vector<IndexSpec> indexes;
@@ -97,6 +102,11 @@ struct Manifest {
   /// The declared row that has this name, or alone has these parts of a key. Throws a usage error
   /// if there is none.
   const DeclaredRow& require_row(const std::string& label) const;
+
+  /// A row's own `nvcc`, or else the manifest's. `row` is null for a derived one.
+  Nvcc nvcc_of(const DeclaredRow* row) const {
+    return row == nullptr ? nvcc : row->nvcc.value_or(nvcc);
+  }
 
   /// None if there is no such group or row.
   Requirements requirements_in(const Scope& scope) const;

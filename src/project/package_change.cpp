@@ -6,7 +6,7 @@ PackageChange PackageChange::arrival(const LockedPackage& package, const std::st
   PackageChange change{package.name, from, package.version, package.pinned()};
   if (package.kind == LockedPackage::Kind::editable) {
     change.remarks.emplace_back("editable");
-  } else if (package.kind != LockedPackage::Kind::wheel) {
+  } else if (package.is_built_from_source()) {
     change.remarks.emplace_back("built from source");
   }
   return change;

@@ -139,7 +139,8 @@ const Strings& top_level_fields() {
   static const Strings names{"requires",  "format", "requires-files", "editable",  "python",
                              "platforms", "glibc",  "torch",          "wheels",    "row",
                              "index",     "build",  "check",          "overrides", "constraints",
-                             "without",   "groups", "source",         "env",       "versions-from"};
+                             "without",   "groups", "source",         "env",       "versions-from",
+"nvcc", "kernels"};
   return names;
 }
 

@@ -25,9 +25,12 @@ std::string unquote(const std::string& text) {
   return quoted ? text.substr(1, text.size() - 2) : text;
 }
 
+constexpr std::array<std::string_view, 5> archive_endings{".tar.gz", ".tgz", ".tar.bz2", ".tar.xz",
+                                                          ".zip"};
+
 /// The name in "name-1.0.tar.gz"; empty for another file.
 std::string name_of_sdist(const std::string& file) {
-  for (const std::string_view ending : {".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".zip"}) {
+  for (const std::string_view ending : archive_endings) {
     if (!file.ends_with(ending)) continue;
     const std::string stem = file.substr(0, file.size() - ending.size());
     if (has(stem, "-") && Version::parse(after_last(stem, '-')))
@@ -170,12 +173,13 @@ class FileReader {
     RequirementsFile::Entry entry{.hashes = hashes_in(line.substr(text.size()), place),
                                   .place = place};
     const std::string first = before(before(text, " "), ";");
-    const bool is_archive =
-        first.ends_with(".whl") || !name_of_sdist(after_last(first, '/')).empty();
+    const auto is_its_ending = [&](std::string_view ending) { return first.ends_with(ending); };
+    const bool is_archive = first.ends_with(".whl") || !name_of_sdist(first).empty() ||
+                            (has(first, "/") && std::ranges::any_of(archive_endings, is_its_ending));
     if (looks_like_url(first) || (is_archive && !has(first, "@")))
       text = fmt::format("{} @ {}", name_in_address(first), text);
     const auto parsed = Requirement::parse(text);
-    if (!parsed && (first.starts_with('.') || first.starts_with('/'))) {
+    if (!parsed && (first.starts_with('.') || (has(first, "/") && !has(first, ":")))) {
       note(place, fmt::format("{} is installed as editable", first));
       editable(text, place);
     } else if (!parsed) {
@@ -204,11 +208,17 @@ std::string name_in_address(const std::string& address) {
   const auto url = Url::parse(address);
   const std::string file = url ? url->file_name() : after_last(address, '/');
   if (const auto wheel = WheelName::parse(file)) return wheel->name;
-  if (!url) return name_of_sdist(file);
+  if (!url) return name_of_sdist(file).empty() ? file : name_of_sdist(file);
   if (std::string egg = url->fragment_value("egg"); !egg.empty()) return egg;
   if (url->scheme.starts_with("git+"))
     return before(after_last(before(url->path, "@"), '/'), ".git");
   return file.substr(0, file.rfind('-'));
+}
+
+bool is_named_after_address(const Requirement& requirement) {
+  const auto url = Url::parse(requirement.url);
+  return url && !url->file_name().ends_with(".whl") && url->fragment_value("egg").empty() &&
+         normalize_name(name_in_address(requirement.url)) == requirement.name;
 }
 
 std::string RequirementsFile::Option::advice() const {

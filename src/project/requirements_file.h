@@ -54,5 +54,7 @@ struct RequirementsFile {
 /// The name in a bare address: a wheel's, an `#egg=`, an sdist's, or a repository's. Empty if it
 /// shows none.
 std::string name_in_address(const std::string& address);
+/// Whether its name may be only such a guess, which the source's metadata overrules.
+bool is_named_after_address(const Requirement& requirement);
 
 }  // namespace provision

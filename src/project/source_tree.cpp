@@ -113,6 +113,7 @@ CodeTree CodeTree::read(const fs::path& folder, const std::string& name) {
   const std::string setup = text_in(folder / "setup.py");
   tree.imports_torch = has(setup, "import torch") || has(setup, "from torch") ||
                        find_named(tree.build_requirements, "torch") != nullptr;
+  tree.states_old_standard = has(setup, "c++17") || has(setup, "c++14");
   return tree;
 }
 

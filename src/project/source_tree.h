@@ -17,6 +17,8 @@ struct CodeTree {
   /// Changes when an editable install must be made again: new scripts, version or layout.
   std::string setup_digest;
   bool imports_torch = false;
+  /// Its setup.py asks the compilers for C++17 or C++14.
+  bool states_old_standard = false;
 
   /// Throws a usage error if the folder holds no project. `name` is for messages.
   static CodeTree read(const fs::path& folder, const std::string& name);

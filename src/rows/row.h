@@ -27,6 +27,7 @@ struct Row {
   /// Packages that are left out, whoever requires them.
   Strings without;
   Alternative alternative;
+  Nvcc nvcc = Nvcc::automatic;
 
   bool is_complete() const { return problems.empty(); }
   std::string describe_problems() const {

@@ -36,6 +36,9 @@ std::string row_digest(const Row& row, const Project& project) {
     text += fmt::format("overrides\n{}\n", describe(project.manifest.overrides));
   for (const auto& [name, group] : project.manifest.groups)
     text += fmt::format("group {}\n{}\n", name, describe(group));
+  if (row.nvcc != Nvcc::automatic) text += fmt::format("nvcc {}\n", row.nvcc == Nvcc::always);
+  if (const Archs gpus = project.manifest.kernels.value_or(Archs{}); !gpus.empty())
+    text += fmt::format("kernels {}\n", join(to_strings(gpus), " "));
   Strings claims;
   for (const IndexSpec& index : project.manifest.indexes) {
     for (const std::string& pattern : index.packages)

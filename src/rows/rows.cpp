@@ -165,6 +165,7 @@ class Deriver {
 
     Key with_abi = key;
     with_abi.cxx11abi = abi_for(row, key, torch);
+    row.nvcc = manifest_.nvcc_of(declared);
     row.without = left_out_of(declared);
     choose_builds(row, with_abi);
     // What the row itself requires, it gets.

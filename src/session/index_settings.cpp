@@ -7,6 +7,7 @@
 #include "spec/torch.h"
 #include "util/config.h"
 #include "util/environ.h"
+#include "spec/toolkit_parts.h"
 
 namespace provision {
 namespace {
@@ -81,7 +82,8 @@ std::string free_name_for(const ConfiguredIndex& index, const std::vector<OtherI
 
 std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Manifest& manifest) {
   std::map<std::string, std::string> addresses{{IndexRef::pypi_name, ""},
-                                               {IndexRef::pytorch_name, pytorch_index_url}};
+                                               {IndexRef::pytorch_name, pytorch_index_url},
+{IndexRef::nvidia_name, nvidia_archives_url}};
   for (const IndexSpec& index : manifest.indexes) {
     if (!index.url.empty()) addresses[index.name] = index.url;
   }

@@ -1,6 +1,7 @@
 #include "solve/fixed_packages.h"
 
 #include "util/hash.h"
+#include "project/requirements_file.h"
 
 namespace provision {
 namespace {
@@ -107,7 +108,8 @@ Node lock_address(const Requirement& requirement, const Node* dependent, const L
   const Metadata metadata = package.kind == LockedPackage::Kind::wheel
                                 ? fetch_wheel(package, requirement.url, services.store)
                                 : services.describe_unbuilt(package, row);
-  if (metadata.name != requirement.name) {
+  if (dependent == nullptr && is_named_after_address(requirement)) package.name = metadata.name;
+  if (metadata.name != package.name) {
     throw Error(Code::usage,
                 fmt::format("{} is the package {}, not {}", package.origin.url(), metadata.name,
                             requirement.name),

@@ -11,7 +11,8 @@ namespace provision {
 LockedPackage direct_package(const std::string& name, const std::string& address);
 
 /// Keeps the hash or commit of `old`, if that is the same source. `old` may be null, and so is
-/// `dependent` for a requirement of the manifest's.
+/// `dependent` for a requirement of the manifest's. One that is named after its address gets the
+/// name in its metadata.
 Node lock_address(const Requirement& requirement, const Node* dependent, const LockedPackage* old,
                   const Row& row, const LockServices& services);
 

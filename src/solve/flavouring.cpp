@@ -53,7 +53,7 @@ void put_locked_first(std::vector<ListedBuild>& builds, const std::string& name,
       return build.version == lenient_version(old->version).without_local();
     });
     std::ranges::stable_partition(builds, [&](const ListedBuild& build) {
-      return Url::of(build.address).stored() == old->origin.url();
+      return Url::of(build.address()).stored() == old->origin.url();
     });
   }
 }
@@ -89,7 +89,12 @@ bool Flavouring::is_served(Plain& plain, const Requirement& asked, const Manifes
   const Key& key = request_.row.key;
   const GpuLibrary& library = *plain.library;
   if (!library.source.empty()) {
-    plain.builds = those(services.list_builds(library, key), [&](const ListedBuild& build) {
+    const ListingRequest wanted{library.name,
+                                {library.source},
+                                each_of(std::views::keys(library.flavours), std::identity()),
+                                key,
+                                "pass --no-default-sources to compile the index's package"};
+    plain.builds = those(services.list_builds(wanted), [&](const ListedBuild& build) {
       return asked.specifier.allows(build.version);
     });
     put_locked_first(plain.builds, library.name, request_);
@@ -117,7 +122,7 @@ Requirements Flavouring::flavour_of(const Plain& plain, const Backend& backend) 
   });
   // The index's own serves the CPU.
   if (build == plain.builds.end()) return backend.is_cpu() ? flavour : Requirements{};
-  flavour[0].url = build->address;
+  flavour[0].url = build->address();
   return flavour;
 }
 

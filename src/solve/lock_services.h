@@ -25,7 +25,23 @@ struct LockOptions {
 struct ListedBuild {
   Version version;
   Backend backend;
-  std::string address;
+  IndexFile file;
+
+  /// With its hash, if the source states one.
+  std::string address() const {
+    return file.url.str() + (file.sha256.empty() ? "" : "#sha256=" + file.sha256);
+  }
+};
+
+/// Which wheels to ask the sources for.
+struct ListingRequest {
+  std::string package;
+  Strings sources;
+  Backends backends;
+  /// For its Python and platform.
+  Key key;
+  /// What else the user can do if a source is down.
+  std::string way_round;
 };
 
 /// What locking needs from the layers above it.
@@ -44,9 +60,10 @@ struct LockServices {
   std::function<void(LockedRow& row, const std::vector<const LockedRow*>& precedents,
                      const LockOptions& options)>
       lock_builds;
-  /// The builds that a library's own source has for the Python and platform of this key, the best
-  /// first.
-  std::function<std::vector<ListedBuild>(const GpuLibrary& library, const Key& key)> list_builds;
+  /// The best first.
+  std::function<std::vector<ListedBuild>(const ListingRequest& request)> list_builds;
+  /// Only indexes whose address the user has given may be asked for a toolkit's archives.
+  bool no_default_sources = false;
 };
 
 }  // namespace provision

@@ -5,6 +5,7 @@
 #include "solve/foreign_versions.h"
 #include "spec/key_scanner.h"
 #include "spec/torch.h"
+#include "project/requirements_file.h"
 
 namespace provision {
 namespace {
@@ -224,7 +225,32 @@ class RowLocker {
     add_root({node.package.name, editable.extras});
   }
 
+  /// A requirements file may give a source by its address alone.
+  void name_sources_by_their_metadata() {
+    for (const Requirement& root : those(roots_, is_named_after_address)) {
+      if (fixed_.contains(root.name) || foreign_.checkout_of(root)) continue;
+      const LockedPackage wanted = direct_package(root.name, root.url);
+      const LockedPackage* old = precedent(root.name);
+      for (const auto& [name, package] : precedents_) {
+        if (old == nullptr && package->origin == wanted.origin &&
+            package->subdirectory == wanted.subdirectory)
+          old = package;
+      }
+      Node node = lock_address(root, nullptr, old, row_to_describe(), services_);
+      const auto rename = [&](Requirements& list) {
+        for (Requirement& each : list) {
+          if (each.name == root.name && each.url == root.url) each.name = node.package.name;
+        }
+      };
+      rename(roots_);
+      rename(always_);
+      for (auto& [name, group] : groups_) rename(group);
+      fix(std::move(node));
+    }
+  }
+
   void fix_direct_urls() {
+    name_sources_by_their_metadata();
     // An override's address is settled now, since the solver cannot be told of one.
     Requirements starts = roots_;
     append(starts, adjustments_.addresses());

@@ -13,6 +13,9 @@ struct IndexRef {
   static constexpr const char* pypi_name = "pypi";
   static constexpr const char* pytorch_name = "pytorch";
 
+  /// NVIDIA's redistributable archives, with a folder for each component and machine.
+  static constexpr const char* nvidia_name = "nvidia-redist";
+
   static IndexRef pypi() { return {pypi_name}; }
   static IndexRef pytorch(const Backend& backend, bool nightly = false);
   /// Reads what `str` writes.
@@ -20,7 +23,7 @@ struct IndexRef {
 
   bool empty() const { return name.empty(); }
   bool is_pytorch() const { return name == pytorch_name; }
-  bool is_built_in() const { return is_pytorch() || name == pypi_name; }
+  bool is_built_in() const { return is_pytorch() || name == pypi_name || name == nvidia_name; }
   /// "pypi" or "pytorch/cu128", as in a lock.
   std::string str() const { return folder.empty() ? name : name + "/" + folder; }
 

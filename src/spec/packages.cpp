@@ -65,6 +65,12 @@ Strings suppliers_of(std::string_view soname, const std::string& major) {
   return {name, fmt::format("{}=={}.*", name, before(after(soname, ".so."), "."))};
 }
 
+std::string supplier_of_header(std::string_view header, const std::string& major) {
+  const std::string stem = before(before(header, "."), "_");
+  const Strings suppliers = suppliers_of(fmt::format("lib{}.so", stem), major);
+  return suppliers.empty() ? "" : suppliers[0];
+}
+
 bool is_torch_companion(std::string_view name) {
   return name == "torchvision" || name == "torchaudio";
 }
@@ -210,7 +216,8 @@ std::map<std::string, std::string> package_build_variables(const GpuCode& target
           {"FORCE_CUDA", "1"},
           {"FLASH_ATTENTION_FORCE_BUILD", "TRUE"},
           {"CAUSAL_CONV1D_FORCE_BUILD", "TRUE"},
-          {"MAMBA_FORCE_BUILD", "TRUE"}};
+          {"MAMBA_FORCE_BUILD", "TRUE"},
+          {"MAMBA_KEEP_CUDA_BUILD", "TRUE"}};
 }
 
 }  // namespace provision

@@ -31,6 +31,9 @@ std::string without_cuda_major(std::string_view name);
 /// nothing is known to.
 Strings suppliers_of(std::string_view soname, const std::string& major);
 
+/// The same for a header, such as "cublas_v2.h".
+std::string supplier_of_header(std::string_view header, const std::string& major);
+
 /// torchvision and torchaudio: only a build from torch's own index folder suits that torch.
 bool is_torch_companion(std::string_view name);
 /// The name of the Triton that CUDA builds of torch ask for.

@@ -155,4 +155,8 @@ bool is_ngc_release(const Version& torch) {
   return torch.part(0) >= 19;
 }
 
+bool torch_needs_cxx20(const Version& torch) {
+  return !is_ngc_release(torch) && torch.prefix(2) >= Version::of("2.14");
+}
+
 }  // namespace provision

@@ -40,4 +40,7 @@ bool torch_is_plausible(const Version& torch, const Backend& backend, const Pyth
 /// Whether this is an NGC container release, such as 25.04, and not a version of torch.
 bool is_ngc_release(const Version& torch);
 
+/// Whether its headers refuse any standard before C++20.
+bool torch_needs_cxx20(const Version& torch);
+
 }  // namespace provision

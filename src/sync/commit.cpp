@@ -118,6 +118,7 @@ Changes changes_of(Session& session, const SyncPlan& plan, Prepared prepared, St
       plan.moved ? fs::path(plan.old_state.python).parent_path().parent_path() : environment.prefix,
       plan.old_state.variables};
   append(warnings, change_activation(environment, before, changes));
+  plan.change_toolkit(prepared.arrivals.layouts, changes);
   add_packages(plan, prepared.arrivals.layouts, session.threads, changes);
   add_bookkeeping(plan, prepared, changes);
   return changes;

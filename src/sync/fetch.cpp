@@ -9,9 +9,14 @@ namespace {
 
 /// The text of direct_url.json; empty for an index package.
 std::string direct_url(const LockedPackage& package, const Location& location) {
-  if (package.origin.is_index()) return "";
-  Json origin{{"url", !package.origin.is_url() ? location.resolve(package.origin.path()).stored()
-                                               : package.origin.url()}};
+  const bool is_archive = package.kind == LockedPackage::Kind::archive;
+  if (package.origin.is_index() && !is_archive) return "";
+  Json origin{{"url", package.origin.url()}};
+  if (package.origin.is_path()) origin["url"] = location.resolve(package.origin.path()).stored();
+  // So that no tool looks for a package of its name on PyPI.
+  if (is_archive)
+    origin["url"] =
+        fmt::format("{}/{}/{}", nvidia_archives_url, package.origin.index().folder, package.file);
   if (package.kind == LockedPackage::Kind::editable) {
     origin["url"] = Url::of_path(location.local_path(package.origin.path()).string()).str();
     origin["dir_info"] = {{"editable", true}};

@@ -68,7 +68,7 @@ Precompiler::Precompiler(Session& session, const SyncPlan& plan)
     return !item.arrives() || is_allowed(ModuleCache::folder_of(entry, python_) / mark_, Use::see);
   };
   const auto is_built = [](const Plan::Item& item) {
-    return item.arrives() && item.package->kind != LockedPackage::Kind::wheel;
+    return item.arrives() && item.package->is_built_from_source();
   };
   is_walked_ = plan.options.bytecode == Bytecode::needed && !plan.options.reinstall &&
                std::ranges::none_of(plan.packages.items, is_built) &&

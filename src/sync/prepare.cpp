@@ -8,7 +8,7 @@ namespace provision {
 namespace {
 
 /// Raise it whenever the check may give another verdict on the same binaries.
-constexpr int check_version = 8;
+constexpr int check_version = 9;
 
 /// Changes with whatever the verdict depends on.
 std::string check_digest(const SyncPlan& plan, const Host& host, const Surroundings& surroundings) {

@@ -5,6 +5,8 @@
 #include "util/hash.h"
 #include "util/mapped_file.h"
 #include "wheel/zip.h"
+#include "install/toolkit_links.h"
+#include "check/compilers.h"
 
 namespace provision {
 namespace {
@@ -177,6 +179,20 @@ void try_to_adopt(const SyncServices& services, const SyncPlan& plan, Plan::Item
   item.action = Action::adopt;
 }
 
+PackageVersions versions_after(const SyncPlan& plan) {
+  PackageVersions versions;
+  for (const Plan::Item& item : plan.packages.items) {
+    if (item.arrives()) versions[item.package->name] = lenient_version(item.package->version);
+  }
+  for (const Distribution* staying : plan.staying())
+    versions.emplace(staying->name, lenient_version(staying->version));
+  for (const Distribution& inherited : plan.inherited) {
+    if (!is_nvcc_package(inherited.name))
+      versions.emplace(inherited.name, lenient_version(inherited.version));
+  }
+  return versions;
+}
+
 }  // namespace
 
 SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, const LockedRow& locked,
@@ -211,6 +227,8 @@ SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, cons
   parallel_for(foreign.size(), session.resources.threads(8),
                [&](size_t i) { try_to_adopt(services, *this, *foreign[i]); });
 
+  if (options.sets_toolkit)
+    environment.set_toolkit_home(toolkit_home_for(versions_after(*this), environment, options.check));
   advances = !packages.surplus.empty() || !packages.names(Action::install).empty();
   session.reporter.debug("Planned");
 }
@@ -229,6 +247,14 @@ std::vector<const Distribution*> SyncPlan::leaving() const {
     if (packages.removes(distribution)) found.push_back(&distribution);
   }
   return found;
+}
+
+void SyncPlan::change_toolkit(const std::vector<Layout>& arriving, Changes& changes) const {
+  FuturePackages future{staying(), arriving};
+  for (const Distribution& distribution : inherited) future.present.push_back(&distribution);
+  change_toolkit_links(environment, environment.with(old_state.variables).toolkit_home(), future,
+                       packages.changes_packages() || options.comparison == Comparison::hashes,
+                       changes);
 }
 
 bool SyncPlan::inherits_torch() const {

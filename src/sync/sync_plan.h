@@ -8,6 +8,7 @@
 #include "install/damage.h"
 #include "install/plan.h"
 #include "session/probe.h"
+#include "install/layout.h"
 
 namespace provision {
 
@@ -27,6 +28,8 @@ struct InstallOptions {
   Strings removals;
   /// Otherwise activation keeps the folders of NVIDIA's libraries that it has.
   bool sets_library_folders = true;
+  /// The same for the environment's CUDA toolkit.
+  bool sets_toolkit = true;
   /// The image whose torch a `torch = "host"` row keeps.
   std::optional<BaseImage> image;
   /// The groups that the row was narrowed to, for the environment to remember.
@@ -67,6 +70,8 @@ struct SyncPlan {
   std::vector<const Distribution*> leaving() const;
   /// Whether torch is the image's, and is seen from outside the environment.
   bool inherits_torch() const;
+  /// Adds what completes the environment's CUDA toolkit once these packages have arrived.
+  void change_toolkit(const std::vector<Layout>& arriving, Changes& changes) const;
 
   const State old_state;
   /// With the variables that it is to have. The check settles its library folders.

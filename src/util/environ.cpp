@@ -47,9 +47,9 @@ fs::path expand_home(const std::string& path) {
   return path.starts_with("~/") ? home_folder() / path.substr(2) : fs::path(path);
 }
 
-std::vector<fs::path> find_programs(const std::string& name) {
+std::vector<fs::path> find_programs(const std::string& name, const std::string& path) {
   std::vector<fs::path> found;
-  for (const std::string& folder : has(name, "/") ? Strings{"."} : words(variable("PATH"), ":")) {
+  for (const std::string& folder : has(name, "/") ? Strings{"."} : words(path, ":")) {
     const fs::path candidate = fs::path(folder) / name;
     if (is_allowed(candidate, Use::run) && is_file(candidate))
       add_unique(found, absolute_path(candidate));
@@ -57,8 +57,8 @@ std::vector<fs::path> find_programs(const std::string& name) {
   return found;
 }
 
-fs::path find_program(const std::string& name) {
-  const auto found = find_programs(name);
+fs::path find_program(const std::string& name, const std::string& path) {
+  const auto found = find_programs(name, path);
   return found.empty() ? fs::path() : found.front();
 }
 

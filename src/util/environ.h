@@ -23,8 +23,9 @@ fs::path xdg_folder(const char* name, const char* fallback);
 fs::path expand_home(const std::string& path);
 
 /// Every executable of that name on PATH, in order.
-std::vector<fs::path> find_programs(const std::string& name);
+std::vector<fs::path> find_programs(const std::string& name,
+                                    const std::string& path = variable("PATH"));
 /// The first of them, or an empty path.
-fs::path find_program(const std::string& name);
+fs::path find_program(const std::string& name, const std::string& path = variable("PATH"));
 
 }  // namespace provision

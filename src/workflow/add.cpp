@@ -3,10 +3,9 @@
 #include "author/name_check.h"
 #include "author/pin_names.h"
 #include "prebuilt/catalogue.h"
-#include "session/python_install.h"
-#include "solve/fixed_packages.h"
 #include "workflow/import.h"
 #include "workflow/workspace.h"
+#include "workflow/add_kernels.h"
 
 namespace provision {
 namespace {
@@ -99,20 +98,6 @@ Strings add_named(Session& session, Draft& draft,
   return names;
 }
 
-/// The requirement for a source whose own metadata has to name it.
-std::string named_by_its_metadata(Session& session, const Draft& draft,
-                                  const std::string& address) {
-  Project project = draft.project(session.http);
-  LockedPackage package = direct_package(Url::of(address).file_name(), address);
-  // Its login is looked for among the requirements.
-  project.requirements.push_back({.name = package.name, .url = address});
-  Workspace workspace(session, std::move(project));
-  const Row row{.name = "the new requirement",
-                .key = {.python = require_python(session, workspace.uv, {}).version,
-                        .platform = this_machine()}};
-  return fmt::format("{} @ {}", workspace.builder.describe(package, row).name, address);
-}
-
 /// Of `names`, those that must be on an index.
 void check_names(Session& session, const Draft& draft, Strings names) {
   const Manifest& manifest = draft.original();
@@ -143,7 +128,7 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
   Strings names;
   for (std::string item : items) {
     if (is_unnamed_source(item, session.http.credentials()))
-      item = named_by_its_metadata(session, draft, trim(item));
+      item = fmt::format("{} @ {}", name_of_source(session, draft, trim(item)), trim(item));
     if (is_list_of_packages(item)) {
       import_and_pin(session, draft, expand_home(item), scope);
       continue;
@@ -159,6 +144,7 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
     }
   }
   const Strings pinned = named.empty() ? Strings{} : add_named(session, draft, named, command);
+  if (command.prebuilt.value_or(true)) add_kernels_for(names, session, draft);
   std::erase_if(names, [&](const std::string& name) { return includes(pinned, name); });
   check_names(session, draft, names);
   if (pinned.empty() && command.names_torch)

@@ -45,7 +45,12 @@ const BuildSpec& spec_of(const Manifest& manifest, const std::string& package) {
 
 void add_recipes(Workspace& workspace, const Strings& packages) {
   Manifest& manifest = workspace.project.manifest;
-  for (BuildSpec recipe : Catalogue::built_in().recipes) {
+  std::vector<BuildSpec> recipes = Catalogue::built_in().recipes;
+  for (const Requirement& required : manifest.requirements) {
+    if (includes(packages, required.name) && required.url.empty())
+      recipes.push_back({.name = required.name, .source = required.name});
+  }
+  for (BuildSpec recipe : recipes) {
     const std::string& name = recipe.name;
     const bool is_wanted = includes(packages, name) ||
                            (packages.empty() && find_named(manifest.pins, name) != nullptr);
@@ -98,18 +103,21 @@ MissingWheel wheel_to_build(Workspace& workspace, const std::string& package,
   return {package, named[0].row};
 }
 
-Built build_and_pin(Workspace& workspace, const MissingWheel& wheel) {
+std::vector<Built> build_and_pin(Workspace& workspace, const MissingWheel& wheel) {
   require_writable(workspace.project.location.path().parent_path());
   if (workspace.session.settings.no_build)
     throw Error(Code::usage, "--no-build forbids building",
                 "leave it out, and unset PROVISION_NO_BUILD");
   const Location& location = workspace.project.location;
-  Built built =
-      build_wheel(workspace.builder, spec_of(workspace.project.manifest, wheel.package), wheel.row);
-  edit_manifest(
-      location.path(), location.name, [&](ManifestEditor& editor) { editor.put_pins({built.pin}); },
-      workspace.session.reporter);
-  return built;
+  std::vector<Built> all;
+  const auto pin = [&](const Built& built) {
+    edit_manifest(
+        location.path(), location.name,
+        [&](ManifestEditor& editor) { editor.put_pins({built.pin}); }, workspace.session.reporter);
+    all.push_back(built);
+  };
+  build_wheels(workspace.builder, spec_of(workspace.project.manifest, wheel.package), wheel.row, pin);
+  return all;
 }
 
 }  // namespace provision

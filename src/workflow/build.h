@@ -14,7 +14,8 @@ struct MissingWheel {
 };
 
 /// Gives the manifest, in memory, the catalogue's recipe for each of these packages, or with none
-/// for each pinned one, that it has no `[build]` table for.
+/// for each pinned one, that it has no `[build]` table for. One that the manifest requires, and the
+/// catalogue has no recipe for, is built from its sdist.
 void add_recipes(Workspace& workspace, const Strings& packages);
 
 /// Every wheel that is missing in a row that building could complete, or in those called `row`.
@@ -29,6 +30,6 @@ MissingWheel wheel_to_build(Workspace& workspace, const std::string& package,
 
 /// Builds, checks the binaries, puts the wheel under wheelhouse/, and pins it. The manifest
 /// changes only if all of that works.
-Built build_and_pin(Workspace& workspace, const MissingWheel& wheel);
+std::vector<Built> build_and_pin(Workspace& workspace, const MissingWheel& wheel);
 
 }  // namespace provision

@@ -77,7 +77,7 @@ void add_built_wheel(Workspace& workspace, const LockedPackage& package, const L
 
 void add_row(Workspace& workspace, const LockedRow& row, Contents& contents) {
   for (const LockedPackage& package : row.packages) {
-    if (package.kind == Kind::wheel || package.kind == Kind::sdist)
+    if (package.kind != Kind::git && package.kind != Kind::editable)
       contents.files[BundleIndex::path_of(package.sha256, package.file)] =
           workspace.index_client.request_for(package);
     if (package.kind == Kind::sdist || package.kind == Kind::git)

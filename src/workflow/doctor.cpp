@@ -167,7 +167,9 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
                          .check = {.skipped = options.finder.skipped},
                          .partial = true,
                          .removals = fixed.repair.removals,
-                         .sets_library_folders = fixed.repair.sets_library_folders};
+                         .sets_library_folders = fixed.repair.sets_library_folders,
+                         .sets_toolkit = fixed.repair.adds_toolkit || !environment.toolkit_home().empty()};
+  if (fixed.repair.adds_toolkit) install.check.nvcc = Nvcc::always;
   if (find_named(row.packages, "torch") == nullptr) install.check.skipped.emplace_back("torch");
   for (const LockedPackage& package : row.packages) install.check.required.push_back(package.name);
   const size_t planned = row.packages.size();

@@ -21,8 +21,10 @@ void choose_by_binaries(Workspace& workspace, const Destination& destination,
     const LockedRow row =
         candidate.locked == nullptr ? LockedRow{} : candidate.locked->renamed(candidate.row.name);
     environment.variables = row.variables_in(workspace.project.manifest);
+    CheckPolicy own = policy;
+    own.nvcc = candidate.row.nvcc;
     RowVerdict verdict =
-        RowJudge(workspace.session, candidate, {policy, selector.terms.named(), environment})
+        RowJudge(workspace.session, candidate, {own, selector.terms.named(), environment})
             .on(selector.host);
     if (!verdict.refusal && selector.order.row.empty())
       verdict.refusal = refusal_to_replace_torch(row, selector.host);

@@ -28,9 +28,12 @@ LockedRow row_to_export(Workspace& workspace, const std::string& name) {
 
 std::string export_lock(Workspace& workspace, const LockedRow& row, ExportFormat format,
                         const fs::path& folder) {
-  std::vector<Exported> packages(row.packages.size());
+  const std::vector<LockedPackage> listed = those(row.packages, [](const LockedPackage& package) {
+    return package.kind != LockedPackage::Kind::archive;
+  });
+  std::vector<Exported> packages(listed.size());
   parallel_for(packages.size(), workspace.session.resources.threads(16), [&](size_t i) {
-    const LockedPackage& package = row.packages[i];
+    const LockedPackage& package = listed[i];
     packages[i].package = &package;
     if (!export_needs_address(format, package)) return;
     Url url = !package.origin.is_index()
@@ -46,6 +49,8 @@ std::string export_lock(Workspace& workspace, const LockedRow& row, ExportFormat
     }
   });
   Strings caveats;
+  if (listed.size() < row.packages.size())
+    caveats.emplace_back("the CUDA toolkit is left out, since only provision installs its archives");
   std::string text = export_row(format, row, packages, caveats);
   for (const std::string& caveat : caveats) workspace.session.reporter.warn(caveat);
   return text;

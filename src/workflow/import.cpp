@@ -4,6 +4,8 @@
 #include "author/pin_names.h"
 #include "spec/packages.h"
 #include "workflow/workspace.h"
+#include "session/python_install.h"
+#include "solve/fixed_packages.h"
 
 namespace provision {
 namespace {
@@ -47,8 +49,22 @@ Strings pin_from_sources(Session& session, Draft& draft, const Requirements& req
 
 }  // namespace
 
+std::string name_of_source(Session& session, const Draft& draft,
+                                  const std::string& address) {
+  Project project = draft.project(session.http);
+  LockedPackage package = direct_package(Url::of(address).file_name(), address);
+  // Its login is looked for among the requirements.
+  project.requirements.push_back({.name = package.name, .url = address});
+  Workspace workspace(session, std::move(project));
+  const Row row{.name = "the new requirement",
+                .key = {.python = require_python(session, workspace.uv, {}).version,
+                        .platform = this_machine()}};
+  return workspace.builder.describe(package, row).name;
+}
+
 void import_and_pin(Session& session, Draft& draft, const fs::path& file, const Scope& scope) {
-  Imported imported = import_file(session, draft, file, scope);
+  Imported imported = import_file(session, draft, file, scope, [&](const std::string& address) {
+ return name_of_source(session, draft, address); });
   if (imported.link_pages.empty()) return;
   std::string outcome = "nothing was pinned from it";
   try {

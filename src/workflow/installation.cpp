@@ -26,6 +26,7 @@ RowVerdict Installation::examine(const Site& site) {
   InstallOptions install = options.install;
   install.image = site.image;
   install.may_move = selector.order.may_lock();
+  install.check.nvcc = whole_.nvcc_in(project.manifest);
   install.variables = whole_.variables_in(project.manifest);
   const SyncServices services = workspace.builder.sync_services();
   SyncPlan& plan = plan_.emplace(services, site.environment, row_, install);
@@ -82,6 +83,12 @@ Either<std::optional<Applied>, RowVerdict> Installation::finish() {
     session_.reporter.note(
         "some packages find NVIDIA's libraries only through LD_LIBRARY_PATH, so start Python with "
         "`provision run`, or activate the environment anew");
+  if (plan.environment.toolkit_home() !=
+          plan.environment.with(plan.old_state.variables).toolkit_home() &&
+      !plan.environment.toolkit_home().empty())
+    session_.reporter.note(
+        "this environment has its own nvcc; programs find it under `provision run`, or once the "
+        "environment is activated anew");
   return std::optional(applied);
 }
 

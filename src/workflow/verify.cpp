@@ -64,6 +64,14 @@ std::vector<Difference> differences_in(const SyncPlan& plan, unsigned threads) {
   }
   for (const NewFile& file : lost_venv_files(plan.environment))
     differences.push_back({"venv", file.target, Difference::Kind::missing});
+  // Links follow from packages, so they are worth telling of only where those are right.
+  Changes toolkit;
+  if (differences.empty()) plan.change_toolkit({}, toolkit);
+  for (const NewFile& file : toolkit.additions) {
+    differences.push_back(
+        {"nvcc", file.target,
+         path_exists(file.target) ? Difference::Kind::changed : Difference::Kind::missing});
+  }
   if (plan.row.host_torch && !find_torch(plan.environment.visible_sites()))
     differences.push_back({"torch", "", Difference::Kind::not_installed});
   return differences;
@@ -105,6 +113,8 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   // What the last apply took on trust stays so, except that `--import` puts it to the test.
   append(install.check.skipped, State::of(environment).skipped);
   sort_unique(install.check.skipped);
+  install.check.nvcc = row.nvcc_in(workspace.project.manifest);
+  install.sets_toolkit = false;
   if (row.host_torch) install.image = find_image(session, destination);
   const SyncServices services = workspace.builder.sync_services();
   SyncPlan plan(services, environment, row, install);

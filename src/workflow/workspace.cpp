@@ -2,7 +2,7 @@
 
 #include "locking/lock_file.h"
 #include "prebuilt/catalogue.h"
-#include "prebuilt/library_builds.h"
+#include "prebuilt/listed_builds.h"
 #include "session/index_settings.h"
 
 namespace provision {
@@ -37,8 +37,8 @@ Workspace::Workspace(Session& owner, Project loaded)
 
 ProjectLocker Workspace::locker() {
   LockServices services = builder.lock_services();
-  services.list_builds = [this](const GpuLibrary& library, const Key& key) {
-    return builds_of_library(session, project, library, key);
+  services.list_builds = [this](const ListingRequest& request) {
+    return listed_builds(session, project, request);
   };
   return {session, project, services};
 }

@@ -1,0 +1,42 @@
+#include "prebuilt/listed_builds.h"
+
+#include "prebuilt/listings.h"
+
+namespace provision {
+
+std::vector<ListedBuild> listed_builds(Session& session, const Project& project,
+                                       const ListingRequest& request) {
+  const Key& key = request.key;
+  const std::string& name = request.package;
+  const Sources sources = those(sources_of(session, project), [&](const Source& source) {
+    return includes(request.sources, source.name) && source.may_hold(name);
+  });
+  Situations situations;
+  for (const Backend& backend : request.backends)
+    situations.push_back(
+        {.key = {.backend = backend, .python = key.python, .platform = key.platform}});
+  Listings listings(session, sources, Refresh::none);
+  listings.read({name}, situations, [](const auto&, const auto&) { return true; });
+  std::vector<Prebuilt*> builds = listings.builds_of(name);
+  if (builds.empty() && !listings.unread(name).empty()) {
+    throw Error(Code::network,
+                fmt::format("the GPU builds of {} are at the source {}, which cannot be read", name,
+                            listings.unread(name)[0]->name),
+                "try again, name a mirror of it, or " + request.way_round);
+  }
+
+  std::erase_if(builds, [&](const Prebuilt* build) {
+    return build->file.yanked || build->version.is_prerelease() ||
+           !build->tags.allows(key.python, key.platform) ||
+           (!project.manifest.glibc.empty() &&
+            Version::of(build->glibc) > Version::of(project.manifest.glibc));
+  });
+  std::ranges::stable_sort(builds, std::greater(), [](const Prebuilt* build) {
+    return std::pair(build->version, build->key.backend.version());
+  });
+  return each_of(builds, [](const Prebuilt* build) {
+    return ListedBuild{build->version, build->key.backend, build->file};
+  });
+}
+
+}  // namespace provision
