@@ -68,14 +68,19 @@ class ToolkitFiles {
     const std::string entry = fmt::format("{}/{}", parts[2], parts[3]);
     if (folder == home_) taken_.insert(entry);
     if (entry == "include/cuda.h" && (folder == home_ || header_.empty())) header_ = readable;
-    if (parts[2] == "include") links_.emplace(entry, folder / entry);
+    if (parts[2] == "include") offer(entry, folder / entry);
     if (parts[2] != "lib" || parts.size() > 4) return;
-    for (const std::string& name : link_names_of(parts[3])) {
-      // The copy that torch loads goes before an archive's.
-      const auto [link, is_first] = links_.emplace("lib64/" + name, path);
-      if (!is_first && (folder != home_ || name == parts[3]) && link->second.filename() != name)
-        link->second = path;
-    }
+    for (const std::string& name : link_names_of(parts[3])) offer("lib64/" + name, path);
+  }
+
+  /// The outcome must not depend on the order of the packages. The shortest name is that of the
+  /// copy which torch loads, and not of an archive's.
+  void offer(const std::string& link, const fs::path& target) {
+    const auto rank = [](const fs::path& path) {
+      return std::pair(path.filename().native().size(), path);
+    };
+    fs::path& chosen = links_.try_emplace(link, target).first->second;
+    if (rank(target) < rank(chosen)) chosen = target;
   }
 
   const Environment& environment_;

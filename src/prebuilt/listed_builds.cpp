@@ -15,13 +15,23 @@ std::vector<ListedBuild> listed_builds(Session& session, const Project& project,
   for (const Backend& backend : request.backends)
     situations.push_back(
         {.key = {.backend = backend, .python = key.python, .platform = key.platform}});
-  Listings listings(session, sources, Refresh::none);
-  listings.read({name}, situations, [](const auto&, const auto&) { return true; });
-  std::vector<Prebuilt*> builds = listings.builds_of(name);
-  if (builds.empty() && !listings.unread(name).empty()) {
+  std::optional<Listings> listings;
+  const auto read = [&](Refresh refresh) {
+    listings.emplace(session, sources, refresh)
+        .read({name}, situations, [](const auto&, const auto&) { return true; });
+    return listings->builds_of(name);
+  };
+  std::vector<Prebuilt*> builds = read(Refresh::none);
+  const auto lacks_it = [&] {
+    return builds.empty() || (!request.version.empty() &&
+                              !includes(each_of(builds, &Prebuilt::version), request.version));
+  };
+  if (!request.version.empty() && lacks_it() && listings->unread(name).empty())
+    builds = read(Refresh::all);
+  if (lacks_it() && !listings->unread(name).empty()) {
     throw Error(Code::network,
                 fmt::format("the GPU builds of {} are at the source {}, which cannot be read", name,
-                            listings.unread(name)[0]->name),
+                            listings->unread(name)[0]->name),
                 "try again, name a mirror of it, or " + request.way_round);
   }
 

@@ -177,7 +177,7 @@ class FileReader {
     const bool is_archive = first.ends_with(".whl") || !name_of_sdist(first).empty() ||
                             (has(first, "/") && std::ranges::any_of(archive_endings, is_its_ending));
     if (looks_like_url(first) || (is_archive && !has(first, "@")))
-      text = fmt::format("{} @ {}", name_in_address(first), text);
+      text = fmt::format("{} @ {}", name_in_address(looks_like_url(first) ? first : Url::of_path("/" + first).str()), text);
     const auto parsed = Requirement::parse(text);
     if (!parsed && (first.starts_with('.') || (has(first, "/") && !has(first, ":")))) {
       note(place, fmt::format("{} is installed as editable", first));
@@ -208,7 +208,7 @@ std::string name_in_address(const std::string& address) {
   const auto url = Url::parse(address);
   const std::string file = url ? url->file_name() : after_last(address, '/');
   if (const auto wheel = WheelName::parse(file)) return wheel->name;
-  if (!url) return name_of_sdist(file).empty() ? file : name_of_sdist(file);
+  if (!url) return name_of_sdist(file);
   if (std::string egg = url->fragment_value("egg"); !egg.empty()) return egg;
   if (url->scheme.starts_with("git+"))
     return before(after_last(before(url->path, "@"), '/'), ".git");

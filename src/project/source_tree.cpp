@@ -61,6 +61,12 @@ std::optional<Metadata> sdist_metadata(const fs::path& folder) {
   return Metadata::parse(text);
 }
 
+bool is_import_of_torch(const std::string& line) {
+  const Strings parts = words(line, " \t,.;");
+  return has(line, "import torch") || has(line, "from torch") ||
+         (!parts.empty() && parts[0] == "import" && includes(parts, "torch"));
+}
+
 /// The files that a backend usually reads dependencies from.
 std::string dependency_files(const fs::path& folder, const Toml& settings) {
   Strings names{"pyproject.toml", "setup.py", "setup.cfg"};
@@ -111,7 +117,7 @@ CodeTree CodeTree::read(const fs::path& folder, const std::string& name) {
   }
   if (!tree.metadata) tree.metadata = sdist_metadata(folder);
   const std::string setup = text_in(folder / "setup.py");
-  tree.imports_torch = has(setup, "import torch") || has(setup, "from torch") ||
+  tree.imports_torch = std::ranges::any_of(lines(setup), is_import_of_torch) ||
                        find_named(tree.build_requirements, "torch") != nullptr;
   tree.states_old_standard = has(setup, "c++17") || has(setup, "c++14");
   return tree;

@@ -42,6 +42,8 @@ struct ListingRequest {
   Key key;
   /// What else the user can do if a source is down.
   std::string way_round;
+  /// A listing from the cache that lacks this version is read again.
+  Version version;
 };
 
 /// What locking needs from the layers above it.

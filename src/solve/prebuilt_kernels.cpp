@@ -62,7 +62,7 @@ class KernelLocker {
   std::optional<ListedBuild> find(const std::string& name, const Backend& label) const {
     const Backend& cuda = row_.key.backend;
     for (const ListedBuild& build : services_.list_builds(
-             {name, prebuilt_.sources, {cuda.shortened(1)}, row_.key, "set kernels = []"})) {
+             {name, prebuilt_.sources, {cuda.shortened(1)}, row_.key, "set kernels = []", version_})) {
       const bool suits = build.backend.empty() || (agree(build.backend, cuda) &&
                                                    (refines(build.backend, cuda) ||
                                                     build.backend.version() <= cuda.version()));

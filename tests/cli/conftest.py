@@ -3,6 +3,7 @@ import pytest
 from support.gpu_libraries import publish_gpu_libraries
 from support.publishers import Publishers
 from support.stacks import publish_generations
+from support.toolkits import publish_toolkits
 from support.world import World
 
 
@@ -26,3 +27,8 @@ def generations(w):
 @pytest.fixture
 def gpu_libraries(w):
     publish_gpu_libraries(w)
+
+
+@pytest.fixture
+def toolkits(w):
+    publish_toolkits(w)

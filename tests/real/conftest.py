@@ -22,6 +22,7 @@ class Project:
         self.cache = folder.parent / "cache"
         self.variables: dict[str, str] = {}
         self.wrapper: list[str] = []
+        self.interpreter = real_tools.python()
 
     def write(self, path: str, text: str):
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -31,10 +32,12 @@ class Project:
         variables = self.variables | variables
         return real_tools.run(*self.wrapper, *command, cwd=self.folder, env=variables, codes=codes)
 
-    def provision(self, *arguments, codes=(0,)) -> dict:
+    def options(self) -> list:
         places = ["--cache-dir", self.cache, "--index-url", self.index.url]
-        options = ["--json", "--python", real_tools.python(), *places]
-        result = self.run(real_tools.BINARY, *arguments, *options, codes=codes)
+        return ["--python", self.interpreter, *places]
+
+    def provision(self, *arguments, codes=(0,)) -> dict:
+        result = self.run(real_tools.BINARY, *arguments, "--json", *self.options(), codes=codes)
         return json.loads(result.stdout) | {"exit": result.returncode, "log": result.stderr}
 
     def python(self, code: str, *arguments, codes=(0,)):

@@ -12,10 +12,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from urllib.request import urlopen
 
 PYTHON = "3.11"
 ROOT = Path(
@@ -28,7 +30,9 @@ TORCH_2_7 = ("torch==2.7.1", "torchvision==0.22.1")
 TORCH_2_10 = ("torch==2.10.0", "torchvision==0.25.0")
 TORCH_2_11 = ("torch==2.11.0", "torchvision==0.26.0")
 TORCH_2_14 = ("torch==2.14.0", "torchvision==0.29.0")
+TORCH_2_16 = ("torch==2.16.0",)
 VLLM = ("vllm==0.35.0",)
+VLLM_0_36 = ("vllm==0.36.0",)
 SGLANG = ("sglang==0.5.23",)
 
 FLASH_ATTN = "flash-attn-2.8.3-py311ha762dbf_3"
@@ -112,11 +116,21 @@ def wheel(requirement: str) -> Path:
 
 def sdist(name: str, version: str) -> Path:
     path = ROOT / "sdists" / f"{name}-{version}.tar.gz"
-    if not path.exists():
-        wanted = ["--no-deps", "--no-binary", name, f"{name}=={version}"]
-        result = _pip("download", "--dest", path.parent, *wanted)
-        if result.returncode != 0:
-            raise RuntimeError(f"pip cannot get {path.name}:\n{result.stderr}")
+    if path.exists():
+        return path
+    # pip would run its setup.py, which may need torch and nvcc. uv takes our word for the metadata.
+    with tempfile.TemporaryDirectory() as scratch:
+        stated = f'[[tool.uv.dependency-metadata]]\nname = "{name}"\nversion = "{version}"\n'
+        Path(scratch, "pyproject.toml").write_text(stated)
+        command = [sys.executable, "-m", "uv", "pip", "compile", "-q", "--format=pylock.toml", "-"]
+        wanted = f"{name}=={version}"
+        lock = subprocess.check_output(command, input=wanted, cwd=scratch, text=True)
+    listed = tomllib.loads(lock)["packages"][0]["sdist"]
+    with urlopen(listed["url"]) as response:
+        data = response.read()
+    assert hashlib.sha256(data).hexdigest() == listed["hashes"]["sha256"]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
     return path
 
 

@@ -30,6 +30,8 @@ def clean_environment(**extra) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
     fixed = {
         "PROVISION_UV": uv(),
+        # Nothing listens there.
+        "PROVISION_INDEX_NVIDIA_REDIST_URL": "http://127.0.0.1:9/",
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "UV_NO_CONFIG": "1",

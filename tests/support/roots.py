@@ -3,6 +3,8 @@
 import contextlib
 import os
 import platform
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -76,6 +78,20 @@ def bare(root, suite, *packages, architecture=""):
         yield root
     finally:
         shutil.rmtree(root)
+
+
+def sharing(root, program, *folders):
+    """A command prefix that enters the root, where a dynamic program and these folders are as here."""
+    for library in re.findall(r"=> (/\S+)", run("ldd", program).stdout):
+        if not (root / library.lstrip("/")).exists():
+            copy_into(root, library)
+    binds = ""
+    for folder in folders:
+        (root / folder.relative_to("/")).mkdir(parents=True, exist_ok=True)
+        binds += f"mount --bind {shlex.quote(str(folder))} {shlex.quote(f'.{folder}')}\n"
+    script = "here=$PWD" + ENTER.replace("pivot_root", binds + "pivot_root")
+    script = script.replace('\n"$@"', '\ncd "$here"; exec "$@"')
+    return ["unshare", "--mount", "sh", "-ec", script, "sh", str(root)]
 
 
 def inside(root, *command, code=0):

@@ -42,6 +42,7 @@ def wheel(
     info=None,
     record=None,
     extras=(),
+    programs=(),
 ):
     module = name.replace("-", "_")
     dist_info = f"{module}-{version}.dist-info"
@@ -69,7 +70,10 @@ def wheel(
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, data in members.items():
-            archive.writestr(zipfile.ZipInfo(path), data, zipfile.ZIP_DEFLATED, 1)
+            entry = zipfile.ZipInfo(path)
+            if path in programs:
+                entry.external_attr = 0o100755 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED, 1)
     return Wheel(name, f"{module}-{version}{local}-{tag}.whl", buffer.getvalue())
 
 

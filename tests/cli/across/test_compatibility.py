@@ -755,6 +755,7 @@ def prepare_for_effects(w):
         "logins": "machine 127.0.0.1 login me password pw",
     }
     (w.project / "cuda").mkdir()
+    w.server.publish(wheel("setuptools"))
     for name, data in files.items():
         (w.project / name).write_bytes(data.encode() if isinstance(data, str) else data)
     w.script("nvidia-smi", 'printf "0, GPU-a, L4, 8.9, 580.65\\n1, GPU-b, H100, 9.0, 580.65\\n"')

@@ -11,7 +11,7 @@ from support.wheels import Wheel, installed, sdist, wheel
 from support.world import KEY
 
 NVCC = (
-    "import os, subprocess\n# CUDAExtension\ndef nvcc(): subprocess.run([%s, '-V'], check=True)\n"
+    "import os, subprocess\n# CUDAExtension\ndef nvcc(): subprocess.run([%s, 'k.cu'], check=True)\n"
 )
 FROM_HOME = "os.environ['CUDA_HOME'] + '/bin/nvcc'"
 
@@ -24,6 +24,14 @@ def index(w):
 
 def test_kernels_that_are_off_by_default_are_no_reason_to_refuse(w):
     code = NVCC % FROM_HOME + "if os.getenv('WITH_KERNELS'): nvcc()"
+    w.server.publish(sdist("upscale", "1.0", setup_py("upscale", code)))
+    w.write('requires = ["upscale"]')
+    w.run("apply", *NEW_HOST)
+    w.python("import upscale")
+
+
+def test_a_build_that_only_asks_for_the_version_of_nvcc_gets_an_answer(w):
+    code = NVCC % FROM_HOME + f"subprocess.run([{FROM_HOME}, '-V'], check=True)"
     w.server.publish(sdist("upscale", "1.0", setup_py("upscale", code)))
     w.write('requires = ["upscale"]')
     w.run("apply", *NEW_HOST)
@@ -84,3 +92,26 @@ def test_add_names_an_archive_or_a_repository_by_its_metadata(w):
     assert f"embed @ {link}" in w.manifest.read_text()
     w.run("apply")
     w.python("import embed, inside")
+
+
+@pytest.mark.parametrize("way", ["import", "requires-files"])
+def test_a_requirements_file_may_give_any_source_by_its_address_alone(w, way):
+    packed = sdist("repository", "main", setup_py("embed"))
+    link = w.server.put(Wheel("embed", "0c1f2e3.tar.gz", packed.data), "archive")
+    commit(w.root / "Some-Repo", setup_py("other"))
+    write_tree(w.project / "submodules/knn", setup_py("knn"))
+    lines = f"{link}\ngit+file://{w.root}/Some-Repo\nsubmodules/knn\n"
+    (w.project / "requirements.txt").write_text(lines)
+    if way == "import":
+        w.run("import", "requirements.txt")
+        assert f"embed @ {link}" in w.manifest.read_text()
+    else:
+        w.write('requires-files = ["requirements.txt"]')
+    w.run("apply")
+    w.python("import embed, other, knn")
+
+    first = w.locked()["other"]["commit"]
+    commit(w.root / "Some-Repo", {"README": ""})
+    w.manifest.write_text('constraints = ["six"]\n' + w.manifest.read_text())
+    w.run("lock")
+    assert w.locked()["other"]["commit"] == first

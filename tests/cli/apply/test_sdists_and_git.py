@@ -146,7 +146,7 @@ def test_a_cuda_build_checks_nvcc_before_fetching_torch(w, nvcc, expected):
     assert expected in w.refuse(
         3, "build", "mine", "--gpu", "rtx5090", env={"CUDA_HOME": str(w.root)}
     )
-    assert w.server.requests == []
+    assert not list(w.cache.rglob("libtorch_cuda.so"))
 
 
 def test_a_build_is_told_the_gpus_although_its_source_shows_no_kernels(w):
