@@ -1,14 +1,14 @@
 #include "author/import_file.h"
 
+#include "author/add_item.h"
 #include "author/pin_wheel.h"
 #include "hosting/links.h"
 #include "hosting/simple_index.h"
 #include "importing/foreign_file.h"
 #include "prebuilt/catalogue.h"
+#include "project/requirements_file.h"
 #include "session/probe.h"
 #include "spec/index_address.h"
-#include "author/add_item.h"
-#include "project/requirements_file.h"
 #include "util/interrupt.h"
 
 namespace provision {
@@ -149,7 +149,8 @@ void require_only_requirements(const Imported& imported, const fs::path& file, c
 
 }  // namespace
 
-Imported import_file(Session& session, Draft& draft, const fs::path& file, const Scope& scope, const NameOfSource& name_of) {
+Imported import_file(Session& session, Draft& draft, const fs::path& file, const Scope& scope,
+                     const NameOfSource& name_of) {
   Imported imported = read_foreign_file(file, import_settings(session, draft));
   if (!scope.is_whole()) require_only_requirements(imported, file, scope);
   for (const Imported::Place& place : imported.extra_indexes)

@@ -62,8 +62,9 @@ std::string driver_stub(std::string_view cuda_header, std::string_view machine) 
   contents[text].assign(alignment, '\0');
   contents[symbols] = bytes_of_record(Elf64_Sym{});
   for (const std::string& function : driver_functions_in(cuda_header)) {
-    contents[symbols] += bytes_of_record(Elf64_Sym{
-        name(function), ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_DEFAULT, text, sizeof(Elf64_Ehdr)});
+    contents[symbols] +=
+        bytes_of_record(Elf64_Sym{name(function), ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_DEFAULT,
+                                  text, sizeof(Elf64_Ehdr)});
   }
   contents[dynamic] = bytes_of_record(Elf64_Dyn{DT_SONAME, {name("libcuda.so.1")}}) +
                       bytes_of_record(Elf64_Dyn{DT_NULL});

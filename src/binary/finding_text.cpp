@@ -321,8 +321,7 @@ Words words_for_lack(const cause::CannotCompile& cause) {
       return {"no-nvcc", "will not find the nvcc that is installed", lock_one,
               "`provision doctor --fix` makes a whole toolkit of it"};
     case Lack::matching_nvcc:
-      return {"no-nvcc",
-              fmt::format("the nvcc in {} is not of CUDA {}", cause.found, cause.wanted),
+      return {"no-nvcc", fmt::format("the nvcc in {} is not of CUDA {}", cause.found, cause.wanted),
               lock_one, fix_one};
     case Lack::ninja:
       return {"no-ninja", "there is no ninja", "add it with `provision add ninja`",
@@ -331,12 +330,13 @@ Words words_for_lack(const cause::CannotCompile& cause) {
       return {"no-compiler", "nvcc has no C++ compiler to call",
               "install one, on Debian or Ubuntu with `apt-get install g++`, or set CC and CXX"};
     case Lack::older_compiler:
-      return {"no-compiler",
-              fmt::format("its nvcc accepts GCC up to {}, not this machine's {}", cause.wanted,
-                                cause.found),
-              fmt::format("install one, on Debian or Ubuntu with `apt-get install g++-{0}`, and set "
-                          "CC=gcc-{0} and CXX=g++-{0}",
-                          cause.wanted)};
+      return {
+          "no-compiler",
+          fmt::format("its nvcc accepts GCC up to {}, not this machine's {}", cause.wanted,
+                      cause.found),
+          fmt::format("install one, on Debian or Ubuntu with `apt-get install g++-{0}`, and set "
+                      "CC=gcc-{0} and CXX=g++-{0}",
+                      cause.wanted)};
     case Lack::python_headers:
       return {"no-compiler", "this Python has no Python.h",
               fmt::format("install it, on Debian or Ubuntu with `apt-get install python{}-dev`",
@@ -356,9 +356,10 @@ Words words_for(const cause::CannotCompile& cause, const Finding& /*finding*/) {
 
 Words words_for(const cause::UnsupportedGpu& cause, const Finding& /*finding*/) {
   if (cause.only_this_build)
-    return {"no-kernels", fmt::format("works on sm_{0} only if it is built for sm_{0}", cause.gpu),
+    return {"unsupported-gpu",
+            fmt::format("works on sm_{0} only if it is built for sm_{0}", cause.gpu),
             "make such a build with `provision build`"};
-  return {"no-kernels",
+  return {"unsupported-gpu",
           fmt::format("{} does not support sm_{}, however it is built", cause.version, cause.gpu),
           "go without it on this GPU, with `optional` or a row's `without`", "do not use it here"};
 }

@@ -1,10 +1,10 @@
 #include "binary/gpu_check.h"
 
 #include "spec/cuda.h"
+#include "spec/kernels.h"
 #include "spec/libraries.h"
 #include "spec/packages.h"
 #include "spec/version.h"
-#include "spec/kernels.h"
 #include "wheel/metadata.h"
 
 namespace provision {

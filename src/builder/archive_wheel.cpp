@@ -88,7 +88,8 @@ fs::path wheel_of_archive(const fs::path& archive, const LockedPackage& package,
   checked(archive_read_support_format_tar(tar.get()));
   checked(archive_read_open_filename(tar.get(), archive.c_str(), buffer.size()));
 
-  const std::string stem = fmt::format("{}-{}", replace_all(package.name, "-", "_"), package.version);
+  const std::string stem =
+      fmt::format("{}-{}", replace_all(package.name, "-", "_"), package.version);
   const std::string info = stem + ".dist-info";
   const std::string home = toolkit_folder(Version::of(package.version));
   fs::path path = folder / (stem + "-py3-none-any.whl");
@@ -109,8 +110,9 @@ fs::path wheel_of_archive(const fs::path& archive, const LockedPackage& package,
   }
   wheel.add(info + "/METADATA", fmt::format("Metadata-Version: 2.1\nName: {}\nVersion: {}\n",
                                             package.name, package.version));
-  wheel.add(info + "/WHEEL",
-            "Wheel-Version: 1.0\nGenerator: provision\nRoot-Is-Purelib: false\nTag: py3-none-any\n");
+  wheel.add(
+      info + "/WHEEL",
+      "Wheel-Version: 1.0\nGenerator: provision\nRoot-Is-Purelib: false\nTag: py3-none-any\n");
   wheel.finish(info + "/RECORD");
   return path;
 }

@@ -1,15 +1,15 @@
 #include "builder/build_environment.h"
 
+#include "builder/build_failure.h"
 #include "embedded/build_tools.py.h"
 #include "net/secrets.h"
 #include "session/python_install.h"
+#include "solve/toolkit.h"
 #include "spec/fit.h"
 #include "spec/packages.h"
+#include "spec/torch.h"
 #include "sync/commit.h"
 #include "util/replacement.h"
-#include "builder/build_failure.h"
-#include "solve/toolkit.h"
-#include "spec/torch.h"
 
 namespace provision {
 
@@ -43,7 +43,10 @@ bool BuildEnvironment::has_its_tools(const Recipe& recipe) {
 }
 
 BuildEnvironment::BuildEnvironment(BuildServices services, Recipe recipe, const fs::path& scratch)
-    : services_(std::move(services)), recipe_(std::move(recipe)), scratch_(scratch), row_backend_(recipe_.row.key.backend) {
+    : services_(std::move(services)),
+      recipe_(std::move(recipe)),
+      scratch_(scratch),
+      row_backend_(recipe_.row.key.backend) {
   Session& session = services_.session;
   recipe_.narrow();
   const Row& row = recipe_.row;
@@ -78,7 +81,8 @@ void BuildEnvironment::lock() {
     locked_ = or_throw(lock_row(wanted, services_.project.manifest, services_.lock));
     if (!has_own_toolkit_) return;
     locked_.key.fill_from({.backend = earlier.key.backend});
-    locked_ = or_throw(with_toolkit(locked_, {}, wanted, services_.project.manifest, services_.lock));
+    locked_ =
+        or_throw(with_toolkit(locked_, {}, wanted, services_.project.manifest, services_.lock));
   } catch (const Error& error) {
     throw error.within(fmt::format("the build requirements of {}", recipe_.name));
   }
@@ -92,7 +96,8 @@ Backend BuildEnvironment::backend() {
 
 /// Returns why there can be none.
 std::optional<Error> BuildEnvironment::add_toolkit() {
-  if (!has_toolkit_headers(locked_.versions()) || toolkit_release_among(locked_.versions()).empty()) {
+  if (!has_toolkit_headers(locked_.versions()) ||
+      toolkit_release_among(locked_.versions()).empty()) {
     const OrConflict<LockedRow> whole = with_toolkit_if_reachable(
         locked_, {}, request(), services_.project.manifest, services_.lock);
     if (!whole) return whole.why();
@@ -130,8 +135,9 @@ void BuildEnvironment::install(const LockedRow& row) {
       Durable::no);
   // Opened again, since an earlier round may have made it inherit the image's packages.
   Destination destination(services_.session, environment_);
-  SyncPlan plan(services_.sync, destination.require(Code::failure), row,
-                {.check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never}, .image = image_});
+  SyncPlan plan(
+      services_.sync, destination.require(Code::failure), row,
+      {.check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never}, .image = image_});
   Precompiler precompiler(services_.session, plan);
   commit(services_.session, destination, plan,
          {.arrivals = fetch(services_.sync, plan, precompiler)});

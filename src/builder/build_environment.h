@@ -1,9 +1,9 @@
 #pragma once
 
+#include "builder/nvcc.h"
 #include "project/source_tree.h"
 #include "solve/locker.h"
 #include "sync/sync_plan.h"
-#include "builder/nvcc.h"
 
 namespace provision {
 
@@ -48,8 +48,8 @@ class BuildEnvironment {
 
   /// Chooses versions, without fetching them.
   void lock();
-  /// Adds a CUDA toolkit, unless the user has named one, and proves it before torch is fetched. Throws
-  /// a conflict if neither that nor the host's will do.
+  /// Adds a CUDA toolkit, unless the user has named one, and proves it before torch is fetched.
+  /// Throws a conflict if neither that nor the host's will do.
   Toolkit prepare_cuda(CudaBuild build);
   /// Builds, writing all output to `log`, and returns the wheel. A failure shows the log's end.
   fs::path build(const CodeTree& tree, WheelKind kind, const Variables& variables,

@@ -32,10 +32,12 @@ const std::vector<KnownFailure>& known_failures() {
        "it needs a CUDA toolkit: set nvcc = true in the manifest, or make a wheel with `provision "
        "build {0}`"},
       {{"*C++20*"},
-       "this torch needs C++20, and the source asks for less: give [build.{0}] a newer `source`, or "
+       "this torch needs C++20, and the source asks for less: give [build.{0}] a newer `source`, "
+       "or "
        "require `torch<2.14`"},
       {{"*exception specification*pi*"},
-       "CUDA 12's headers do not suit glibc 2.41 or later: use a row of CUDA 13, or an older system"},
+       "CUDA 12's headers do not suit glibc 2.41 or later: use a row of CUDA 13, or an older "
+       "system"},
       {{"*has no member*", "*is not a member of*", "*no suitable conversion*", "*cannot convert*",
         "*THC/*: No such file*"},
        "the source may be older than this torch: give [build.{0}] a newer `source`, or build for a "
@@ -56,12 +58,14 @@ std::string fix_for(const FailedBuild& build, const std::string& first, const st
     return "a compiler was killed, probably for memory: lower MAX_JOBS";
   for (const KnownFailure& known : known_failures()) {
     const auto is_shown = [&](const std::string& sign) { return glob_matches(sign, first); };
-    if (std::ranges::any_of(known.signs, is_shown)) return fmt::format(fmt::runtime(known.fix), name);
+    if (std::ranges::any_of(known.signs, is_shown))
+      return fmt::format(fmt::runtime(known.fix), name);
   }
   const std::string header = before(after(first, "fatal error: "), ": No such file");
   if (!has(first, ": No such file") || header.empty()) return "";
   const std::string supplier = supplier_of_header(header, build.cuda.shortened(1).str());
-  if (!supplier.empty()) return fmt::format("add {} to the `requires` of [build.{}]", supplier, name);
+  if (!supplier.empty())
+    return fmt::format("add {} to the `requires` of [build.{}]", supplier, name);
   return fmt::format("install the system's package that has {0}, which `apt-file search {0}` names",
                      header);
 }

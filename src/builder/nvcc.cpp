@@ -19,15 +19,16 @@ Toolkit find_toolkit(const CudaBuild& build, const Variables& variables,
   const auto toolkit = Toolkit::at(Toolkit::home_for(variables));
   if (!toolkit) {
     const std::string named = Toolkit::named_in(variables);
-    throw Conflict(fmt::format("this is a CUDA build, and there is no nvcc {}{}",
-                               named.empty() ? "on PATH or in /usr/local/cuda" : "in " + named, ours),
-                   advice);
+    throw Conflict(
+        fmt::format("this is a CUDA build, and there is no nvcc {}{}",
+                    named.empty() ? "on PATH or in /usr/local/cuda" : "in " + named, ours),
+        advice);
   }
   if (!major.empty() && toolkit->release.prefix(1).str() != major) {
-    throw Conflict(fmt::format("{} is from CUDA {}, and this row's torch is built with CUDA {}{}",
-                               toolkit->nvcc().string(), toolkit->release.str(), build.cuda.str(),
-                               ours),
-                   advice + ", or build for another row");
+    throw Conflict(
+        fmt::format("{} is from CUDA {}, and this row's torch is built with CUDA {}{}",
+                    toolkit->nvcc().string(), toolkit->release.str(), build.cuda.str(), ours),
+        advice + ", or build for another row");
   }
   return *toolkit;
 }
@@ -50,8 +51,8 @@ Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
   if (const auto lack = lack_of_host_compiler(variables, toolkit.home / host_config_header))
     throw refusal_to_compile(build.package, *lack);
   if (!has_headers(environment.python))
-    throw refusal_to_compile(
-        build.package, {Lack::python_headers, "", environment.python.version.number().str()});
+    throw refusal_to_compile(build.package,
+                             {Lack::python_headers, "", environment.python.version.number().str()});
   if (const auto error = toolkit.try_kernel(build.targets.cubin, variables, scratch))
     throw refusal_to_compile(build.package, {Lack::unknown, *error});
   return toolkit;

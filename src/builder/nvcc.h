@@ -23,7 +23,8 @@ struct CudaBuild {
 Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
                         const std::optional<Error>& why_none_of_ours, const fs::path& scratch);
 
-/// What tells torch's extension builder, and packages with their own switches, what to compile with.
+/// What tells torch's extension builder, and packages with their own switches, what to compile
+/// with.
 Variables toolkit_variables(const Toolkit& toolkit);
 
 /// How many compilers may run at once without one being killed for memory.

@@ -1,18 +1,18 @@
 #include "builder/package_builder.h"
 
+#include "builder/archive_wheel.h"
 #include "builder/checkout.h"
 #include "builder/nvcc.h"
 #include "builder/nvcc_trap.h"
+#include "builder/source_package.h"
 #include "builder/targets.h"
+#include "project/requirements_file.h"
+#include "rows/alternatives.h"
 #include "session/python_install.h"
+#include "solve/fixed_packages.h"
 #include "spec/modules.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
-#include "builder/archive_wheel.h"
-#include "rows/alternatives.h"
-#include "solve/toolkit.h"
-#include "project/requirements_file.h"
-#include "solve/fixed_packages.h"
 
 namespace provision {
 namespace {
@@ -30,8 +30,11 @@ Error unasked_cuda_compile(const std::string& name, bool is_known_to_be_long) {
                   name, is_known_to_be_long ? "" : ", or let it compile with nvcc = true"));
 }
 
-WheelKind wheel_kind_of(const LockedPackage& package) {
-  return package.kind == Kind::editable ? WheelKind::editable : WheelKind::plain;
+constexpr const char* arch_list = "TORCH_CUDA_ARCH_LIST";
+
+/// The user's own list goes first.
+GpuCode wanted_targets(const GpuCode& usual) {
+  return variable(arch_list).empty() ? usual : parse_arch_list(variable(arch_list));
 }
 
 /// Only a build with the trap shows whether a source compiles CUDA, since its kernels may be off by
@@ -51,16 +54,6 @@ std::optional<fs::path> build_without_nvcc(BuildEnvironment& environment, const 
   return std::nullopt;
 }
 
-fs::path log_for(const std::string& identity, Cache& cache) {
-  return cache.path("logs") / fmt::format("{}.log", identity.substr(0, 16));
-}
-
-/// Tells one source from another, whatever row it is in.
-std::string source_name(const LockedPackage& package) {
-  return fmt::format("{} {} {}", package.source_digest(), package.origin.path(),
-                     package.subdirectory);
-}
-
 /// The hash in "wheels/SHA256/FILE", which is how a bundle and the cache remember a build.
 std::string hash_in(const std::string& path) {
   return normalize_sha256(before(after(path, "/"), "/"));
@@ -77,24 +70,6 @@ std::string userinfo_for(const Project& project, const LockedPackage& package) {
     if (is_its_own) userinfo = Url::of(requirement.url).userinfo;
   }
   return userinfo;
-}
-
-/// A row's pins again, so that a build can lock the same torch.
-Row row_to_build_for(const LockedRow& locked, const Manifest& manifest) {
-  Row row{
-      .name = locked.name, .key = locked.key, .declared = true, .host_torch = locked.host_torch, .nvcc = locked.nvcc_in(manifest)};
-  for (const LockedPackage& package : locked.packages) {
-    if (!package.pinned()) continue;
-    const bool on_index = package.origin.is_index();
-    row.pins.push_back({.name = package.name,
-                        .origin = on_index ? Origin() : package.origin,
-                        .version = on_index ? package.version : "",
-                        .sha256 = package.sha256,
-                        .key = *package.key,
-                        .mirrors = package.mirrors,
-                        .overrides = true});
-  }
-  return row;
 }
 
 }  // namespace
@@ -125,7 +100,9 @@ SyncServices PackageBuilder::sync_services() {
           .identity_of = [this](const LockedPackage& package,
                                 const Key& key) { return identity_of(package, key); },
           .built_wheel = [this](const LockedPackage& package,
-                                const LockedRow& row) { return built_wheel(package, row); }};
+                                const LockedRow& row) { return built_wheel(package, row); },
+          .is_for_other_gpus = [this](const LockedPackage& package,
+                                      const Key& key) { return is_for_other_gpus(package, key); }};
 }
 
 fs::path PackageBuilder::any_python() {
@@ -182,151 +159,23 @@ void PackageBuilder::require_builds_allowed(const LockedPackage& package) const 
                   package.name));
 }
 
-Metadata PackageBuilder::describe(LockedPackage& package, const Row& row) {
-  const bool editable = package.kind == Kind::editable;
-  if (package.kind == Kind::sdist) require_builds_allowed(package);
-  // Until the lock entry is whole, the source has to be fetched in any case.
-  const bool entry_is_whole =
-      !package.source_digest().empty() && (package.kind == Kind::git || package.size > 0);
-  if (entry_is_whole) {
-    if (auto known = session_.store.known_metadata(identity_of(package, row.key)))
-      return std::move(*known);
-  }
-
-  const TempDir scratch = session_.cache.scratch();
-  const CodeTree tree = CodeTree::read(check_out(package, scratch.path()), package.name);
-  if (!editable) require_builds_allowed(package);
-  build_needs_[source_name(package)] = BuildNeeds::of(tree);
-  const bool is_stated = tree.metadata && (!tree.compiles_cuda() || may_compile_cuda(package, row));
-  Metadata metadata = is_stated ? *tree.metadata : describe_by_building(package, tree, row);
-  if (!editable) session_.store.remember_metadata(identity_of(package, row.key), metadata);
-  return metadata;
-}
-
 /// The project's own code may, and with `nvcc = true` any but what is known to take hours.
 bool PackageBuilder::may_compile_cuda(const LockedPackage& package, const Row& row) const {
-  return package.kind == Kind::editable || (row.nvcc == Nvcc::always && !needs_kernels_(package.name));
-}
-
-/// A row for another Python or machine is described by a build for this one.
-Row PackageBuilder::local_row_for(const Row& row) {
-  Row local = row;
-  if (!session_.pythons.find(row.key.python))
-    local.key.python = require_python(session_, uv_, {}).version;
-  local.key.platform = this_machine();
-  return local;
-}
-
-/// Nothing if the backend cannot tell without building.
-std::optional<Metadata> PackageBuilder::ask_backend(const LockedPackage& package,
-                                                    const CodeTree& tree, const Row& local,
-                                                    const std::string& identity) {
-  session_.reporter.info(fmt::format("Asking {} for its dependencies", package.name));
-  std::optional<Metadata> metadata;
-  const auto ask = [&](BuildEnvironment& environment, const fs::path& scratch) {
-    // torch's CUDAExtension cannot even be made without a toolkit.
-    const NvccTrap trap(scratch, environment.backend());
-    try {
-      metadata = environment.describe(tree, wheel_kind_of(package),
-                                      tree.compiles_cuda() ? trap.variables(false) : Variables{},
-                                      log_for(identity, session_.cache));
-    } catch (const Error&) {
-      if (!trap.has_sprung()) throw;
-    }
-  };
-  // It gets torch only once it has failed for want of that.
-  CodeTree lighter = tree;
-  lighter.imports_torch = false;
-  std::erase_if(lighter.build_requirements,
-                [](const Requirement& requirement) { return requirement.name == "torch"; });
-  in_environment(package, lighter, {package.name, local}, ask);
-  return metadata;
-}
-
-Metadata PackageBuilder::describe_by_building(const LockedPackage& package, const CodeTree& tree,
-                                              const Row& row) {
-  const Row local = local_row_for(row);
-  const std::string identity = identity_of(package, local.key);
-  auto wheel = earlier_build(package.name, identity);
-  // A build that takes no torch and no nvcc is quick, serves the install too, and fails early.
-  const bool is_worth_asking = tree.compiles_cuda() || package.kind == Kind::editable
-                                   ? may_compile_cuda(package, row)
-                                   : tree.imports_torch;
-  if (!wheel && is_worth_asking) {
-    if (auto known = session_.store.known_metadata(identity)) return std::move(*known);
-    require_builds_allowed(package);
-    if (const auto metadata = ask_backend(package, tree, local, identity)) {
-      session_.store.remember_metadata(identity, *metadata);
-      return *metadata;
-    }
-  }
-  if (!wheel) {
-    const bool needs_targets = tree.compiles_cuda() && may_compile_cuda(package, row);
-    wheel = build(package, tree, {package.name, local}, identity,
-                  needs_targets ? targets_for(session_, project_.location, row.key) : GpuCode{});
-  }
-  return session_.store.wheel(*wheel).metadata();
-}
-
-PackageBuilder::BuildNeeds PackageBuilder::needs_of(const LockedPackage& package) {
-  if (const auto known = build_needs_.find(source_name(package)); known != build_needs_.end())
-    return known->second;
-  const TempDir scratch = session_.cache.scratch();
-  LockedPackage source = package;
-  const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
-  return build_needs_[source_name(package)] = BuildNeeds::of(tree);
-}
-
-void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedRow*>& precedents,
-                                 const LockOptions& options) {
-  for (LockedPackage& package : row.packages) {
-    if (!package.is_built_from_source()) continue;
-    LockedRow earlier{.key = row.key};
-    bool unchanged = false;
-    for (const LockedRow* precedent : precedents) {
-      const LockedPackage* old = find_named(precedent->packages, package.name);
-      if (old == nullptr || !earlier.packages.empty()) continue;
-      earlier.packages = old->build;
-      unchanged = precedent->key == row.key && package.kind != Kind::editable &&
-                  source_name(*old) == source_name(package) && !old->build.empty();
-    }
-    package.build = earlier.packages;
-    const auto is_upgraded = [&](const LockedPackage& tool) { return options.upgrades(tool.name); };
-    if (unchanged && std::ranges::none_of(package.build, is_upgraded)) continue;
-
-    BuildNeeds needs = needs_of(package);
-    append(needs.requirements, undeclared_needs(package));
-    BuildEnvironment::Recipe recipe{package.name, row_to_build_for(row, project_.manifest), needs.with_torch,
-                                    needs.requirements};
-    recipe.narrow();
-    LockRequest request{.row = recipe.row, .requirements = recipe.requirements, .options = options};
-    // What torch needs is best built against in the versions that it will run with.
-    request.precedents = {&row, &earlier};
-    if (!needs.with_torch) request.precedents = {&earlier, &row};
-    try {
-      LockedRow tools = or_throw(lock_row(request, project_.manifest, lock_services()));
-      tools.key.fill_from({.backend = row.key.backend});
-      if (needs.speaks_of_cuda && tools.key.backend.is_cuda() && recipe.row.nvcc != Nvcc::never &&
-          may_compile_cuda(package, recipe.row)) {
-        // If there is none, the build says so.
-        const OrConflict<LockedRow> whole =
-            with_toolkit_if_reachable(tools, {}, request, project_.manifest, lock_services());
-        if (whole) tools = *whole;
-      }
-      package.build = tools.packages;
-    } catch (const Error& error) {
-      throw error.within(fmt::format("the build requirements of {}", package.name));
-    }
-  }
+  return package.kind == Kind::editable ||
+         (row.nvcc == Nvcc::always && !needs_kernels_(package.name));
 }
 
 FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const LockedRow& row) {
   const std::string identity = identity_of(package, row.key);
-  if (auto earlier = earlier_build(package.name, identity)) return *earlier;
+  const auto usable_build = [&] {
+    return is_for_other_gpus(package, row.key) ? std::nullopt
+                                               : earlier_build(package.name, identity);
+  };
+  if (auto earlier = usable_build()) return *earlier;
   if (package.is_built_from_source()) require_builds_allowed(package);
   const FileLock lock = session_.cache.lock(identity, package.name);
   // Another process may have built it while this one waited.
-  if (auto earlier = earlier_build(package.name, identity)) return *earlier;
+  if (auto earlier = usable_build()) return *earlier;
 
   const TempDir scratch = session_.cache.scratch();
   if (package.kind == Kind::archive) {
@@ -336,11 +185,15 @@ FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const Loc
   }
   LockedPackage source = package;
   const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
-  const bool is_for_gpus = row.key.backend.is_cuda() || (row.key.backend.empty() && tree.compiles_cuda());
-  return build(
-      package, tree,
-      {.name = package.name, .row = row_to_build_for(row, project_.manifest), .locked = &row, .tools = package.build},
-      identity, is_for_gpus ? targets_for(session_, project_.location, row.key) : GpuCode{});
+  const bool is_for_gpus =
+      row.key.backend.is_cuda() || (row.key.backend.empty() && tree.compiles_cuda());
+  return build(package, tree,
+               {.name = package.name,
+                .row = row_to_build_for(row, project_.manifest),
+                .locked = &row,
+                .tools = package.build},
+               identity,
+               is_for_gpus ? targets_for(session_, project_.location, row.key) : GpuCode{});
 }
 
 std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& name,
@@ -361,6 +214,17 @@ std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& nam
                         .is_only_copy = true};
   }
   return std::nullopt;
+}
+
+/// The GPUs are no part of a build's identity, so that an environment which was made for one stays
+/// as it is on a machine that has none.
+bool PackageBuilder::is_for_other_gpus(const LockedPackage& package, const Key& key) {
+  if (!package.is_built_from_source() || key.backend.excludes_cuda()) return false;
+  const auto listed = session_.cache.recall("built-for", identity_of(package, key));
+  if (!listed) return false;
+  const GpuCode built = parse_arch_list(*listed);
+  return std::ranges::any_of(wanted_targets(targets_for(session_, project_.location, key)).cubin,
+                             [&](const Arch& gpu) { return !built.runs_on(gpu.number); });
 }
 
 /// Those that an earlier build of this source has turned out to import.
@@ -428,7 +292,8 @@ FetchRequest PackageBuilder::keep_built(const std::string& name, const fs::path&
                                         const std::string& identity, bool is_only_copy) {
   const std::string sha256 =
       session_.store
-          .wheel({.name = name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = is_only_copy})
+          .wheel(
+              {.name = name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = is_only_copy})
           .sha256;
   session_.cache.remember("built", identity, BundleIndex::path_of(sha256, wheel.filename()));
   return {name, sha256};
@@ -443,22 +308,22 @@ FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree&
   if (is_trapped && needs_kernels_(package.name)) throw unasked_cuda_compile(package.name, true);
   session_.reporter.info(fmt::format("Building {}", package.name));
   const fs::path log = log_for(identity, session_.cache);
-  // The user's own list goes first.
-  const char* list = "TORCH_CUDA_ARCH_LIST";
-  const GpuCode wanted = variable(list).empty() ? targets : parse_arch_list(variable(list));
+  const GpuCode wanted = wanted_targets(targets);
 
   FetchRequest built;
   const auto work = [&](BuildEnvironment& environment, const fs::path& scratch) {
     Variables variables;
-    if (variable(list).empty() && !targets.empty())
-      variables[list] = target_variables(targets).at(list);
-    if (speaks_of_cuda && !is_trapped && !environment.backend().excludes_cuda())
-      variables.merge(prepare_cuda(environment, package, wanted));
+    if (variable(arch_list).empty() && !targets.empty())
+      variables[arch_list] = target_variables(targets).at(arch_list);
+    const bool compiles = speaks_of_cuda && !is_trapped && !environment.backend().excludes_cuda();
+    if (compiles) variables.merge(prepare_cuda(environment, package, wanted));
     const std::optional<fs::path> wheel =
         is_trapped ? build_without_nvcc(environment, tree, variables, scratch, log)
                    : environment.build(tree, wheel_kind_of(package), variables, log);
     if (!wheel) throw unasked_cuda_compile(package.name, false);
     built = keep_built(package.name, *wheel, identity, true);
+    if (compiles)
+      session_.cache.remember("built-for", identity, target_variables(wanted).at(arch_list));
   };
   in_environment(package, tree, std::move(recipe), work);
   return built;

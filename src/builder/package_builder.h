@@ -62,6 +62,7 @@ class PackageBuilder {
                                       const Row& local, const std::string& identity);
   Metadata describe_by_building(const LockedPackage& package, const CodeTree& tree, const Row& row);
   std::optional<FetchRequest> earlier_build(const std::string& name, const std::string& identity);
+  bool is_for_other_gpus(const LockedPackage& package, const Key& key);
   Requirements undeclared_needs(const LockedPackage& package) const;
   using Work = std::function<void(BuildEnvironment& environment, const fs::path& scratch)>;
   void in_environment(const LockedPackage& package, const CodeTree& tree,
@@ -72,8 +73,8 @@ class PackageBuilder {
   FetchRequest build(const LockedPackage& package, const CodeTree& tree,
                      BuildEnvironment::Recipe recipe, const std::string& identity,
                      const GpuCode& targets);
-  FetchRequest keep_built(const std::string& name, const fs::path& wheel, const std::string& identity,
-                          bool is_only_copy);
+  FetchRequest keep_built(const std::string& name, const fs::path& wheel,
+                          const std::string& identity, bool is_only_copy);
   void require_builds_allowed(const LockedPackage& package) const;
 
   Session& session_;

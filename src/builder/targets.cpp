@@ -24,7 +24,8 @@ std::vector<GpuCode> builds_for(Session& session, const Project& project, const 
                                 const std::string& package, const Version& version) {
   GpuCode wanted = targets_for(session, project.location, key);
   const KernelFacts& facts = KernelFacts::of(package);
-  if (!facts.is_about(version) || includes(project.manifest.check.skipped, package)) return {wanted};
+  if (!facts.is_about(version) || includes(project.manifest.check.skipped, package))
+    return {wanted};
   const auto take_out = [&](const std::function<bool(const Arch&)>& is_taken) {
     GpuCode taken{those(wanted.cubin, is_taken), those(wanted.ptx, is_taken)};
     std::erase_if(wanted.cubin, is_taken);
@@ -34,12 +35,13 @@ std::vector<GpuCode> builds_for(Session& session, const Project& project, const 
   const GpuCode unsupported =
       take_out([&](const Arch& arch) { return !facts.supports(version, arch.number); });
   if (!unsupported.empty()) {
-    const std::string why = fmt::format("{} does not support {}, however it is built", package,
-                                        unsupported.describe());
+    const std::string why =
+        fmt::format("{} does not support {}, however it is built", package, unsupported.describe());
     if (wanted.empty() || !session.settings.gpus.empty() || key.gpu.cubin.empty())
-      throw Conflict(why, fmt::format("name other GPUs with --gpu; if its `source` is one that does, "
-                                      "list {} in the `skip` of [check]",
-                                      package));
+      throw Conflict(why,
+                     fmt::format("name other GPUs with --gpu; if its `source` is one that does, "
+                                 "list {} in the `skip` of [check]",
+                                 package));
     session.reporter.info(why + ", so that is left out");
   }
   std::vector<GpuCode> builds;

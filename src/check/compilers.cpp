@@ -1,11 +1,11 @@
 #include "check/compilers.h"
 
 #include "binary/package_code.h"
+#include "host/host.h"
 #include "host/toolkit.h"
 #include "net/secrets.h"
 #include "spec/kernels.h"
 #include "spec/packages.h"
-#include "host/host.h"
 
 namespace provision {
 namespace {
@@ -14,8 +14,8 @@ using CannotCompile = cause::CannotCompile;
 
 bool ships_kernels_to_compile(const CheckedPackage& package) {
   const auto count = [&](std::string_view suffix) {
-    return std::ranges::count_if(*package.files,
-                                 [&](const FileEntry& file) { return file.path.ends_with(suffix); });
+    return std::ranges::count_if(
+        *package.files, [&](const FileEntry& file) { return file.path.ends_with(suffix); });
   };
   // A large package with a few such files, as transformers is, has them for optional parts. One
   // with GPU code of its own has only left its sources in the wheel.
@@ -105,8 +105,7 @@ std::string Compilers::digest() const {
   std::string text = is_own_ ? "own" : mark(home_ / "bin/nvcc");
   for (const char* name : {"CC", "CXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
     text += " " + (variables_.contains(name) ? variables_.at(name) : "");
-  return text + mark(cxx_compiler_in(variables_)) +
-         (find_program("ninja").empty() ? "" : " ninja");
+  return text + mark(cxx_compiler_in(variables_)) + (find_program("ninja").empty() ? "" : " ninja");
 }
 
 std::vector<CannotCompile> Compilers::lacks_of_toolkit(
@@ -115,7 +114,8 @@ std::vector<CannotCompile> Compilers::lacks_of_toolkit(
   std::vector<CannotCompile> lacks;
   fs::path header = home_ / host_config_header;
   if (is_own_) {
-    const std::string path = fmt::format("nvidia/{}/{}", home_.filename().string(), host_config_header);
+    const std::string path =
+        fmt::format("nvidia/{}/{}", home_.filename().string(), host_config_header);
     for (const CheckedPackage& package : packages) {
       if (is_compiler_part(package.name) && is_file(package.root / path))
         header = package.root / path;

@@ -25,7 +25,8 @@ class Compilers {
 
   /// Changes when one of the programs does.
   std::string digest() const;
-  /// Whether a package compiles for these GPUs, or the environment has a toolkit for its user's sake.
+  /// Whether a package compiles for these GPUs, or the environment has a toolkit for its user's
+  /// sake.
   bool are_needed_by(const std::vector<CheckedPackage>& packages, const GpuHost& gpu) const;
   /// What is missing, for the first of `packages` that needs it. They may have yet to be installed.
   Findings findings(const std::vector<CheckedPackage>& packages, const GpuHost& gpu) const;

@@ -2,12 +2,12 @@
 
 #include "binary/finding_text.h"
 #include "binary/verdict.h"
+#include "check/compilers.h"
 #include "check/policy.h"
 #include "check/trial_room.h"
 #include "embedded/try_libraries.py.h"
 #include "session/inside.h"
 #include "spec/libraries.h"
-#include "check/compilers.h"
 
 namespace provision {
 namespace {

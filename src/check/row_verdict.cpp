@@ -18,7 +18,8 @@ Limits toolkit_wanted_by(const LockedPackage& package, const Finding& finding, c
            .wants_toolkit = true}};
 }
 
-/// But for a toolkit, none unless the finding is about a wheel from an index, for which other versions may exist.
+/// But for a toolkit, none unless the finding is about a wheel from an index, for which other
+/// versions may exist.
 Limits limits_shown_by(const Finding& finding, const LockedRow& row, const CheckPolicy& policy) {
   const LockedPackage* package = find_named(row.packages, finding.package);
   if (package != nullptr && remedy_for(finding).kind == Remedy::Kind::toolkit)

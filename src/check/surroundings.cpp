@@ -84,7 +84,8 @@ std::string Surroundings::digest() const {
   for (const auto& [name, value] : variables) text += value + "\n";
   for (const std::string& folder : words(variables.at("LD_LIBRARY_PATH"), ":;"))
     text += is_allowed(folder, Use::see) ? change_mark(folder) : "closed";
-  return text + compilers.digest() + change_mark("/etc/ld.so.cache") + change_mark("/etc/ld.so.preload");
+  return text + compilers.digest() + change_mark("/etc/ld.so.cache") +
+         change_mark("/etc/ld.so.preload");
 }
 
 Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,

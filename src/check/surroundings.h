@@ -5,8 +5,8 @@
 
 #include "binary/checked_package.h"
 #include "binary/finding.h"
-#include "install/environment.h"
 #include "check/compilers.h"
+#include "install/environment.h"
 
 namespace provision {
 

@@ -35,13 +35,13 @@ Result run_build(const Arguments& arguments, Session& session) {
       continue;
     }
     for (const Built& built : build_and_pin(workspace, wheel)) {
-    entry.update(key_json(built.pin.key));
-    entry.update({{"path", built.pin.origin.path()},
-                  {"sha256", built.pin.sha256},
-                  {"log", built.log.string()}});
-    result.json["built"].push_back(entry);
-    result.text += fmt::format("Built and pinned {}\n", built.pin.origin.path());
-  }
+      entry.update(key_json(built.pin.key));
+      entry.update({{"path", built.pin.origin.path()},
+                    {"sha256", built.pin.sha256},
+                    {"log", built.log.string()}});
+      result.json["built"].push_back(entry);
+      result.text += fmt::format("Built and pinned {}\n", built.pin.origin.path());
+    }
   }
   return result;
 }

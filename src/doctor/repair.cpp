@@ -342,7 +342,8 @@ class RepairPlanner {
         return fmt::format("it has to suit {} {}", other.name, other.version);
     }
     const auto toolkit = std::ranges::find_if(taken_, &Mend::adds_toolkit);
-    return toolkit == taken_.end() ? "the other changes call for it" : "it is a part of the toolkit";
+    return toolkit == taken_.end() ? "the other changes call for it"
+                                   : "it is a part of the toolkit";
   }
 
   const Examination& examination_;

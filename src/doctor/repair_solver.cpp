@@ -3,10 +3,10 @@
 #include "doctor/package_checks.h"
 #include "rows/alternatives.h"
 #include "solve/locker.h"
+#include "solve/toolkit.h"
 #include "solve/torches.h"
 #include "spec/fit.h"
 #include "spec/packages.h"
-#include "solve/toolkit.h"
 
 namespace provision {
 namespace {

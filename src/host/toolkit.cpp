@@ -65,11 +65,11 @@ std::optional<std::string> Toolkit::try_kernel(const Archs& targets, Variables v
                                                const fs::path& scratch) const {
   write_atomically(scratch / "kernel.cu", small_kernel, Durable::no);
   // torch takes `lib` where there is no `lib64`.
-  Command command{.arguments = {nvcc(), "--shared", "-Xcompiler=-fPIC", "--cudart=none", "kernel.cu",
-                                "-o", "kernel.so", "-L", home / "lib64", "-L", home / "lib",
-                                "-lcudart"},
-                  .folder = scratch,
-                  .timeout = std::chrono::minutes(5)};
+  Command command{
+      .arguments = {nvcc(), "--shared", "-Xcompiler=-fPIC", "--cudart=none", "kernel.cu", "-o",
+                    "kernel.so", "-L", home / "lib64", "-L", home / "lib", "-lcudart"},
+      .folder = scratch,
+      .timeout = std::chrono::minutes(5)};
   if (is_allowed(home / "lib64/stubs/libcuda.so", Use::read))
     append(command.arguments, {"-L", home / "lib64/stubs", "-lcuda"});
   for (const Arch& arch : targets)
@@ -118,17 +118,17 @@ std::string first_error_in(const std::string& output) {
   std::string exception;
   for (const std::string& whole : lines(output)) {
     const std::string line = trim(whole);
-    const bool is_compilers =
-        has(line, ": error") || has(line, "fatal error") || has(line, "nvcc fatal") ||
-        has(line, "ptxas error") || has(line, "ptxas fatal") || has(line, "undefined reference") ||
-        has(line, "ld: cannot find") || has(line, ": not found") || line.starts_with("CMake Error") ||
-        line == "Killed";
+    const bool is_compilers = has(line, ": error") || has(line, "fatal error") ||
+                              has(line, "nvcc fatal") || has(line, "ptxas error") ||
+                              has(line, "ptxas fatal") || has(line, "undefined reference") ||
+                              has(line, "ld: cannot find") || has(line, ": not found") ||
+                              line.starts_with("CMake Error") || line == "Killed";
     if (is_compilers) return line;
     // A compiler's error may still follow, of which Python's only tells.
     const std::string label = before(line, ":");
-    const bool is_pythons = is_word(label, "._") && !whole.starts_with(' ') &&
-                            (label.ends_with("Error") || label.ends_with("Exception") ||
-                             label == "error");
+    const bool is_pythons =
+        is_word(label, "._") && !whole.starts_with(' ') &&
+        (label.ends_with("Error") || label.ends_with("Exception") || label == "error");
     if (is_pythons && exception.empty()) exception = line;
   }
   return exception;

@@ -1,6 +1,7 @@
 // NVIDIA lists the archives of a release in redistrib_12.8.1.json:
 //
-//   "cuda_nvcc": {"version": "12.8.93", "linux-x86_64": {"relative_path": …, "sha256": …, "size": "…"}}
+//   "cuda_nvcc": {"version": "12.8.93", "linux-x86_64": {"relative_path": …, "sha256": …, "size":
+//   "…"}}
 
 #include "index/index_client.h"
 #include "util/hash.h"
@@ -10,10 +11,10 @@ namespace provision {
 
 std::vector<LockedPackage> IndexClient::toolkit_archives(const std::string& release,
                                                          const std::string& platform) {
-  const Request request{.url = url_of({IndexRef::nvidia_name}) /
-                               fmt::format("redistrib_{}.json", release),
-                        .compressed = true,
-                        .impatient = true};
+  const Request request{
+      .url = url_of({IndexRef::nvidia_name}) / fmt::format("redistrib_{}.json", release),
+      .compressed = true,
+      .impatient = true};
   const Response response = http_.send(request);
   if (!response.ok())
     throw response.failure(request.url, http_.credentials(), IndexRef::nvidia_name);

@@ -42,7 +42,8 @@ std::string setting_in_sh(const fs::path& prefix, const Variables& variables) {
                         quoted_for_sh(join(folders, ":")));
   if (const fs::path home = offered_toolkit_in(prefix, variables); !home.empty()) {
     text += fmt::format(
-        "case $(\"${{CUDA_HOME:-${{CUDA_PATH:-/dev/null}}}}/bin/nvcc\" --version 2>/dev/null || :) in\n"
+        "case $(\"${{CUDA_HOME:-${{CUDA_PATH:-/dev/null}}}}/bin/nvcc\" --version 2>/dev/null || :) "
+        "in\n"
         "  *'release {}.'*) ;;\n"
         "  *) export CUDA_HOME={}; _provision_nvcc=$CUDA_HOME/bin:; PATH=$_provision_nvcc$PATH ;;\n"
         "esac\n",

@@ -1,11 +1,11 @@
 #include "install/environment.h"
 
+#include "host/toolkit.h"
 #include "install/activation_text.h"
 #include "util/error.h"
 #include "util/ini.h"
 #include "util/replacement.h"
 #include "util/toml.h"
-#include "host/toolkit.h"
 
 namespace provision {
 namespace {

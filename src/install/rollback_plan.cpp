@@ -8,8 +8,8 @@
 #include "install/edits.h"
 #include "install/other_installers.h"
 #include "install/ownership.h"
-#include "util/hash.h"
 #include "install/toolkit_links.h"
+#include "util/hash.h"
 
 namespace provision {
 namespace {

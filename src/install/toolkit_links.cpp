@@ -1,8 +1,8 @@
 #include "install/toolkit_links.h"
 
 #include "binary/driver_stub.h"
-#include "spec/packages.h"
 #include "host/host.h"
+#include "spec/packages.h"
 
 namespace provision {
 namespace {
@@ -41,14 +41,15 @@ class ToolkitFiles {
     for (const auto& [link, target] : links_) {
       if (taken_.contains(link)) continue;
       const fs::path path = home_ / link;
-      all[path] =
-          environment_.owns(target.native()) ? target.lexically_relative(path.parent_path()) : target;
+      all[path] = environment_.owns(target.native()) ? target.lexically_relative(path.parent_path())
+                                                     : target;
     }
     return all;
   }
 
   std::string stub() const {
-    return driver_stub(header_.empty() ? "" : read_if_present(header_).value_or(""), this_machine());
+    return driver_stub(header_.empty() ? "" : read_if_present(header_).value_or(""),
+                       this_machine());
   }
 
  private:
@@ -133,7 +134,8 @@ void change_toolkit_links(const Environment& environment, const fs::path& old_ho
     }
   }
   for (const auto& [path, target] : missing)
-    changes.additions.push_back({.target = path, .source = target, .method = NewFile::Method::symlink});
+    changes.additions.push_back(
+        {.target = path, .source = target, .method = NewFile::Method::symlink});
   if (!has_stub) changes.additions.push_back(text_file(home / stub_path, files.stub()));
 }
 

@@ -209,8 +209,8 @@ std::optional<LockedRow> AttemptQueue::other_versions(const Attempt& attempt,
 /// tell.
 void AttemptQueue::settle_for_first(Attempt attempt) {
   if (!std::ranges::all_of(attempt.limits, &Limit::wants_toolkit))
-  reporter_.info(
-      fmt::format("No other versions were found to work; at most {} sets are tried", most_moves));
+    reporter_.info(
+        fmt::format("No other versions were found to work; at most {} sets are tried", most_moves));
   attempt.moved = attempt.tolerable;
   attempt.is_final = true;
   attempts_.push_front(std::move(attempt));

@@ -7,9 +7,9 @@
 #include "rows/selection.h"
 #include "session/probe.h"
 #include "solve/one_cuda.h"
-#include "util/interrupt.h"
-#include "solve/toolkit.h"
 #include "solve/prebuilt_kernels.h"
+#include "solve/toolkit.h"
+#include "util/interrupt.h"
 
 namespace provision {
 namespace {

@@ -1,8 +1,8 @@
 #include "prebuilt/not_found.h"
 
+#include "binary/gpu_check.h"
 #include "prebuilt/catalogue.h"
 #include "prebuilt/shortfall.h"
-#include "binary/gpu_check.h"
 
 namespace provision {
 namespace {

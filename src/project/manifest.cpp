@@ -84,7 +84,8 @@ void parse_rows(const Toml& rows, Manifest& manifest, Fields& fields) {
   }
   std::set<std::string> names;
   for (const Toml& table : rows.items) {
-    if (!fields.expect_table(table, "a row", {"key", "name", "requires", "without", "torch", "env", "nvcc"},
+    if (!fields.expect_table(table, "a row",
+                             {"key", "name", "requires", "without", "torch", "env", "nvcc"},
                              top_level_fields()))
       continue;
     DeclaredRow row{fields.text(table["name"]), parse_key_field(table["key"], fields),

@@ -7,10 +7,10 @@
 #include "project/scope.h"
 #include "project/source_spec.h"
 #include "spec/requirement.h"
+#include "spec/toolkit_parts.h"
 #include "spec/url.h"
 #include "util/environ.h"
 #include "util/error.h"
-#include "spec/toolkit_parts.h"
 
 namespace provision {
 

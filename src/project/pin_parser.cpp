@@ -140,7 +140,7 @@ const Strings& top_level_fields() {
                              "platforms", "glibc",  "torch",          "wheels",    "row",
                              "index",     "build",  "check",          "overrides", "constraints",
                              "without",   "groups", "source",         "env",       "versions-from",
-"nvcc", "kernels"};
+                             "nvcc",      "kernels"};
   return names;
 }
 

@@ -174,10 +174,13 @@ class FileReader {
                                   .place = place};
     const std::string first = before(before(text, " "), ";");
     const auto is_its_ending = [&](std::string_view ending) { return first.ends_with(ending); };
-    const bool is_archive = first.ends_with(".whl") || !name_of_sdist(first).empty() ||
-                            (has(first, "/") && std::ranges::any_of(archive_endings, is_its_ending));
+    const bool is_archive =
+        first.ends_with(".whl") || !name_of_sdist(first).empty() ||
+        (has(first, "/") && std::ranges::any_of(archive_endings, is_its_ending));
     if (looks_like_url(first) || (is_archive && !has(first, "@")))
-      text = fmt::format("{} @ {}", name_in_address(looks_like_url(first) ? first : Url::of_path("/" + first).str()), text);
+      text = fmt::format(
+          "{} @ {}",
+          name_in_address(looks_like_url(first) ? first : Url::of_path("/" + first).str()), text);
     const auto parsed = Requirement::parse(text);
     if (!parsed && (first.starts_with('.') || (has(first, "/") && !has(first, ":")))) {
       note(place, fmt::format("{} is installed as editable", first));

@@ -4,10 +4,10 @@
 #include "session/tool_settings.h"
 #include "spec/index_address.h"
 #include "spec/key_guess.h"
+#include "spec/toolkit_parts.h"
 #include "spec/torch.h"
 #include "util/config.h"
 #include "util/environ.h"
-#include "spec/toolkit_parts.h"
 
 namespace provision {
 namespace {
@@ -83,7 +83,7 @@ std::string free_name_for(const ConfiguredIndex& index, const std::vector<OtherI
 std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Manifest& manifest) {
   std::map<std::string, std::string> addresses{{IndexRef::pypi_name, ""},
                                                {IndexRef::pytorch_name, pytorch_index_url},
-{IndexRef::nvidia_name, nvidia_archives_url}};
+                                               {IndexRef::nvidia_name, nvidia_archives_url}};
   for (const IndexSpec& index : manifest.indexes) {
     if (!index.url.empty()) addresses[index.name] = index.url;
   }

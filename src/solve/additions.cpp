@@ -22,7 +22,8 @@ void add_needs(LockedPackage& package, const Strings& names) {
 void add_for(const Strings& users, const std::vector<LockedPackage>& additions, LockedRow& row) {
   Strings outermost = each_of(additions, &LockedPackage::name);
   for (const LockedPackage& addition : additions)
-    std::erase_if(outermost, [&](const std::string& name) { return includes(addition.needs, name); });
+    std::erase_if(outermost,
+                  [&](const std::string& name) { return includes(addition.needs, name); });
   std::optional<Strings> groups;
   for (LockedPackage& user : row.packages) {
     if (!includes(users, user.name)) continue;

@@ -1,7 +1,7 @@
 #include "solve/fixed_packages.h"
 
-#include "util/hash.h"
 #include "project/requirements_file.h"
+#include "util/hash.h"
 
 namespace provision {
 namespace {

@@ -50,7 +50,8 @@ class KernelLocker {
       if (!providers.empty() &&
           !take(provider_for(gpu.number, providers, prebuilt_.for_each), common->backend))
         unserved.push_back(gpu);
-      if (const auto more = prebuilt_.by_major.find(gpu.number / 10); more != prebuilt_.by_major.end())
+      if (const auto more = prebuilt_.by_major.find(gpu.number / 10);
+          more != prebuilt_.by_major.end())
         take(more->second, {});
     }
     if (unserved != gpus) parts.push_back(entry_for(prebuilt_.for_all, *common));
@@ -61,11 +62,16 @@ class KernelLocker {
   /// With no `label`, the build for the newest CUDA that is not beyond the row's.
   std::optional<ListedBuild> find(const std::string& name, const Backend& label) const {
     const Backend& cuda = row_.key.backend;
-    for (const ListedBuild& build : services_.list_builds(
-             {name, prebuilt_.sources, {cuda.shortened(1)}, row_.key, "set kernels = []", version_})) {
-      const bool suits = build.backend.empty() || (agree(build.backend, cuda) &&
-                                                   (refines(build.backend, cuda) ||
-                                                    build.backend.version() <= cuda.version()));
+    for (const ListedBuild& build : services_.list_builds({name,
+                                                           prebuilt_.sources,
+                                                           {cuda.shortened(1)},
+                                                           row_.key,
+                                                           "set kernels = []",
+                                                           version_})) {
+      const bool suits =
+          build.backend.empty() ||
+          (agree(build.backend, cuda) &&
+           (refines(build.backend, cuda) || build.backend.version() <= cuda.version()));
       if (build.version == version_ && (label.empty() ? suits : build.backend == label))
         return build;
     }
@@ -117,7 +123,8 @@ std::vector<LockedPackage> add_prebuilt_kernels(LockedRow& row, const Archs& gpu
         KernelLocker(row, *user, *facts.prebuilt, precedents, services).lock(own, unserved);
     if (!unserved.empty()) {
       services.reporter.get().warn(fmt::format(
-          "no source has prebuilt kernels of {} {} for {} with {}, so it compiles them at first use",
+          "no source has prebuilt kernels of {} {} for {} with {}, so it compiles them at first "
+          "use",
           user->name, user->version, GpuCode{unserved}.describe(), row.key.backend.describe()));
     }
     std::erase_if(parts, [&](const LockedPackage& part) {

@@ -1,11 +1,11 @@
 #include "solve/row_locker.h"
 
+#include "project/requirements_file.h"
 #include "solve/conflict.h"
 #include "solve/fixed_packages.h"
 #include "solve/foreign_versions.h"
 #include "spec/key_scanner.h"
 #include "spec/torch.h"
-#include "project/requirements_file.h"
 
 namespace provision {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "solve/additions.h"
 #include "solve/cuda_use.h"
+#include "solve/flavouring.h"
 #include "solve/locker.h"
 #include "spec/cuda.h"
 #include "spec/kernels.h"
-#include "solve/flavouring.h"
 
 namespace provision {
 namespace {
@@ -199,7 +199,8 @@ OrConflict<LockedRow> with_toolkit_if_wanted(const LockedRow& row, const LockReq
   OrConflict<LockedRow> whole = with_toolkit_if_reachable(row, users, request, manifest, services);
   if (whole) return whole;
   services.reporter.get().warn(fmt::format("{} has no CUDA toolkit for {}: {}; {}", row.name,
-                                           join_some(users, 3), whole.why().headline(), whole.why().hint()));
+                                           join_some(users, 3), whole.why().headline(),
+                                           whole.why().hint()));
   return row;
 }
 

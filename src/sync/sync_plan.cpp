@@ -1,12 +1,12 @@
 #include "sync/sync_plan.h"
 
+#include "check/compilers.h"
 #include "install/adoption.h"
 #include "install/scripts.h"
+#include "install/toolkit_links.h"
 #include "util/hash.h"
 #include "util/mapped_file.h"
 #include "wheel/zip.h"
-#include "install/toolkit_links.h"
-#include "check/compilers.h"
 
 namespace provision {
 namespace {
@@ -218,6 +218,10 @@ SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, cons
                          .removals = options.removals,
                          .hosts_own = hosts_own(*this)});
 
+  for (Plan::Item& item : packages.items) {
+    if (item.action == Action::keep && services.is_for_other_gpus(*item.package, row.key))
+      item.action = Action::install;
+  }
   examine(services, *this);
   std::vector<Plan::Item*> foreign;
   for (Plan::Item& item : packages.items) {
@@ -228,7 +232,8 @@ SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, cons
                [&](size_t i) { try_to_adopt(services, *this, *foreign[i]); });
 
   if (options.sets_toolkit)
-    environment.set_toolkit_home(toolkit_home_for(versions_after(*this), environment, options.check));
+    environment.set_toolkit_home(
+        toolkit_home_for(versions_after(*this), environment, options.check));
   advances = !packages.surplus.empty() || !packages.names(Action::install).empty();
   session.reporter.debug("Planned");
 }

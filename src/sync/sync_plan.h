@@ -6,9 +6,9 @@
 #include "check/policy.h"
 #include "index/index_client.h"
 #include "install/damage.h"
+#include "install/layout.h"
 #include "install/plan.h"
 #include "session/probe.h"
-#include "install/layout.h"
 
 namespace provision {
 
@@ -55,6 +55,8 @@ struct SyncServices {
   std::function<std::string(const LockedPackage&, const Key&)> identity_of;
   /// The wheel built from a source package, which may take a build.
   std::function<FetchRequest(const LockedPackage&, const LockedRow&)> built_wheel;
+  /// Whether a source package's kernels were last compiled for other GPUs.
+  std::function<bool(const LockedPackage&, const Key&)> is_for_other_gpus;
 };
 
 /// An environment compared with a locked row. Its parts point into each other, so it stays put.

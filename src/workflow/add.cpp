@@ -3,9 +3,9 @@
 #include "author/name_check.h"
 #include "author/pin_names.h"
 #include "prebuilt/catalogue.h"
+#include "workflow/add_kernels.h"
 #include "workflow/import.h"
 #include "workflow/workspace.h"
-#include "workflow/add_kernels.h"
 
 namespace provision {
 namespace {

@@ -116,7 +116,8 @@ std::vector<Built> build_and_pin(Workspace& workspace, const MissingWheel& wheel
         [&](ManifestEditor& editor) { editor.put_pins({built.pin}); }, workspace.session.reporter);
     all.push_back(built);
   };
-  build_wheels(workspace.builder, spec_of(workspace.project.manifest, wheel.package), wheel.row, pin);
+  build_wheels(workspace.builder, spec_of(workspace.project.manifest, wheel.package), wheel.row,
+               pin);
   return all;
 }
 

@@ -163,12 +163,13 @@ Fixed fix(Session& session, Destination& destination, const Examination& examina
   if (!options.agrees(fixed.repair)) return fixed;
 
   // What comes in must work. What was wrong with a torch that stays is not this change's fault.
-  InstallOptions install{.reinstall = true,
-                         .check = {.skipped = options.finder.skipped},
-                         .partial = true,
-                         .removals = fixed.repair.removals,
-                         .sets_library_folders = fixed.repair.sets_library_folders,
-                         .sets_toolkit = fixed.repair.adds_toolkit || !environment.toolkit_home().empty()};
+  InstallOptions install{
+      .reinstall = true,
+      .check = {.skipped = options.finder.skipped},
+      .partial = true,
+      .removals = fixed.repair.removals,
+      .sets_library_folders = fixed.repair.sets_library_folders,
+      .sets_toolkit = fixed.repair.adds_toolkit || !environment.toolkit_home().empty()};
   if (fixed.repair.adds_toolkit) install.check.nvcc = Nvcc::always;
   if (find_named(row.packages, "torch") == nullptr) install.check.skipped.emplace_back("torch");
   for (const LockedPackage& package : row.packages) install.check.required.push_back(package.name);

@@ -50,7 +50,8 @@ std::string export_lock(Workspace& workspace, const LockedRow& row, ExportFormat
   });
   Strings caveats;
   if (listed.size() < row.packages.size())
-    caveats.emplace_back("the CUDA toolkit is left out, since only provision installs its archives");
+    caveats.emplace_back(
+        "the CUDA toolkit is left out, since only provision installs its archives");
   std::string text = export_row(format, row, packages, caveats);
   for (const std::string& caveat : caveats) workspace.session.reporter.warn(caveat);
   return text;

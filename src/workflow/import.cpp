@@ -2,10 +2,10 @@
 
 #include "author/import_file.h"
 #include "author/pin_names.h"
-#include "spec/packages.h"
-#include "workflow/workspace.h"
 #include "session/python_install.h"
 #include "solve/fixed_packages.h"
+#include "spec/packages.h"
+#include "workflow/workspace.h"
 
 namespace provision {
 namespace {
@@ -49,8 +49,7 @@ Strings pin_from_sources(Session& session, Draft& draft, const Requirements& req
 
 }  // namespace
 
-std::string name_of_source(Session& session, const Draft& draft,
-                                  const std::string& address) {
+std::string name_of_source(Session& session, const Draft& draft, const std::string& address) {
   Project project = draft.project(session.http);
   LockedPackage package = direct_package(Url::of(address).file_name(), address);
   // Its login is looked for among the requirements.
@@ -64,7 +63,8 @@ std::string name_of_source(Session& session, const Draft& draft,
 
 void import_and_pin(Session& session, Draft& draft, const fs::path& file, const Scope& scope) {
   Imported imported = import_file(session, draft, file, scope, [&](const std::string& address) {
- return name_of_source(session, draft, address); });
+    return name_of_source(session, draft, address);
+  });
   if (imported.link_pages.empty()) return;
   std::string outcome = "nothing was pinned from it";
   try {

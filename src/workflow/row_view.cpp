@@ -64,7 +64,8 @@ std::map<std::string, Strings> reasons_for(const LockedRow& row, const Project& 
   for (const LockedPackage& package : row.packages) {
     if (package.pinned()) reasons[package.name].push_back(manifest.name + " pins it");
     if (row.nvcc_in(manifest) == Nvcc::always &&
-        (is_compiler_part(package.name) || package.name == "ninja" || package.name == "cuda-toolkit"))
+        (is_compiler_part(package.name) || package.name == "ninja" ||
+         package.name == "cuda-toolkit"))
       reasons[package.name].push_back(manifest.name + " has nvcc = true");
     if (package.kind == LockedPackage::Kind::editable)
       reasons[package.name].push_back(manifest.name + " has it as editable");

@@ -227,5 +227,7 @@ def test_old_sources_install_from_their_names_and_links(bare, served, tmp_path):
     bare.write("wheels.toml", 'without = ["tb-nightly", "opencv-python"]\n')
     bare.provision("add", "basicsr", "chumpy", f"{served}/0c1f2e3.zip")
     bare.provision("apply", "--gpu", "h100", "--no-import")
-    versions = "import importlib.metadata as m, termcolor; print(*map(m.version, ['basicsr', 'chumpy']))"
+    versions = (
+        "import importlib.metadata as m, termcolor; print(*map(m.version, ['basicsr', 'chumpy']))"
+    )
     assert bare.python(versions).stdout == "1.4.2 0.70\n"

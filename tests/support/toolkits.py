@@ -55,7 +55,9 @@ def toolkit_wheels(release="13.0", newest_gcc=99):
         part("cuda-crt", version, {"include/crt/host_config.h": host_config(newest_gcc)}),
         part("nvvm", version, {"nvvm/libdevice/libdevice.10.bc": release}),
         part("cuda-cccl", version, {"include/cccl/cub/cub.cuh": release}),
-        part("cuda-runtime", version, {"include/cuda.h": CUDA_H, "lib/libcudart.so.13": cudart(13)}),
+        part(
+            "cuda-runtime", version, {"include/cuda.h": CUDA_H, "lib/libcudart.so.13": cudart(13)}
+        ),
     ]
 
 

@@ -21,7 +21,9 @@ def release(w, p, version, serve, cudas=("cu129", "cu130", "cu134"), targets=TAR
         shim = wheel("flashinfer-jit-cache", full, requires=[f"{name}=={full}" for name in names])
         p.put("flashinfer", shim, cuda=cuda)
         for name, target in zip(names, targets, strict=True):
-            files = {f"flashinfer_jit_cache/providers/sm{target}/norm.so": library(gpu=fatbin([target]))}
+            files = {
+                f"flashinfer_jit_cache/providers/sm{target}/norm.so": library(gpu=fatbin([target]))
+            }
             p.put("flashinfer", wheel(name, full, files, tag=MANYLINUX), cuda=cuda)
 
 
@@ -47,7 +49,9 @@ def test_add_pins_only_those_of_this_gpu_and_says_how_large_they_are(w, p):
     told = w.run("add", "vllm", *NEW_HOST)
     assert "kB to download: flashinfer-jit-cache-sm90a" in told and stated(w) == ["sm90"]
     assert w.json("apply", *NEW_HOST)["findings"] == []
-    assert kernels(rows(w)[""]["package"]) == dict.fromkeys(["jit-cache", "jit-cache-sm90a"], "0.7.6+cu130")
+    assert kernels(rows(w)[""]["package"]) == dict.fromkeys(
+        ["jit-cache", "jit-cache-sm90a"], "0.7.6+cu130"
+    )
     assert not [name for name in p.downloads() if "sm80" in name or "cubin" in name]
 
 

@@ -38,7 +38,9 @@ def has_fetched_torch(w):
     return any(w.cache.rglob("libtorch_cuda.so"))
 
 
-@pytest.mark.parametrize("row, release", [(CUDA_13_ROW, "13.0"), (f'[[row]]\nkey = "{KEY}"', "12.0")])
+@pytest.mark.parametrize(
+    "row, release", [(CUDA_13_ROW, "13.0"), (f'[[row]]\nkey = "{KEY}"', "12.0")]
+)
 def test_build_needs_no_toolkit_of_the_hosts(w, row, release):
     serve_archives(w)
     write_tree(w.project / "source", source(w))
@@ -89,22 +91,36 @@ def test_an_editable_extension_gets_a_toolkit_that_the_lock_has(w):
     assert compiled_for(w) == ["9.0"]
 
 
+def test_kernels_are_compiled_again_only_for_a_gpu_that_they_do_not_run_on(w):
+    write_tree(w.project / "app", source(w, "app"))
+    w.write('editable = ["app"]', CUDA_13_ROW)
+    for host in (["--gpu", "a100"], ["--gpu", "l4"], [], ["--gpu", "h100"], ["--gpu", "h100"]):
+        w.run("apply", *host)
+    assert compiled_for(w) == ["8.0", "9.0"]
+
+
 def test_no_torch_is_fetched_where_metadata_can_do_without(w):
     optional = "try:\n    import torch\nexcept ImportError:\n    pass"
-    w.server.publish(sdist("speed", "1.0", setup_py("speed", optional, "install_requires=['torch']")))
+    w.server.publish(
+        sdist("speed", "1.0", setup_py("speed", optional, "install_requires=['torch']"))
+    )
     w.write('requires = ["speed"]')
     w.run("lock", *OLD_HOST)
     assert w.locked()["speed"]["needs"] == ["torch"] and not has_fetched_torch(w)
 
 
 def test_metadata_that_needs_torch_gets_the_one_for_this_host(w):
-    w.server.publish(sdist("speed", "1.0", setup_py("speed", "import torch", "install_requires=['torch']")))
+    w.server.publish(
+        sdist("speed", "1.0", setup_py("speed", "import torch", "install_requires=['torch']"))
+    )
     w.write('requires = ["speed"]')
     w.run("apply", *OLD_HOST)
     assert len(list(w.cache.rglob("libtorch_cuda.so"))) == 1
 
 
-@pytest.mark.parametrize("row, standard", [(CUDA_13_ROW, "202002L"), (f'[[row]]\nkey = "{KEY}"', "201703L")])
+@pytest.mark.parametrize(
+    "row, standard", [(CUDA_13_ROW, "202002L"), (f'[[row]]\nkey = "{KEY}"', "201703L")]
+)
 def test_a_source_that_asks_for_cxx17_gets_what_its_torch_needs(w, row, standard):
     ask = """import os, subprocess, torch
 command = [os.getenv("CXX", "c++"), "-std=c++17", "-E", "-P", "-x", "c++", "-"]
@@ -158,7 +174,11 @@ class TestSupportedGpus:
 @pytest.mark.parametrize(
     "code, first, fix",
     [
-        ("#include <cublas_v2.h>", "fatal error: cublas_v2.h", "add nvidia-cublas to the `requires`"),
+        (
+            "#include <cublas_v2.h>",
+            "fatal error: cublas_v2.h",
+            "add nvidia-cublas to the `requires`",
+        ),
         ("#include <odd/thing.h>", "fatal error: odd/thing.h", "apt-file search odd/thing.h"),
         ("struct T {} t; int n = t.type();", "has no member named", "older torch"),
     ],

@@ -64,7 +64,9 @@ def test_the_stub_of_the_driver_links_and_never_loads(w):
     w.write("nvcc = true")
     w.run("apply", *NEW_HOST)
     source = w.root / "a.c"
-    source.write_text("int cuInit(int), cuMemcpy_ptds(void); int f() { return cuInit(cuMemcpy_ptds()); }")
+    source.write_text(
+        "int cuInit(int), cuMemcpy_ptds(void); int f() { return cuInit(cuMemcpy_ptds()); }"
+    )
     link = ["cc", "-shared", "-fPIC", "-Wl,--as-needed,-z,defs", source, "-o", w.root / "a.so"]
     subprocess.run([*link, "-L", home(w) / "lib64/stubs", "-lcuda"], check=True)
     assert "[libcuda.so.1]" in subprocess.getoutput(f"readelf -d {w.root}/a.so")
@@ -202,7 +204,10 @@ class TestArchives:
         assert seen_by_run(w)[0] == str(home(w, 12))
         assert not (home(w, 12) / "lib/stubs").exists()
         w.run("verify", *NEW_HOST)
-        assert "only provision installs" in w.run("export", "--format", "pylock") and "redist" not in w.stdout
+        assert (
+            "only provision installs" in w.run("export", "--format", "pylock")
+            and "redist" not in w.stdout
+        )
 
     def test_a_host_with_an_older_driver_gets_them_from_the_same_lock(self, w):
         serve_archives(w)
@@ -288,7 +293,9 @@ class TestFirstUse:
 
     def test_a_kernel_that_does_not_compile_fails_the_test_with_the_first_error(self, w):
         w.write(FLASHINFER, "nvcc = false")
-        told = w.refuse(3, "apply", "--test", *NEW_HOST, env={"CUDA_HOME": other_toolkit(w, "13.0")})
+        told = w.refuse(
+            3, "apply", "--test", *NEW_HOST, env={"CUDA_HOME": other_toolkit(w, "13.0")}
+        )
         assert "even a small kernel fails: fatal error: cuda.h" in told
 
 
