@@ -39,7 +39,7 @@ build_libraries() {
   recipe=$(dpkg-query --show libcurl4-openssl-dev libisal-dev libfmt-dev libarchive-dev libssl-dev &&
     sha256sum <"$checkout/bootstrap/libraries.sh")
   if [ "$(cat "$prefix/recipe" 2>/dev/null)" = "$recipe" ]; then return; fi
-  echo "Building static curl, ISA-L and fmt for $machine from the distribution's source packages" >&2
+  echo "Building static curl, libarchive, ISA-L and fmt for $machine from the distribution's source packages" >&2
   rm -rf "$prefix"
   quietly "$checkout/bootstrap/libraries.sh" "$machine" "$prefix"
   printf '%s\n' "$recipe" >"$prefix/recipe"
