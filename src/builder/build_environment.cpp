@@ -1,8 +1,11 @@
 #include "builder/build_environment.h"
 
 #include "builder/build_failure.h"
+#include "builder/compiler_wrappers.h"
+#include "builder/targets.h"
 #include "embedded/build_tools.py.h"
 #include "net/secrets.h"
+#include "rows/alternatives.h"
 #include "session/python_install.h"
 #include "solve/toolkit.h"
 #include "spec/fit.h"
@@ -83,6 +86,7 @@ void BuildEnvironment::lock() {
     locked_.key.fill_from({.backend = earlier.key.backend});
     locked_ =
         or_throw(with_toolkit(locked_, {}, wanted, services_.project.manifest, services_.lock));
+    add_libraries_of_row();
   } catch (const Error& error) {
     throw error.within(fmt::format("the build requirements of {}", recipe_.name));
   }
@@ -92,6 +96,15 @@ Backend BuildEnvironment::backend() {
   if (image_) return image_->torch.key.backend;
   if (locked_.name.empty()) lock();
   return locked_.key.backend.empty() ? row_backend_ : locked_.key.backend;
+}
+
+/// A build that has no torch may still link to cuBLAS, say, which it will find beside it.
+void BuildEnvironment::add_libraries_of_row() {
+  if (recipe_.locked == nullptr || recipe_.with_torch) return;
+  for (const LockedPackage& package : recipe_.locked->packages) {
+    if (is_cuda_package(package.name) && find_named(locked_.packages, package.name) == nullptr)
+      locked_.packages.push_back(package);
+  }
 }
 
 /// Returns why there can be none.
@@ -104,6 +117,7 @@ std::optional<Error> BuildEnvironment::add_toolkit() {
     locked_ = *whole;
   }
   has_own_toolkit_ = true;
+  add_libraries_of_row();
   LockedRow parts = locked_;
   std::erase_if(parts.packages, [](const LockedPackage& package) {
     return !is_compiler_part(package.name) && !states_cuda_release(package.name);
@@ -115,12 +129,21 @@ std::optional<Error> BuildEnvironment::add_toolkit() {
 Toolkit BuildEnvironment::prepare_cuda(CudaBuild build) {
   if (locked_.name.empty()) lock();
   build.cuda = backend();
-  locked_.key.fill_from({.backend = build.cuda});
-  const auto in_shell = Toolkit::at(Toolkit::named_in(all_variables()));
+  // What is built for a row with no CUDA runtime will run with the host's, if that has one.
+  const Variables shell = all_variables();
+  const auto hosts =
+      Toolkit::at(build.cuda.empty() ? Toolkit::home_for(shell) : Toolkit::named_in(shell));
   const bool is_named = !Toolkit::named_in(build.variables).empty() ||
-                        (in_shell && agree(Backend::cuda(in_shell->release.str()), build.cuda));
+                        (hosts && agree(Backend::cuda(hosts->release.str()), build.cuda));
   std::optional<Error> why_none;
-  if (!is_named && recipe_.row.nvcc != Nvcc::never) why_none = add_toolkit();
+  if (!is_named && recipe_.row.nvcc != Nvcc::never) {
+    if (build.cuda.empty()) {
+      const Host host = host_for_builds(services_.session, services_.project.location);
+      build.cuda = with_cuda_for(host, {}).key.backend;
+    }
+    locked_.key.fill_from({.backend = build.cuda});
+    why_none = add_toolkit();
+  }
   return require_toolkit(build, environment_, why_none, scratch_);
 }
 
@@ -168,9 +191,9 @@ void BuildEnvironment::run_logged(Command command, const CodeTree& tree, const V
   all["TMPDIR"] = scratch_;
   for (const auto& [name, value] : variables) all[name] = value;
   const Key& key = image_ ? image_->torch.key : locked_.key;
-  if (tree.states_old_standard && torch_needs_cxx20(Version::of(key.torch))) {
-    for (const auto& [name, value] : raising_the_standard(variables)) all[name] = value;
-  }
+  if (tree.states_old_standard && torch_needs_cxx20(Version::of(key.torch)))
+    raise_standard_to_cxx20(scratch_, all);
+  if (variables.contains("CUDA_HOME")) keep_to_listed_gpus(scratch_, all);
   const File file(log, O_WRONLY | O_CREAT | O_APPEND);
   const auto start = Reporter::Clock::now();
   auto last_told = start;
@@ -196,22 +219,6 @@ void BuildEnvironment::run_logged(Command command, const CodeTree& tree, const V
     reporter.note(
         fmt::format("builds get no secrets, such as those in {}", join_some(withheld, 8)));
   throw FailedBuild{recipe_.name, log, scratch_, missed_module(), locked_.key.backend}.error();
-}
-
-/// torch adds the standard that it needs only where a source names none. Both compilers take the
-/// last that they are given.
-Variables BuildEnvironment::raising_the_standard(const Variables& variables) const {
-  const auto stated = [&](const char* name) {
-    return variables.contains(name) ? variables.at(name) : variable(name);
-  };
-  const fs::path compiler = scratch_ / "c++20/c++";
-  write_atomically(compiler,
-                   fmt::format("#!/bin/sh\nexec {} \"$@\" -std=c++20\n",
-                               stated("CXX").empty() ? "c++" : stated("CXX")),
-                   Durable::no);
-  File::open_read(compiler).set_mode(0755);
-  return {{"CXX", compiler},
-          {"NVCC_APPEND_FLAGS", trim("-std=c++20 " + stated("NVCC_APPEND_FLAGS"))}};
 }
 
 void BuildEnvironment::get_ready(const CodeTree& tree, WheelKind kind, const Variables& variables,

@@ -69,8 +69,8 @@ class BuildEnvironment {
  private:
   LockRequest request() const;
   std::optional<Error> add_toolkit();
+  void add_libraries_of_row();
   void install(const LockedRow& row);
-  Variables raising_the_standard(const Variables& variables) const;
   void get_ready(const CodeTree& tree, WheelKind kind, const Variables& variables,
                  const fs::path& log);
   void run_logged(Command command, const CodeTree& tree, const Variables& variables,

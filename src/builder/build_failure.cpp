@@ -18,6 +18,11 @@ struct KnownFailure {
 
 const std::vector<KnownFailure>& known_failures() {
   static const std::vector<KnownFailure> table{
+      {{"*CUDA_HOME*", "*nvcc*not found*", "* cuda.h: No such file*",
+        "* cuda_runtime*.h: No such file*", "*No such file or directory: '*nvcc'*",
+        "*'*nvcc' failed: No such file*"},
+       "it needs a CUDA toolkit: set nvcc = true in the manifest, or make a wheel with `provision "
+       "build {0}`"},
       {{"*Python.h: No such file*"},
        "install Python's headers, on Debian or Ubuntu with `apt-get install python3-dev`"},
       {{"*command '*' failed: No such file*", "*[c+][c+]: not found*", "*[c+][c+]: No such file*",
@@ -28,9 +33,6 @@ const std::vector<KnownFailure>& known_failures() {
       {{"*Unsupported gpu architecture*", "*Unknown CUDA arch*"},
        "its source names a GPU that this CUDA lacks: build for a row of another CUDA, or give "
        "[build.{0}] a newer `source`"},
-      {{"*CUDA_HOME*", "*nvcc*not found*", "*No such file or directory: '*nvcc'*"},
-       "it needs a CUDA toolkit: set nvcc = true in the manifest, or make a wheel with `provision "
-       "build {0}`"},
       {{"*C++20*"},
        "this torch needs C++20, and the source asks for less: give [build.{0}] a newer `source`, "
        "or "
@@ -65,7 +67,10 @@ std::string fix_for(const FailedBuild& build, const std::string& first, const st
   if (!has(first, ": No such file") || header.empty()) return "";
   const std::string supplier = supplier_of_header(header, build.cuda.shortened(1).str());
   if (!supplier.empty())
-    return fmt::format("add {} to the `requires` of [build.{}]", supplier, name);
+    return fmt::format(
+        "add {} to the `requires` of [build.{}], or for an editable project to those of its own "
+        "build-system",
+        supplier, name);
   return fmt::format("install the system's package that has {0}, which `apt-file search {0}` names",
                      header);
 }

@@ -72,9 +72,9 @@ Metadata PackageBuilder::describe_by_building(const LockedPackage& package, cons
   const std::string identity = identity_of(package, local.key);
   auto wheel = earlier_build(package.name, identity);
   // A build that takes no torch and no nvcc is quick, serves the install too, and fails early.
-  const bool is_worth_asking = tree.compiles_cuda() || package.kind == LockedPackage::Kind::editable
-                                   ? may_compile_cuda(package, row)
-                                   : tree.imports_torch;
+  const bool with_toolkit = gets_toolkit(package, tree.cuda(), row);
+  const bool is_worth_asking = package.kind == LockedPackage::Kind::editable || with_toolkit ||
+                               (tree.imports_torch && !tree.compiles_cuda());
   if (!wheel && is_worth_asking) {
     if (auto known = session_.store.known_metadata(identity)) return std::move(*known);
     require_builds_allowed(package);
@@ -84,9 +84,8 @@ Metadata PackageBuilder::describe_by_building(const LockedPackage& package, cons
     }
   }
   if (!wheel) {
-    const bool needs_targets = tree.compiles_cuda() && may_compile_cuda(package, row);
     wheel = build(package, tree, {package.name, local}, identity,
-                  needs_targets ? targets_for(session_, project_.location, row.key) : GpuCode{});
+                  with_toolkit ? targets_for(session_, project_.location, row.key) : GpuCode{});
   }
   return session_.store.wheel(*wheel).metadata();
 }
@@ -115,7 +114,12 @@ void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedR
     }
     package.build = earlier.packages;
     const auto is_upgraded = [&](const LockedPackage& tool) { return options.upgrades(tool.name); };
-    if (unchanged && std::ranges::none_of(package.build, is_upgraded)) continue;
+    // `nvcc` may have changed since.
+    const bool had_toolkit =
+        std::ranges::any_of(package.build, is_nvcc_package, &LockedPackage::name);
+    if (unchanged && had_toolkit == (row.nvcc_in(project_.manifest) == Nvcc::always) &&
+        std::ranges::none_of(package.build, is_upgraded))
+      continue;
 
     BuildNeeds needs = needs_of(package);
     append(needs.requirements, undeclared_needs(package));
@@ -129,8 +133,8 @@ void PackageBuilder::lock_builds(LockedRow& row, const std::vector<const LockedR
     try {
       LockedRow tools = or_throw(lock_row(request, project_.manifest, lock_services()));
       tools.key.fill_from({.backend = row.key.backend});
-      if (needs.speaks_of_cuda && tools.key.backend.is_cuda() && recipe.row.nvcc != Nvcc::never &&
-          may_compile_cuda(package, recipe.row)) {
+      if (tools.key.backend.is_cuda() && recipe.row.nvcc != Nvcc::never &&
+          gets_toolkit(package, needs.cuda, recipe.row)) {
         // If there is none, the build says so.
         const OrConflict<LockedRow> whole =
             with_toolkit_if_reachable(tools, {}, request, project_.manifest, lock_services());

@@ -31,6 +31,7 @@ Error unasked_cuda_compile(const std::string& name, bool is_known_to_be_long) {
 }
 
 constexpr const char* arch_list = "TORCH_CUDA_ARCH_LIST";
+constexpr const char* gpus_mark = "-sm";
 
 /// The user's own list goes first.
 GpuCode wanted_targets(const GpuCode& usual) {
@@ -97,12 +98,12 @@ SyncServices PackageBuilder::sync_services() {
   return {.session = session_,
           .location = project_.location,
           .index_client = index_client_,
-          .identity_of = [this](const LockedPackage& package,
-                                const Key& key) { return identity_of(package, key); },
+          .identity_of =
+              [this](const LockedPackage& package, const Key& key, const std::string& installed) {
+                return identity_with_gpus(package, key, installed);
+              },
           .built_wheel = [this](const LockedPackage& package,
-                                const LockedRow& row) { return built_wheel(package, row); },
-          .is_for_other_gpus = [this](const LockedPackage& package,
-                                      const Key& key) { return is_for_other_gpus(package, key); }};
+                                const LockedRow& row) { return built_wheel(package, row); }};
 }
 
 fs::path PackageBuilder::any_python() {
@@ -165,15 +166,27 @@ bool PackageBuilder::may_compile_cuda(const LockedPackage& package, const Row& r
          (row.nvcc == Nvcc::always && !needs_kernels_(package.name));
 }
 
+/// A source that merely names CUDA, as PyCUDA does, gets one only where `nvcc = true` offers it.
+bool PackageBuilder::gets_toolkit(const LockedPackage& package, CodeTree::Cuda cuda,
+                                  const Row& row) const {
+  const bool may_need_one = cuda == CodeTree::Cuda::compiled ||
+                            (cuda == CodeTree::Cuda::named && row.nvcc == Nvcc::always);
+  return may_need_one && may_compile_cuda(package, row) && !row.key.backend.excludes_cuda();
+}
+
 FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const LockedRow& row) {
-  const std::string identity = identity_of(package, row.key);
-  const auto usable_build = [&] {
-    return is_for_other_gpus(package, row.key) ? std::nullopt
-                                               : earlier_build(package.name, identity);
+  const std::string identity = identity_with_gpus(package, row.key, "");
+  // A bundle's has no GPUs in it, and the binary check judges that wheel.
+  const std::string plain = before(identity, gpus_mark);
+  const auto usable_build = [&]() -> std::optional<FetchRequest> {
+    // An editable project's kernels are in its folder, where a later build may have replaced them.
+    if (package.kind == Kind::editable && identity != plain) return std::nullopt;
+    auto earlier = earlier_build(package.name, identity);
+    return earlier || identity == plain ? earlier : earlier_build(package.name, plain);
   };
   if (auto earlier = usable_build()) return *earlier;
   if (package.is_built_from_source()) require_builds_allowed(package);
-  const FileLock lock = session_.cache.lock(identity, package.name);
+  const FileLock lock = session_.cache.lock(plain, package.name);
   // Another process may have built it while this one waited.
   if (auto earlier = usable_build()) return *earlier;
 
@@ -216,15 +229,25 @@ std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& nam
   return std::nullopt;
 }
 
-/// The GPUs are no part of a build's identity, so that an environment which was made for one stays
-/// as it is on a machine that has none.
-bool PackageBuilder::is_for_other_gpus(const LockedPackage& package, const Key& key) {
-  if (!package.is_built_from_source() || key.backend.excludes_cuda()) return false;
-  const auto listed = session_.cache.recall("built-for", identity_of(package, key));
-  if (!listed) return false;
-  const GpuCode built = parse_arch_list(*listed);
-  return std::ranges::any_of(wanted_targets(targets_for(session_, project_.location, key)).cubin,
-                             [&](const Arch& gpu) { return !built.runs_on(gpu.number); });
+/// For a build that compiles CUDA, the identity ends in its GPUs, as in "-sm80-90". The `installed`
+/// one stays if it serves those that are wanted, as it does on a machine that has none.
+std::string PackageBuilder::identity_with_gpus(const LockedPackage& package, const Key& key,
+                                               const std::string& installed) {
+  std::string plain = identity_of(package, key);
+  if (!package.is_built_from_source() || key.backend.excludes_cuda() || installed == plain)
+    return plain;
+  const bool compiles =
+      package.kind == Kind::editable
+          ? CodeTree::read(project_.location.local_path(package.origin.path()), package.name)
+                .compiles_cuda()
+          : std::ranges::any_of(package.build, is_nvcc_package, &LockedPackage::name);
+  if (!compiles) return plain;
+  const Archs wanted = wanted_targets(targets_for(session_, project_.location, key)).cubin;
+  const GpuCode present{to_archs(words(after(installed, gpus_mark), "-"))};
+  const auto is_served = [&](const Arch& gpu) { return present.runs_on(gpu.number); };
+  if (before(installed, gpus_mark) == plain && std::ranges::all_of(wanted, is_served))
+    return installed;
+  return plain + gpus_mark + join(to_strings(wanted), "-");
 }
 
 /// Those that an earlier build of this source has turned out to import.
@@ -272,17 +295,18 @@ void PackageBuilder::in_environment(const LockedPackage& package, const CodeTree
     session_.cache.remember("build-needs", sha256_of(source_name(package)), join(added, "\n"));
 }
 
-/// The project's own kernels may be optional, so its build goes ahead without a toolkit too.
+/// The project's own kernels may be optional, and a source that merely names CUDA may need none, so
+/// those builds go ahead without a toolkit too.
 Variables PackageBuilder::prepare_cuda(BuildEnvironment& environment, const LockedPackage& package,
-                                       const GpuCode& targets) {
+                                       const CodeTree& tree, const GpuCode& targets) {
   const OrConflict<Toolkit> toolkit = or_conflict(
       [&] { return environment.prepare_cuda({.package = package.name, .targets = targets}); });
-  if (!toolkit && package.kind == Kind::editable) {
+  if (!toolkit && (package.kind == Kind::editable || !tree.compiles_cuda())) {
     session_.reporter.warn(fmt::format("{}; {}", toolkit.why().what(), toolkit.why().hint()));
     return {};
   }
   Variables all = toolkit_variables(or_throw(toolkit));
-  if (!targets.empty()) all.merge(package_build_variables(targets));
+  if (!targets.empty() && tree.compiles_cuda()) all.merge(package_build_variables(targets));
   if (variable("MAX_JOBS").empty())
     all["MAX_JOBS"] = std::to_string(compile_jobs(session_.resources));
   return all;
@@ -303,27 +327,24 @@ FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree&
                                    BuildEnvironment::Recipe recipe, const std::string& identity,
                                    const GpuCode& targets) {
   require_builds_allowed(package);
-  const bool speaks_of_cuda = tree.compiles_cuda();
-  const bool is_trapped = speaks_of_cuda && !may_compile_cuda(package, recipe.row);
+  const bool is_trapped = tree.compiles_cuda() && !may_compile_cuda(package, recipe.row);
+  const bool with_toolkit = gets_toolkit(package, tree.cuda(), recipe.row);
   if (is_trapped && needs_kernels_(package.name)) throw unasked_cuda_compile(package.name, true);
   session_.reporter.info(fmt::format("Building {}", package.name));
   const fs::path log = log_for(identity, session_.cache);
-  const GpuCode wanted = wanted_targets(targets);
 
   FetchRequest built;
   const auto work = [&](BuildEnvironment& environment, const fs::path& scratch) {
     Variables variables;
     if (variable(arch_list).empty() && !targets.empty())
       variables[arch_list] = target_variables(targets).at(arch_list);
-    const bool compiles = speaks_of_cuda && !is_trapped && !environment.backend().excludes_cuda();
-    if (compiles) variables.merge(prepare_cuda(environment, package, wanted));
+    if (with_toolkit && !environment.backend().excludes_cuda())
+      variables.merge(prepare_cuda(environment, package, tree, wanted_targets(targets)));
     const std::optional<fs::path> wheel =
         is_trapped ? build_without_nvcc(environment, tree, variables, scratch, log)
                    : environment.build(tree, wheel_kind_of(package), variables, log);
     if (!wheel) throw unasked_cuda_compile(package.name, false);
     built = keep_built(package.name, *wheel, identity, true);
-    if (compiles)
-      session_.cache.remember("built-for", identity, target_variables(wanted).at(arch_list));
   };
   in_environment(package, tree, std::move(recipe), work);
   return built;

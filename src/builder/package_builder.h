@@ -47,10 +47,10 @@ class PackageBuilder {
   struct BuildNeeds {
     Requirements requirements;
     bool with_torch = false;
-    bool speaks_of_cuda = false;
+    CodeTree::Cuda cuda = CodeTree::Cuda::none;
 
     static BuildNeeds of(const CodeTree& tree) {
-      return {tree.build_requirements, tree.imports_torch, tree.compiles_cuda()};
+      return {tree.build_requirements, tree.imports_torch, tree.cuda()};
     }
   };
 
@@ -62,14 +62,16 @@ class PackageBuilder {
                                       const Row& local, const std::string& identity);
   Metadata describe_by_building(const LockedPackage& package, const CodeTree& tree, const Row& row);
   std::optional<FetchRequest> earlier_build(const std::string& name, const std::string& identity);
-  bool is_for_other_gpus(const LockedPackage& package, const Key& key);
+  std::string identity_with_gpus(const LockedPackage& package, const Key& key,
+                                 const std::string& installed);
   Requirements undeclared_needs(const LockedPackage& package) const;
   using Work = std::function<void(BuildEnvironment& environment, const fs::path& scratch)>;
   void in_environment(const LockedPackage& package, const CodeTree& tree,
                       BuildEnvironment::Recipe recipe, const Work& work);
   bool may_compile_cuda(const LockedPackage& package, const Row& row) const;
+  bool gets_toolkit(const LockedPackage& package, CodeTree::Cuda cuda, const Row& row) const;
   Variables prepare_cuda(BuildEnvironment& environment, const LockedPackage& package,
-                         const GpuCode& targets);
+                         const CodeTree& tree, const GpuCode& targets);
   FetchRequest build(const LockedPackage& package, const CodeTree& tree,
                      BuildEnvironment::Recipe recipe, const std::string& identity,
                      const GpuCode& targets);

@@ -168,8 +168,11 @@ Findings Compilers::try_kernel(const std::vector<CheckedPackage>& packages, cons
   if (compiling.empty() && (!is_own_ || nvcc == packages.end() || !nvcc->judged)) return {};
   const std::string& subject = compiling.empty() ? nvcc->name : compiling[0]->name;
   if (const std::vector<CannotCompile> lacks = lacks_of_toolkit(packages); !lacks.empty()) {
-    if (!compiling.empty()) return {};
-    return {{subject, "", lacks[0], Finding::Severity::doubtful}};
+    const bool may_do_without =
+        compiling.empty() ||
+        std::ranges::any_of(packages, is_prebuilt_kernels, &CheckedPackage::name);
+    return {{subject, "", lacks[0],
+             may_do_without ? Finding::Severity::doubtful : Finding::Severity::broken}};
   }
 
   GpuCode code;

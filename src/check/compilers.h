@@ -30,8 +30,8 @@ class Compilers {
   bool are_needed_by(const std::vector<CheckedPackage>& packages, const GpuHost& gpu) const;
   /// What is missing, for the first of `packages` that needs it. They may have yet to be installed.
   Findings findings(const std::vector<CheckedPackage>& packages, const GpuHost& gpu) const;
-  /// Compiles and links a small kernel for these GPUs, where that is needed and nothing is known
-  /// to be missing. Adds to `tried` if it works.
+  /// Compiles and links a small kernel for these GPUs, where that is needed. What is missing for it
+  /// is then no mere doubt, unless there are prebuilt kernels. Adds to `tried` if it works.
   Findings try_kernel(const std::vector<CheckedPackage>& packages, const GpuHost& gpu,
                       const fs::path& scratch, Strings& tried) const;
 

@@ -1,6 +1,7 @@
 #include "cli/locate.h"
 #include "cli/options.h"
 #include "cli/tree_drawing.h"
+#include "solve/toolkit.h"
 #include "workflow/row_view.h"
 
 namespace provision {
@@ -14,6 +15,13 @@ Strings listed_under(const std::map<std::string, Strings>& lists, const std::str
 /// The limits in force that hold a package back, or bring it in.
 Strings limits_on(const LockedPackage& package, const LockedRow& row) {
   Strings lines;
+  const Strings compiling = compiling_at_first_use(row);
+  if (is_compiler_part(package.name) && !compiling.empty() &&
+      !toolkit_release_among(row.versions()).empty())
+    lines.push_back(
+        fmt::format("It is a part of the CUDA toolkit, for the kernels that {} compiles at first "
+                    "use; see `nvcc`",
+                    compiling[0]));
   for (const Limit& limit : row.limits) {
     const LockedPackage* holder = find_named(row.packages, limit.name);
     if (limit.wants_toolkit) continue;

@@ -174,7 +174,8 @@ Examination Examination::of(Session& session, const Location& manifest, Depth de
   excuse_what_was_meant(findings, environment);
   append(findings, check.run(check_host));
   append(findings, surroundings.findings(check.packages(), host.gpu));
-  examination.may_compile = surroundings.compilers.are_needed_by(check.packages(), host.gpu);
+  examination.may_compile = std::ranges::none_of(findings, &Finding::is<cause::CannotCompile>) &&
+                            surroundings.compilers.are_needed_by(check.packages(), host.gpu);
   append(findings, hidden_copies(installed, surroundings));
 
   std::erase_if(findings,

@@ -123,6 +123,15 @@ CodeTree CodeTree::read(const fs::path& folder, const std::string& name) {
   return tree;
 }
 
+CodeTree::Cuda CodeTree::cuda() const {
+  if (compiles_cuda()) return Cuda::compiled;
+  for (const char* file : {"setup.py", "pyproject.toml", "CMakeLists.txt", "meson.build"}) {
+    const std::string text = lower(text_in(folder / file));
+    if (has(text, "cuda") || has(text, "nvcc")) return Cuda::named;
+  }
+  return Cuda::none;
+}
+
 bool CodeTree::compiles_cuda() const {
   const std::string setup = text_in(folder / "setup.py");
   if (has(setup, "CUDAExtension")) return true;

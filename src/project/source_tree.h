@@ -25,6 +25,9 @@ struct CodeTree {
 
   /// Whether its files speak of running nvcc.
   bool compiles_cuda() const;
+  /// That, or whether they only name CUDA somewhere.
+  enum class Cuda { none, named, compiled };
+  Cuda cuda() const;
 };
 
 }  // namespace provision

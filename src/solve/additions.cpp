@@ -21,9 +21,12 @@ void add_needs(LockedPackage& package, const Strings& names) {
 
 void add_for(const Strings& users, const std::vector<LockedPackage>& additions, LockedRow& row) {
   Strings outermost = each_of(additions, &LockedPackage::name);
-  for (const LockedPackage& addition : additions)
+  // What the row has already is there for others too, who do not need all this.
+  for (const LockedPackage& addition : additions) {
+    if (find_named(row.packages, addition.name) != nullptr) continue;
     std::erase_if(outermost,
                   [&](const std::string& name) { return includes(addition.needs, name); });
+  }
   std::optional<Strings> groups;
   for (LockedPackage& user : row.packages) {
     if (!includes(users, user.name)) continue;
@@ -42,7 +45,6 @@ void add_for(const Strings& users, const std::vector<LockedPackage>& additions, 
       continue;
     }
     addition.groups = present->groups = either_groups(present->groups, addition.groups);
-    add_needs(*present, addition.needs);
     if (Version::of(present->version) != Version::of(addition.version))
       *present = std::move(addition);
   }

@@ -7,11 +7,10 @@ namespace provision {
 namespace {
 
 /// Of the packages that hold one target's kernels, the closest to a GPU. Empty if none serves it.
-std::string provider_for(int gpu, const Requirements& providers, const std::string& start) {
+std::string provider_for(int gpu, const Strings& providers, const std::string& start) {
   std::optional<Arch> best;
-  for (const Requirement& provider : providers) {
-    const auto arch =
-        provider.name.starts_with(start) ? Arch::parse(after(provider.name, start)) : std::nullopt;
+  for (const std::string& provider : providers) {
+    const auto arch = Arch::parse(after(provider, start));
     if (arch && arch->cubin_runs_on(gpu) && (!best || arch->number > best->number)) best = arch;
   }
   return best ? start + best->str() : "";
@@ -30,15 +29,18 @@ class KernelLocker {
 
   /// Adds to `unserved` the GPUs for which there are none.
   std::vector<LockedPackage> lock(const Archs& gpus, Archs& unserved) const {
+    for (const LockedRow* precedent : precedents_) {
+      if (auto kept = kept_from(*precedent, gpus); !kept.empty()) return kept;
+    }
     const std::optional<ListedBuild> common = find(prebuilt_.for_all, {});
     if (!common) {
       unserved = gpus;
       return {};
     }
     // It requires every GPU's, of which only some are wanted.
-    const Requirements providers =
-        those(services_.index_client.metadata(release_of(prebuilt_.for_all, *common)).requirements,
-              [&](const Requirement& each) { return each.name.starts_with(prebuilt_.for_each); });
+    const Strings providers = providers_among(each_of(
+        services_.index_client.metadata(release_of(prebuilt_.for_all, *common)).requirements,
+        &Requirement::name));
     std::vector<LockedPackage> parts;
     const auto take = [&](const std::string& name, const Backend& label) {
       if (find_named(parts, name) != nullptr) return true;
@@ -59,6 +61,34 @@ class KernelLocker {
   }
 
  private:
+  Strings providers_among(const Strings& names) const {
+    return those(names,
+                 [&](const std::string& name) { return name.starts_with(prebuilt_.for_each); });
+  }
+
+  /// None unless it has all that is wanted, so that no source need be asked.
+  std::vector<LockedPackage> kept_from(const LockedRow& precedent, const Archs& gpus) const {
+    const std::vector<LockedPackage> old =
+        those(precedent.packages, [&](const LockedPackage& each) {
+          return prebuilt_.has_part(each.name) && !each.pinned() && each.origin.is_url() &&
+                 lenient_version(each.version).without_local() == version_;
+        });
+    if (precedent.key.backend != row_.key.backend || precedent.key.python != row_.key.python ||
+        precedent.key.platform != row_.key.platform)
+      return {};
+    const Strings providers = providers_among(each_of(old, &LockedPackage::name));
+    Strings wanted{prebuilt_.for_all};
+    for (const Arch& gpu : gpus) {
+      if (!providers.empty())
+        add_unique(wanted, provider_for(gpu.number, providers, prebuilt_.for_each));
+      if (prebuilt_.by_major.contains(gpu.number / 10))
+        add_unique(wanted, prebuilt_.by_major.at(gpu.number / 10));
+    }
+    std::vector<LockedPackage> kept =
+        those(old, [&](const LockedPackage& each) { return includes(wanted, each.name); });
+    return kept.size() == wanted.size() ? kept : std::vector<LockedPackage>{};
+  }
+
   /// With no `label`, the build for the newest CUDA that is not beyond the row's.
   std::optional<ListedBuild> find(const std::string& name, const Backend& label) const {
     const Backend& cuda = row_.key.backend;

@@ -71,7 +71,13 @@ class ToolkitLocker {
     if (services_.no_default_sources &&
         index.url_of({IndexRef::nvidia_name}).str().starts_with(nvidia_archives_url))
       throw Conflict("it comes from NVIDIA's archives, which --no-default-sources rules out");
-    return index.toolkit_archives(listed, row_.key.platform);
+    try {
+      return index.toolkit_archives(listed, row_.key.platform);
+    } catch (const Error& error) {
+      if (error.code() != Code::network) throw;
+      throw error.with_hint(fmt::format("name a mirror of NVIDIA's archives with --index {}=URL",
+                                        IndexRef::nvidia_name));
+    }
   }
 
   /// What the row's packages ask of the compiler's parts, and the versions of all else.
@@ -114,7 +120,14 @@ class ToolkitLocker {
                     .overrides = request_.overrides,
                     .newest_glibc = request_.newest_glibc};
     own.options.no_build = true;
-    return or_throw(lock_row(own, manifest_, services_)).packages;
+    const OrConflict<LockedRow> solved = lock_row(
+        own, {.name = "the toolkit", .glibc = manifest_.glibc, .indexes = manifest_.indexes},
+        services_);
+    if (solved) return solved->packages;
+    // The notes after the solver's own account would take these terms for the manifest's.
+    const std::string account = before(after(solved.why().what(), "\n\n"), "\n\n");
+    throw Conflict(fmt::format("its parts cannot be had beside the row's versions\n\n{}",
+                               account.empty() ? solved.why().what() : account));
   }
 
   const LockedRow& row_;
@@ -132,6 +145,8 @@ Version release_of(const LockedRow& row) {
   return runtime.empty() ? cuda.version() : runtime;
 }
 
+}  // namespace
+
 Strings compiling_at_first_use(const LockedRow& row) {
   Strings names;
   for (const LockedPackage& package : row.packages) {
@@ -144,8 +159,6 @@ Strings compiling_at_first_use(const LockedRow& row) {
   }
   return names;
 }
-
-}  // namespace
 
 OrConflict<LockedRow> with_toolkit(LockedRow row, const Strings& users, const LockRequest& request,
                                    const Manifest& manifest, const LockServices& services) {
@@ -161,7 +174,7 @@ OrConflict<LockedRow> with_toolkit(LockedRow row, const Strings& users, const Lo
   if (!parts) {
     return parts.why()
         .within(fmt::format("no toolkit of CUDA {} can be locked", release.str()))
-        .with_hint("with nvcc = false, the host's toolkit is used");
+        .with_hint("state no other version of its parts, or use the host's with nvcc = false");
   }
   add_for(users, *parts, row);
   row.key.fill_from({.backend = Backend::cuda(release.prefix(1).str())});
@@ -176,8 +189,7 @@ OrConflict<LockedRow> with_toolkit_if_reachable(const LockedRow& row, const Stri
     return with_toolkit(row, users, request, manifest, services);
   } catch (const Error& error) {
     if (error.code() != Code::network || is_toolkit_in_wheels(release_of(row))) throw;
-    return Conflict(error.what(),
-                    fmt::format("name a mirror with --index {}=URL", IndexRef::nvidia_name));
+    return Conflict(error.what(), error.hint());
   }
 }
 
@@ -186,7 +198,15 @@ OrConflict<LockedRow> with_toolkit_if_wanted(const LockedRow& row, const LockReq
                                              const LockServices& services) {
   const Nvcc nvcc = request.row.nvcc;
   if (nvcc == Nvcc::never || row.key.backend.excludes_cuda()) return row;
-  if (nvcc == Nvcc::always) return with_toolkit(row, {}, request, manifest, services);
+  if (nvcc == Nvcc::always && !request.is_spare)
+    return with_toolkit(row, {}, request, manifest, services);
+  if (nvcc == Nvcc::always) {
+    OrConflict<LockedRow> whole = with_toolkit_if_reachable(row, {}, request, manifest, services);
+    if (!whole)
+      services.reporter.get().warn(fmt::format("{} is left out: {}; {}", row.name,
+                                               whole.why().headline(), whole.why().hint()));
+    return whole;
+  }
 
   Strings users = compiling_at_first_use(row);
   for (const Requirement& root : roots_of(request)) {
@@ -198,9 +218,9 @@ OrConflict<LockedRow> with_toolkit_if_wanted(const LockedRow& row, const LockReq
     return row;
   OrConflict<LockedRow> whole = with_toolkit_if_reachable(row, users, request, manifest, services);
   if (whole) return whole;
-  services.reporter.get().warn(fmt::format("{} has no CUDA toolkit for {}: {}; {}", row.name,
-                                           join_some(users, 3), whole.why().headline(),
-                                           whole.why().hint()));
+  services.reporter.get().warn(
+      fmt::format("{} has no CUDA toolkit for {}: {}\n  {}; `provision lock --refresh` tries again",
+                  row.name, join_some(users, 3), whole.why().what(), whole.why().hint()));
   return row;
 }
 

@@ -4,6 +4,9 @@
 
 namespace provision {
 
+/// The packages that are known to, or that a limit of the row says do.
+Strings compiling_at_first_use(const LockedRow& row);
+
 /// A locked row with a whole CUDA toolkit of its own release, for the sake of `users`, which are
 /// packages of it, or of the row itself if there are none. Only the compiler's parts can change
 /// their versions. `request` is what the row was locked from.

@@ -209,8 +209,12 @@ SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, cons
   if (options.partial) inherited = list_distributions(environment.inherited);
 
   Strings identities;
-  for (const LockedPackage& package : row.packages)
-    identities.push_back(services.identity_of(package, row.key));
+  for (const LockedPackage& package : row.packages) {
+    const Distribution* present = find_named(inventory.distributions, package.name);
+    const bool has_receipt = present != nullptr && present->receipt;
+    identities.push_back(
+        services.identity_of(package, row.key, has_receipt ? present->receipt->identity : ""));
+  }
   packages = Plan::make(row, identities, inventory,
                         {.exact = options.exact,
                          .reinstall = options.reinstall,
@@ -218,10 +222,6 @@ SyncPlan::SyncPlan(const SyncServices& services, const Environment& target, cons
                          .removals = options.removals,
                          .hosts_own = hosts_own(*this)});
 
-  for (Plan::Item& item : packages.items) {
-    if (item.action == Action::keep && services.is_for_other_gpus(*item.package, row.key))
-      item.action = Action::install;
-  }
   examine(services, *this);
   std::vector<Plan::Item*> foreign;
   for (Plan::Item& item : packages.items) {

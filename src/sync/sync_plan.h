@@ -51,12 +51,10 @@ struct SyncServices {
   /// Of the manifest, which paths in the lock are relative to.
   const Location& location;
   IndexClient& index_client;
-  /// What a package's receipt holds, in a row with this key.
-  std::function<std::string(const LockedPackage&, const Key&)> identity_of;
+  /// What a package's receipt is to hold, in a row with this key, given what it holds now.
+  std::function<std::string(const LockedPackage&, const Key&, const std::string&)> identity_of;
   /// The wheel built from a source package, which may take a build.
   std::function<FetchRequest(const LockedPackage&, const LockedRow&)> built_wheel;
-  /// Whether a source package's kernels were last compiled for other GPUs.
-  std::function<bool(const LockedPackage&, const Key&)> is_for_other_gpus;
 };
 
 /// An environment compared with a locked row. Its parts point into each other, so it stays put.

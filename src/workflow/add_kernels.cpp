@@ -41,17 +41,25 @@ void add_kernels(const KernelFacts& facts, Session& session, Draft& draft) {
   const RowSelector selector =
       workspace.selector(workspace.destination(Destination::Access::read), RowsFrom::manifest);
   const ProjectLocker locker = workspace.locker();
-  LockedRow row = or_throw(locker.rehearse(with_cuda_for(host, selector.best("").row)));
-  const std::vector<LockedPackage> parts = add_prebuilt_kernels(row, gpus, {}, locker.services());
-  if (parts.empty()) return;
+  const LockedRow row = or_throw(locker.rehearse(with_cuda_for(host, selector.best("").row)));
+  GpuCode served;
+  Strings names;
   uint64_t size = 0;
-  for (const LockedPackage& part : parts) size += part.size;
-  for (const Arch& gpu : gpus) draft.put_in_list("kernels", "sm" + gpu.str());
+  for (const Arch& gpu : gpus) {
+    LockedRow with_kernels = row;
+    const auto parts = add_prebuilt_kernels(with_kernels, {gpu}, {}, locker.services());
+    if (!parts.empty()) served.cubin.push_back(gpu);
+    for (const LockedPackage& part : parts) {
+      if (!includes(names, part.name)) size += part.size;
+      add_unique(names, part.name);
+    }
+  }
+  if (served.empty()) return;
+  for (const Arch& gpu : served.cubin) draft.put_in_list("kernels", "sm" + gpu.str());
   session.reporter.note(fmt::format(
       "{} gets its prebuilt kernels for {}, which take {} to download: {}. With kernels = [], it "
       "compiles them at first use",
-      facts.name, GpuCode{gpus}.describe(), human_bytes(size),
-      join(each_of(parts, &LockedPackage::name), ", ")));
+      facts.name, served.describe(), human_bytes(size), join(names, ", ")));
 }
 
 }  // namespace

@@ -69,8 +69,9 @@ void add_built_wheel(Workspace& workspace, const LockedPackage& package, const L
   }
   const std::string identity = workspace.builder.identity_of(package, row.key);
   const FetchRequest wheel = workspace.builder.built_wheel(package, row);
-  const std::string path = workspace.session.cache.built(identity).value_or(
-      BundleIndex::path_of(wheel.sha256, "built.whl"));
+  const std::string known = workspace.session.cache.built(identity).value_or("");
+  const std::string path =
+      has(known, wheel.sha256) ? known : BundleIndex::path_of(wheel.sha256, "built.whl");
   contents.index.built[identity] = path;
   contents.files[path] = wheel;
 }

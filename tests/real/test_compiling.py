@@ -165,7 +165,7 @@ def test_causal_conv1d_builds_from_its_sdist_and_imports(bare):
     serve_newest_torch(bare)
     bare.index.add([corpus.sdist("causal-conv1d", "1.7.0")])
     (built,) = bare.provision("build", "causal-conv1d", "--gpu", "h100")["built"]
-    assert "90" in bare.provision("inspect", built["path"])["cubin"]
+    assert bare.provision("inspect", built["path"])["cubin"] == ["90"]
     bare.provision("apply", "--gpu", "h100")
     code = "import torch, causal_conv1d, causal_conv1d_cuda; print(torch.__version__)"
     assert bare.python(code).stdout.startswith("2.16.0")

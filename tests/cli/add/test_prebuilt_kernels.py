@@ -101,6 +101,19 @@ def test_a_source_that_is_down_stops_no_add_and_is_not_read_as_having_none(w, p)
     assert "kernels = []" in w.refuse(5, "lock")
 
 
+def test_locked_ones_stay_without_their_source(w, p):
+    w.run("add", "vllm", "--apply", *NEW_HOST)
+    before = kernels(rows(w)[""]["package"])
+    w.run("add", "ninja")
+    w.run("lock", "--no-default-sources")
+    assert kernels(rows(w)[""]["package"]) == before != {}
+
+
+def test_a_gpu_that_has_none_is_not_written_down(w):
+    assert "sm_75" in w.run("add", "vllm", "--gpu", "h100", "--gpu", "t4")
+    assert stated(w) == ["sm90"]
+
+
 def test_what_is_no_gpu_is_told_with_its_line(w):
     w.write('kernels = ["hopper!"]')
     assert "wheels.toml:1: `hopper!` in `kernels` is no GPU" in w.refuse(2, "lock")

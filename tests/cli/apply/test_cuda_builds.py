@@ -99,6 +99,51 @@ def test_kernels_are_compiled_again_only_for_a_gpu_that_they_do_not_run_on(w):
     assert compiled_for(w) == ["8.0", "9.0"]
 
 
+def test_environments_for_two_gpus_share_a_cache_and_each_keeps_its_build(w):
+    w.server.publish(sdist("ops", "1.0", source(w)))
+    w.write('requires = ["ops", "torch"]\nnvcc = true')
+    for env, gpu in [("a", "a100"), ("b", "h100"), ("a", "a100"), ("c", "a100")]:
+        w.run("apply", "--env", env, "--gpu", gpu)
+    w.run("verify", "--env", "a", "--gpu", "a100")
+    assert w.json("apply", "--env", "a", "--gpu", "h100")["installed"] == ["ops"]
+    assert compiled_for(w) == ["8.0", "9.0"]
+
+    w.run("bundle", w.root / "bundle", "--gpu", "h100")
+    there = ["--offline", "--cache-dir", w.root / "empty", "--env", "d", "--gpu", "h100"]
+    w.run("apply", w.root / "bundle", *there)
+    assert compiled_for(w) == ["8.0", "9.0"]
+
+
+SEES_TOOLKIT = """import os, subprocess, sys
+if {"bdist_wheel", "editable_wheel"} & set(sys.argv):
+    home = os.environ["CUDA_HOME"]
+    seen = subprocess.getoutput(f"nvcc --version; ls {home}/include")
+    open(%r, "w").write(seen)
+"""
+
+
+def test_a_source_that_only_names_cuda_gets_the_toolkit_and_the_rows_libraries(w):
+    w.server.publish(sdist("binding", "1.0", setup_py("binding", SEES_TOOLKIT % f"{w.root}/seen")))
+    w.write('requires = ["binding", "torch"]\nnvcc = true')
+    w.run("apply", *NEW_HOST)
+    seen = (w.root / "seen").read_text()
+    assert "release 13.0" in seen and "cudnn.h" in seen
+
+
+@pytest.mark.parametrize("hosts, release", [("11.8", "11.8"), ("", "12.9")])
+def test_a_row_with_no_cuda_builds_with_the_hosts_toolkit_or_one_for_its_driver(w, hosts, release):
+    serve_archives(w, "12.9.1")
+    if hosts:
+        write_tree(w.root / "no-toolkit/include", {"cuda.h": ""})
+        write_tree(w.root / "no-toolkit/bin", {"nvcc": f"#!/bin/sh\necho 'release {hosts},'"})
+        (w.root / "no-toolkit/bin/nvcc").chmod(0o755)
+    files = setup_py("app", SEES_TOOLKIT % f"{w.root}/seen") | {"k.cu": ""}
+    write_tree(w.project / "app", files)
+    w.write('editable = ["app"]')
+    w.run("apply", *OLD_HOST)
+    assert f"release {release}" in (w.root / "seen").read_text()
+
+
 def test_no_torch_is_fetched_where_metadata_can_do_without(w):
     optional = "try:\n    import torch\nexcept ImportError:\n    pass"
     w.server.publish(
@@ -130,6 +175,25 @@ open("ops.py", "w").write(f"print({seen!r}, {os.getenv('NVCC_APPEND_FLAGS', '')!
     w.write(row, '[build.ops]\nsource = "source"')
     w.run("apply", "--build-missing", *NEW_HOST)
     assert w.python("import ops").split() == [standard] + ["-std=c++20"] * (standard == "202002L")
+
+
+@pytest.mark.parametrize(
+    "gpu, kept",
+    [("l4", ["80", "87"]), ("h100", ["90a"]), ("b200", ["75", "80", "87", "90a", "120"])],
+)
+def test_a_source_that_lists_every_gpu_compiles_only_for_those_of_the_build(w, gpu, kept):
+    options = [f"-gencode arch=compute_{n},code=sm_{n}" for n in (75, 80, 87, "90a")]
+    options += ["-gencode=arch=compute_120,code=sm_120", "-gencode arch=compute_80,code=compute_80"]
+    line = " ".join([*options, "'a b.cu'"])
+    code = f"import os, torch\nos.system(os.environ['PYTORCH_NVCC'] + ' ' + {line!r})"
+    write_tree(w.project / "source", setup_py("ops", code) | {"k.cu": ""})
+    w.write(CUDA_13_ROW, '[build.ops]\nsource = "source"')
+    w.script("own-nvcc", f'printf "%s\\n" "$@" >{w.root}/words')
+    w.run("build", "ops", "--gpu", gpu, env={"PYTORCH_NVCC": "own-nvcc"})
+    words = (w.root / "words").read_text().splitlines()
+    assert [word.partition("code=sm_")[2] for word in words if "code=sm_" in word] == kept
+    assert words[-3:] == ["-gencode", "arch=compute_80,code=compute_80", "a b.cu"]
+    assert sum(word.startswith("-gencode") for word in words) == len(kept) + 1
 
 
 class TestSupportedGpus:
@@ -179,6 +243,7 @@ class TestSupportedGpus:
             "fatal error: cublas_v2.h",
             "add nvidia-cublas to the `requires`",
         ),
+        ("#include <cuda.h>", "fatal error: cuda.h", "nvcc = true"),
         ("#include <odd/thing.h>", "fatal error: odd/thing.h", "apt-file search odd/thing.h"),
         ("struct T {} t; int n = t.type();", "has no member named", "older torch"),
     ],

@@ -117,7 +117,9 @@ def test_a_toolkit_that_cannot_be_had_is_an_error_only_where_it_was_asked_for(w)
     w.write(FLASHINFER, 'constraints = ["nvidia-nvvm>13.1"]')
     assert "has no CUDA toolkit for flashinfer-python" in w.run("lock")
     w.write(FLASHINFER, 'constraints = ["nvidia-nvvm>13.1"]', "nvcc = true")
-    assert "no toolkit of CUDA 13.0 can be locked" in w.refuse(3, "lock")
+    told = w.refuse(3, "lock")
+    assert "no toolkit of CUDA 13.0 can be locked" in told and "nvidia-nvvm>13.1" in told
+    assert "wheels.toml requires" not in told
 
 
 def test_a_toolkit_that_the_shell_or_the_manifest_names_goes_first(w):
@@ -238,6 +240,15 @@ class TestArchives:
         w.refuse(4, "apply", *NEW_HOST)
         assert not list(w.root.rglob("escaped"))
 
+    def test_a_row_of_cuda_13_does_not_depend_on_them(self, w):
+        serve_archives(w).files.clear()
+        w.write('requires = ["torch"]\nnvcc = true')
+        assert "--index nvidia-redist=URL" in w.run("apply", *NEW_HOST)
+        assert "cu12" not in rows(w)
+        serve_archives(w)
+        w.run("lock", "--refresh")
+        assert "cu12" in rows(w)
+
     def test_a_row_goes_without_while_they_are_out_of_reach(self, w):
         serve_archives(w).files.clear()
         w.write(FLASHINFER, CUDA_12_ROW)
@@ -249,6 +260,17 @@ class TestArchives:
 
 
 class TestFirstUse:
+    def test_with_no_nvcc_at_all_only_the_test_fails(self, w):
+        w.write(FLASHINFER, "nvcc = false")
+        assert "there is no nvcc" in w.refuse(3, "apply", "--test", *NEW_HOST)
+        assert ("flashinfer-python", "no-nvcc") in kinds(w.json("apply", *NEW_HOST))
+
+    def test_why_names_the_package_that_compiles_and_not_torch(self, w):
+        w.write(FLASHINFER)
+        w.run("apply", *NEW_HOST)
+        told = w.run("why", "nvidia-cuda-nvcc", *NEW_HOST)
+        assert "flashinfer-python compiles at first use" in told and "torch 2.14" not in told
+
     def test_what_a_package_ships_brings_a_toolkit_where_the_host_has_none(self, w):
         w.server.publish(wheel("sampling", files=JIT, requires=["torch"]))
         w.write('requires = ["sampling"]')
