@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tarfile
 import threading
@@ -205,7 +204,7 @@ def test_a_recipe_compiles_cuda_against_the_newest_torch(bare, name):
             assert build.poll() is None, (bare.folder / "output").read_text()
             time.sleep(2)
     finally:
-        build.send_signal(signal.SIGINT)
+        build.terminate()
         build.wait()
 
 
