@@ -20,6 +20,8 @@ struct CheckedPackage {
   /// False for a package that is there only to supply libraries.
   bool judged = false;
   bool pinned = false;
+  /// It was linked against a toolkit that is no part of it, so it has no run path to its libraries.
+  bool is_own_build = false;
 
   /// The CUDA major that its name or version shows.
   Backend cuda() const { return cuda_of_release(name, Version::of(version)); }

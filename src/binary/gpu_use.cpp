@@ -54,7 +54,7 @@ class Searcher {
     const Strings sure = surely_opened(package, library);
     // `dlopen` searches as for a link of the file that calls it.
     Elf opener{.rpath = library.elf.rpath, .runpath = library.elf.runpath};
-    if (is_gpu_code(package, library)) opener.needed = library.elf.needed;
+    if (is_gpu_code(package, library) || package.is_own_build) opener.needed = library.elf.needed;
     append(opener.needed, sure);
     append(opener.needed, library.elf.opened);
     Loader::Object object = object_in(package, library, host_);
@@ -135,7 +135,10 @@ class Searcher {
 };
 
 bool may_open_cuda(const CheckedPackage& package, const Library& library) {
-  return !library.elf.opened.empty() && !library.elf.program && !package.binaries.links_torch() &&
+  const bool names_any =
+      !library.elf.opened.empty() ||
+      (package.is_own_build && std::ranges::any_of(library.elf.needed, is_cuda_library));
+  return names_any && !library.elf.program && !package.binaries.links_torch() &&
          !comes_with_torch(package.name) && !is_cuda_binding(package.name) &&
          !package.name.starts_with("nvidia-");
 }

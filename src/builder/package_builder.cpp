@@ -169,9 +169,8 @@ bool PackageBuilder::may_compile_cuda(const LockedPackage& package, const Row& r
 /// A source that merely names CUDA, as PyCUDA does, gets one only where `nvcc = true` offers it.
 bool PackageBuilder::gets_toolkit(const LockedPackage& package, CodeTree::Cuda cuda,
                                   const Row& row) const {
-  const bool may_need_one = cuda == CodeTree::Cuda::compiled ||
-                            (cuda == CodeTree::Cuda::named && row.nvcc == Nvcc::always);
-  return may_need_one && may_compile_cuda(package, row) && !row.key.backend.excludes_cuda();
+  if (cuda == CodeTree::Cuda::none || row.key.backend.excludes_cuda()) return false;
+  return cuda == CodeTree::Cuda::named ? row.nvcc == Nvcc::always : may_compile_cuda(package, row);
 }
 
 FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const LockedRow& row) {

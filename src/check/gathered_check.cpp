@@ -109,6 +109,9 @@ CheckedPackage BinaryCheck::package_of(Member& member) const {
                          .binaries = std::move(member.binaries).value_or(Binaries{}),
                          .judged = member.judged && !includes(skipped_, member.name),
                          .pinned = member.locked != nullptr && member.locked->pinned()};
+  package.is_own_build = member.locked != nullptr &&
+                         (member.locked->is_built_from_source() ||
+                          member.locked->file.ends_with("-linux_" + this_machine() + ".whl"));
   if (member.wheel != nullptr) {
     package.version = member.locked->version;
     package.root = member.wheel->tree;

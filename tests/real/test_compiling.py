@@ -172,7 +172,7 @@ def test_causal_conv1d_builds_from_its_sdist_and_imports(bare):
 
 def finished_cuda_objects(cache):
     """ninja logs only what has succeeded."""
-    for log in cache.glob("tmp/*/**/.ninja_log"):
+    for log in cache.glob("*/tmp/*/source/**/.ninja_log"):
         plan = log.with_name("build.ninja").read_text()
         for line in log.read_text().splitlines()[1:]:
             if f"build {line.split()[3]}: cuda_compile" in plan:

@@ -122,12 +122,30 @@ if {"bdist_wheel", "editable_wheel"} & set(sys.argv):
 """
 
 
-def test_a_source_that_only_names_cuda_gets_the_toolkit_and_the_rows_libraries(w):
-    w.server.publish(sdist("binding", "1.0", setup_py("binding", SEES_TOOLKIT % f"{w.root}/seen")))
-    w.write('requires = ["binding", "torch"]\nnvcc = true')
+@pytest.mark.parametrize("name", ["binding", "pycuda"])
+def test_a_source_that_only_names_cuda_gets_the_toolkit_and_the_rows_libraries(w, name):
+    w.server.publish(sdist(name, "1.0", setup_py(name, SEES_TOOLKIT % f"{w.root}/seen")))
+    w.write(f'requires = ["{name}", "torch"]\nnvcc = true')
     w.run("apply", *NEW_HOST)
     seen = (w.root / "seen").read_text()
     assert "release 13.0" in seen and "cudnn.h" in seen
+
+
+def test_what_is_built_without_torch_finds_nvidias_libraries_when_it_runs(w):
+    module = """#include <Python.h>
+int cudaFree(void);
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "core"};
+PyMODINIT_FUNC PyInit_core(void) { cudaFree(); return PyModule_Create(&definition); }"""
+    before = "import os, setuptools\nlib = os.getenv('CUDA_HOME', '') + '/lib64'"
+    built = "setuptools.Extension('core', ['core.c'], libraries=['cudart'], library_dirs=[lib])"
+    files = setup_py("binding", before, f"ext_modules=[{built}]")
+    w.server.publish(
+        sdist("binding", "1.0", files | {"core.c": module, "binding.py": "import core"})
+    )
+    w.write('requires = ["binding"]\nnvcc = true')
+    assert w.json("apply", *NEW_HOST)["findings"] == []
+    w.run("run", "python", "-c", "import binding; print(open('/proc/self/maps').read())")
+    assert str(w.site / "nvidia/cu13/lib/libcudart.so.13") in w.stdout
 
 
 @pytest.mark.parametrize("hosts, release", [("11.8", "11.8"), ("", "12.9")])
