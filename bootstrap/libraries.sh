@@ -63,10 +63,11 @@ build_curl() {
   cp curl-build/lib/libcurl.a "$prefix/lib/libcurl.a"
 }
 
-# Its libarchive.a needs libxml2, Nettle and more. Only tar, xz and writing a plain zip are used.
+# Its libarchive.a needs libxml2, Nettle and more. Only tar, gzip, xz, zstd and writing a plain zip
+# are used.
 build_libarchive() {
   for part in ACL BZip2 CAT CNG CPIO EXPAT ICONV LIBB2 LIBGCC LIBXML2 LZ4 OPENSSL PCREPOSIX \
-    PCRE2POSIX TAR TEST UNZIP WERROR XATTR ZLIB ZSTD; do
+    PCRE2POSIX TAR TEST UNZIP WERROR XATTR; do
     set -- "$@" "-DENABLE_$part=OFF"
   done
   cmake -S libarchive -B libarchive-build -G Ninja -DCMAKE_BUILD_TYPE=Release \

@@ -23,12 +23,12 @@ packages_for() {
       esac
       echo g++ cmake ninja-build ccache git ca-certificates python3 python3-pip \
         libtomlplusplus-dev libcurl4-openssl-dev libssl-dev libcli11-dev libspdlog-dev libfmt-dev \
-        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev
+        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev zlib1g-dev
       # Debian 12's default Boost is too old.
       if [ "$codename" = bookworm ]; then echo libboost1.81-dev; else echo libboost-dev; fi
       ;;
     test)
-      echo python3-venv python3-dev nginx openssl busybox dash zsh fish wget curl strace
+      echo python3-venv python3-dev nginx openssl busybox dash zsh fish wget curl strace zstd docker-registry
       if [ "$codename" = bookworm ]; then echo catch2; else echo libcatch2-dev; fi
       ;;
     lint)
@@ -37,16 +37,16 @@ packages_for() {
       esac
       echo clang-format-16 clang-tidy-16 shellcheck
       ;;
-    real) echo debootstrap ansible-core time qemu-user-static ;;
+    real)
+      echo debootstrap ansible-core time qemu-user-static apache2-utils umoci runc \
+        skopeo podman containerd buildah
+      ;;
     release)
       packages_for build
-      echo dpkg-dev make xz-utils libnghttp2-dev zlib1g-dev liblzma-dev
+      echo dpkg-dev make xz-utils libnghttp2-dev liblzma-dev libzstd-dev
       if [ "$(uname -m)" = x86_64 ]; then echo nasm; fi
-      # What their static OpenSSL needs, and does not bring.
-      case $codename in
-        trixie) echo libzstd-dev ;;
-        resolute) echo libzstd-dev libjitterentropy3-dev ;;
-      esac
+      # What its static OpenSSL needs, and does not bring.
+      if [ "$codename" = resolute ]; then echo libjitterentropy3-dev; fi
       ;;
     cross) echo g++-aarch64-linux-gnu ;;
     *) usage ;;

@@ -54,7 +54,8 @@ struct CheckHost {
   /// The CUDA major of the environment's torch; empty if it has none.
   std::string torch_cuda;
 
-  bool is_this_machine() const { return !python.empty(); }
+  /// Whether it is for one machine or image, whose libraries can be looked at.
+  bool is_particular() const { return !python.empty(); }
   /// Whether there is a GPU, and its driver cannot run this CUDA major.
   bool is_too_old_for(const std::string& cuda) const {
     return !gpu.gpus.empty() && !gpu.driver_runs(Version::of(cuda));

@@ -2,9 +2,11 @@
 
 // What the checks find, as values. finding_text.h puts them into words.
 
+#include <memory>
 #include <variant>
 
 #include "spec/gpu.h"
+#include "util/root.h"
 
 namespace provision {
 
@@ -201,6 +203,11 @@ struct CannotCompile {
   std::string found;
   /// The CUDA major, the newest GCC or the Python that would do.
   std::string wanted;
+
+  /// No package of an index can mend it.
+  bool is_of_the_system() const {
+    return lack == Lack::compiler || lack == Lack::older_compiler || lack == Lack::python_headers;
+  }
 };
 
 /// By what is known of the package, whatever code it holds.
@@ -391,6 +398,8 @@ struct Finding {
   Excuse excuse = Excuse::none;
   /// Whether the package links to torch.
   bool links_torch = false;
+  /// The image that it was found in; null for a machine.
+  std::shared_ptr<const Root> image;
 
   bool is_broken() const { return severity == Severity::broken; }
   bool is_note() const { return severity == Severity::note; }

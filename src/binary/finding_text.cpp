@@ -549,6 +549,19 @@ const char* excuse_text(Finding::Excuse excuse) {
   return "";
 }
 
+/// The words above are written for a machine.
+std::string as_told_of(const Finding& finding, std::string text) {
+  if (!finding.image) return text;
+  const std::array<std::pair<const char*, const char*>, 5> changes{
+      {{"on this machine", "in the base image"},
+       {"this machine", "the base image"},
+       {"this host has glibc", "the base image has glibc"},
+       {"install it,", "add it to the base image,"},
+       {"install one,", "add one to the base image,"}}};
+  for (const auto& [from, to] : changes) text = replace_all(text, from, to);
+  return finding.image->told_from_inside(text);
+}
+
 }  // namespace
 
 Conflict refusal_to_compile(const std::string& package, const cause::CannotCompile& cause) {
@@ -566,7 +579,7 @@ const char* severity_of(const Finding& finding) {
 }
 
 std::string message_of(const Finding& finding) {
-  return fmt::format("{} {}{}", finding.package, words_for(finding).message,
+  return fmt::format("{} {}{}", finding.package, as_told_of(finding, words_for(finding).message),
                      excuse_text(finding.excuse));
 }
 
@@ -577,8 +590,9 @@ std::string reason_for_limit(const Finding& finding) {
 
 std::string fix_of(const Finding& finding, Advice advice) {
   const Words words = words_for(finding);
-  return advice == Advice::without_manifest && !words.plain_fix.empty() ? words.plain_fix
-                                                                        : words.fix;
+  return advice == Advice::without_manifest && !words.plain_fix.empty()
+             ? words.plain_fix
+             : as_told_of(finding, words.fix);
 }
 
 }  // namespace provision

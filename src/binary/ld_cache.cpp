@@ -1,6 +1,9 @@
 #include "binary/ld_cache.h"
 
+#include "binary/elf.h"
+#include "spec/version.h"
 #include "util/encoding.h"
+#include "util/mapped_file.h"
 
 namespace provision {
 
@@ -28,11 +31,28 @@ bool is_loadable(const fs::path& path) {
   return is_allowed(path, Use::read) && is_file(path);
 }
 
-SearchPaths SearchPaths::of_this_machine(const std::string& machine,
-                                         const std::string& library_path) {
+std::string glibc_in(const Root& root, const std::string& machine) {
+  for (const std::string& name :
+       SearchPaths::in(root, machine, "").system_candidates("libc.so.6")) {
+    const fs::path path = root.outside(name);
+    if (!is_loadable(path)) continue;
+    std::optional<Elf> elf;
+    with_mapped_file(path,
+                     [&](std::string_view bytes) { elf = Elf::parse(bytes, Elf::Depth::linking); });
+    if (!elf || elf->machine != machine) continue;
+    std::string newest;
+    for (const std::string& version : elf->version_definitions)
+      newest = newer_of(newest, after(version, "GLIBC_"));
+    return newest;
+  }
+  return "";
+}
+
+SearchPaths SearchPaths::in(const Root& root, const std::string& machine,
+                            const std::string& library_path) {
   const std::string triplet = machine + "-linux-gnu";
   return {words(library_path, ":;"),
-          parse_ld_cache(read_if_allowed("/etc/ld.so.cache").value_or("")),
+          parse_ld_cache(read_if_allowed(root.outside("/etc/ld.so.cache")).value_or("")),
           {"/lib/" + triplet, "/usr/lib/" + triplet, "/lib64", "/usr/lib64", "/lib", "/usr/lib"}};
 }
 

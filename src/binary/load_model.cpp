@@ -149,7 +149,7 @@ void LoadModel::follow_links(Attempt& attempt) {
     const bool found = link.to.elf != nullptr;
     if (link.loaded_it) attempt.loaded.push_back(link.to);
     // Another machine has libraries of its own, with other needs.
-    if (link.from.package.empty() && !host_.is_this_machine()) continue;
+    if (link.from.package.empty() && !host_.is_particular()) continue;
 
     const Loader::Object* elsewhere =
         found ? nullptr : loader_.find_anywhere(link.name, package.name);
@@ -255,7 +255,7 @@ std::optional<LoadFailure> LoadModel::missing_library(const CheckedPackage& pack
                                                       const Loader::Link& link) const {
   const std::string& name = link.name;
   // The driver is missing wherever an image is built, and there when the image runs.
-  if (is_driver_library(name) || (!host_.is_this_machine() && is_system_library(name)))
+  if (is_driver_library(name) || (!host_.is_particular() && is_system_library(name)))
     return std::nullopt;
   if (host_.lacks_dependencies && !is_torch_library(name)) return std::nullopt;
 
@@ -290,7 +290,7 @@ std::optional<LoadFailure> LoadModel::missing_library(const CheckedPackage& pack
   if (is_cuda_library(name))
     return failure(is_cuda_runtime(name) ? Gravity::build : Gravity::file, Supplier::cuda);
   // Another machine may well have it.
-  return failure(host_.is_this_machine() ? Gravity::file : Gravity::doubtful,
+  return failure(host_.is_particular() ? Gravity::file : Gravity::doubtful,
                  is_python_library(name) ? Supplier::python : Supplier::system);
 }
 
@@ -299,7 +299,7 @@ std::optional<LoadFailure> LoadModel::missing_version(const Loader::Link& link) 
   const Strings& defined = link.to.elf->version_definitions;
   if (needs == link.from.elf->version_needs.end() || defined.empty()) return std::nullopt;
   // Another machine has system libraries of its own.
-  if (!host_.is_this_machine() && link.to.package.empty()) return std::nullopt;
+  if (!host_.is_particular() && link.to.package.empty()) return std::nullopt;
   for (const std::string& version : needs->second) {
     // glibc is judged by the host's stated version, which need not be this machine's.
     if (version.starts_with("GLIBC_") || includes(defined, version)) continue;
@@ -365,7 +365,7 @@ std::optional<LoadFailure> LoadModel::missing_other_symbols(const Attempt& attem
   // For another kind of machine, not even libc is there to be read.
   const bool knows_libraries = !attempt.incomplete && attempt.process.contains("libc.so.6");
   const bool knows_python =
-      host_.is_this_machine() && is_defined_in(bare_, symbol_hash("Py_Initialize"));
+      host_.is_particular() && is_defined_in(bare_, symbol_hash("Py_Initialize"));
   Strings missing;
   bool certain = false;
   for (const std::string& name : object.elf->other_imports) {
@@ -412,7 +412,9 @@ std::optional<Cause> LoadModel::note_on(const CheckedPackage& package,
                                         const Loader::Link& link) const {
   if (link.from.package.empty()) return std::nullopt;
   if (link.to.elf == nullptr) {
-    if (is_driver_library(link.name) && host_.gpu.driver.empty() && host_.is_this_machine())
+    // An image gets the driver's libraries when it starts.
+    if (is_driver_library(link.name) && host_.gpu.driver.empty() && host_.is_particular() &&
+        !host_.loader.root.is_image())
       return cause::MissingDriver{link.name};
     return std::nullopt;
   }

@@ -34,7 +34,8 @@ const Loader::Object* Loader::find_anywhere(const std::string& name,
   return first == end ? nullptr : &first->second;
 }
 
-Loader::Object Loader::open(const std::string& raw_path) {
+Loader::Object Loader::open(const std::string& given) {
+  const std::string raw_path = options_.root.outside(given);
   const std::string path = absolute_path(raw_path);
   const std::string name = after_last(path, '/');
   if (const auto found = files_.find(path); found != files_.end()) return found->second;

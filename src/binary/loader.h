@@ -39,6 +39,8 @@ class Loader {
     bool ignore_host_toolkits = false;
     /// What LD_PRELOAD and /etc/ld.so.preload list.
     Strings preloads;
+    /// Where the libraries lie that no package has.
+    Root root;
   };
 
   explicit Loader(Options options) : options_(std::move(options)) {}

@@ -10,8 +10,8 @@ namespace provision {
 namespace {
 
 std::string stated_or(const Variables& variables, const char* name, const std::string& fallback) {
-  const auto found = variables.find(name);
-  return found == variables.end() || found->second.empty() ? fallback : found->second;
+  const std::string stated = value_in(variables, name);
+  return stated.empty() ? fallback : stated;
 }
 
 fs::path write_wrapper(fs::path path, const std::string& text) {

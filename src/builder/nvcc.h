@@ -3,6 +3,7 @@
 #include "host/toolkit.h"
 #include "install/environment.h"
 #include "spec/key.h"
+#include "util/error.h"
 #include "util/resources.h"
 
 namespace provision {

@@ -6,6 +6,7 @@
 #include "builder/nvcc_trap.h"
 #include "builder/source_package.h"
 #include "builder/targets.h"
+#include "project/own_files.h"
 #include "project/requirements_file.h"
 #include "rows/alternatives.h"
 #include "session/python_install.h"
@@ -13,6 +14,7 @@
 #include "spec/modules.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
+#include "util/replacement.h"
 
 namespace provision {
 namespace {
@@ -53,6 +55,16 @@ std::optional<fs::path> build_without_nvcc(BuildEnvironment& environment, const 
     if (!trap.has_sprung()) throw;
   }
   return std::nullopt;
+}
+
+/// setuptools would otherwise work in the project's folder, and pack what an earlier build has left
+/// there, such as a module that has since been deleted.
+Variables building_apart(const fs::path& scratch) {
+  write_atomically(scratch / "apart.cfg",
+                   fmt::format("[build]\nbuild_base = {0}/build\n[egg_info]\negg_base = {0}\n",
+                               replace_all(scratch.native(), "%", "%%")),
+                   Durable::no);
+  return {{"DIST_EXTRA_CONFIG", scratch / "apart.cfg"}};
 }
 
 /// The hash in "wheels/SHA256/FILE", which is how a bundle and the cache remember a build.
@@ -119,6 +131,8 @@ std::string PackageBuilder::identity_of(const LockedPackage& package, const Key&
     const fs::path folder = project_.location.local_path(package.origin.path());
     source = fmt::format("{} {}", folder.string(),
                          CodeTree::read(folder, package.origin.path()).setup_digest);
+    if (package.is_copied)
+      source += digest_of_own_files(folder, {session_.cache.root(), project_.location.lock_path()});
   }
   return sha256_of(fmt::format("{} {} {} {} {} {} {}", package.kind_name(), source,
                                package.subdirectory, key.python.str(), key.platform, key.torch,
@@ -179,12 +193,18 @@ FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const Loc
   const std::string plain = before(identity, gpus_mark);
   const auto usable_build = [&]() -> std::optional<FetchRequest> {
     // An editable project's kernels are in its folder, where a later build may have replaced them.
-    if (package.kind == Kind::editable && identity != plain) return std::nullopt;
+    if (package.runs_in_place() && identity != plain) return std::nullopt;
     auto earlier = earlier_build(package.name, identity);
     return earlier || identity == plain ? earlier : earlier_build(package.name, plain);
   };
   if (auto earlier = usable_build()) return *earlier;
   if (package.is_built_from_source()) require_builds_allowed(package);
+  if (package.is_built_from_source() && row.key.platform != this_machine()) {
+    throw Error(Code::incompatible,
+                fmt::format("{} has to be built for {}, which this machine cannot do", package.name,
+                            row.name),
+                "run this on a machine of that kind, or choose another row with --row");
+  }
   const FileLock lock = session_.cache.lock(plain, package.name);
   // Another process may have built it while this one waited.
   if (auto earlier = usable_build()) return *earlier;
@@ -339,6 +359,7 @@ FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree&
       variables[arch_list] = target_variables(targets).at(arch_list);
     if (with_toolkit && !environment.backend().excludes_cuda())
       variables.merge(prepare_cuda(environment, package, tree, wanted_targets(targets)));
+    if (package.is_copied) variables.merge(building_apart(scratch));
     const std::optional<fs::path> wheel =
         is_trapped ? build_without_nvcc(environment, tree, variables, scratch, log)
                    : environment.build(tree, wheel_kind_of(package), variables, log);

@@ -3,7 +3,7 @@
 namespace provision {
 
 WheelKind wheel_kind_of(const LockedPackage& package) {
-  return package.kind == LockedPackage::Kind::editable ? WheelKind::editable : WheelKind::plain;
+  return package.runs_in_place() ? WheelKind::editable : WheelKind::plain;
 }
 
 fs::path log_for(const std::string& identity, Cache& cache) {

@@ -47,8 +47,8 @@ Backend backend_of_torch_among(const std::vector<CheckedPackage>& packages) {
 }
 
 std::vector<const CheckedPackage*> compiling_among(const std::vector<CheckedPackage>& packages,
-                                                   const GpuHost& gpu) {
-  if (gpu.gpus.empty() || backend_of_torch_among(packages).excludes_cuda()) return {};
+                                                   bool has_gpu) {
+  if (!has_gpu || backend_of_torch_among(packages).excludes_cuda()) return {};
   std::vector<const CheckedPackage*> found;
   for (const CheckedPackage& package : packages) {
     if (package.judged && compiles_at_first_use(package)) found.push_back(&package);
@@ -73,24 +73,29 @@ bool compiles_at_first_use(const CheckedPackage& package) {
   return facts.compiles_at_first_use(package.pinned || !package.binaries.all_targets().empty());
 }
 
+bool expects_gpu(const Root& root, const GpuHost& gpu) {
+  return root.is_image() || !gpu.gpus.empty();
+}
+
 bool has_headers(const Python& python) {
   const auto include = python.paths.find("include");
   return include == python.paths.end() || is_allowed(include->second / "Python.h", Use::read);
 }
 
 std::optional<CannotCompile> lack_of_host_compiler(const Variables& variables,
-                                                   const fs::path& header) {
-  if (cxx_compiler_in(variables).empty()) return CannotCompile{CannotCompile::Lack::compiler};
+                                                   const fs::path& header, const Root& root) {
+  if (cxx_compiler_in(variables, root).empty()) return CannotCompile{CannotCompile::Lack::compiler};
   const int newest = newest_gcc_in(header);
-  const int gcc = newest == 0 ? 0 : gcc_for_nvcc(variables);
+  const int gcc = newest == 0 ? 0 : gcc_for_nvcc(variables, root);
   if (gcc <= newest) return std::nullopt;
   return CannotCompile{CannotCompile::Lack::older_compiler, std::to_string(gcc),
                        std::to_string(newest)};
 }
 
 Compilers::Compilers(const Environment& environment)
-    : variables_(environment.activated()),
-      home_(Toolkit::home_for(variables_)),
+    : root_(environment.root),
+      variables_(environment.activated()),
+      home_(Toolkit::home_for(variables_, root_)),
       is_own_(home_ == environment.toolkit_home()),
       python_(environment.python.version.number().str()),
       has_python_headers_(has_headers(environment.python)) {
@@ -104,7 +109,7 @@ std::string Compilers::digest() const {
   // What the environment holds is covered by its packages, and may not be there yet.
   std::string text = is_own_ ? "own" : mark(home_ / "bin/nvcc");
   for (const char* name : {"CC", "CXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
-    text += " " + (variables_.contains(name) ? variables_.at(name) : "");
+    text += " " + value_in(variables_, name);
   return text + mark(cxx_compiler_in(variables_)) + (find_program("ninja").empty() ? "" : " ninja");
 }
 
@@ -120,7 +125,7 @@ std::vector<CannotCompile> Compilers::lacks_of_toolkit(
       if (is_compiler_part(package.name) && is_file(package.root / path))
         header = package.root / path;
     }
-  } else if (const auto toolkit = Toolkit::at(home_)) {
+  } else if (const auto toolkit = Toolkit::at(home_, root_)) {
     const std::string wanted = backend_of_torch_among(packages).str();
     if (all_digits(wanted) && toolkit->release.prefix(1).str() != wanted)
       return {{Lack::matching_nvcc, home_, wanted}};
@@ -131,31 +136,39 @@ std::vector<CannotCompile> Compilers::lacks_of_toolkit(
     lacks.push_back({is_installed && named.empty() ? Lack::reach : Lack::nvcc, named});
   }
 
-  if (const auto lack = lack_of_host_compiler(variables_, header)) lacks.push_back(*lack);
+  if (const auto lack = lack_of_host_compiler(variables_, header, root_)) lacks.push_back(*lack);
   return lacks;
 }
 
 bool Compilers::are_needed_by(const std::vector<CheckedPackage>& packages,
                               const GpuHost& gpu) const {
-  return !compiling_among(packages, gpu).empty() || (is_own_ && !gpu.gpus.empty());
+  return !compiling_among(packages, expects_gpu(root_, gpu)).empty() ||
+         (is_own_ && !gpu.gpus.empty());
 }
 
 Findings Compilers::findings(const std::vector<CheckedPackage>& packages,
                              const GpuHost& gpu) const {
   using Lack = CannotCompile::Lack;
-  const std::vector<const CheckedPackage*> compiling = compiling_among(packages, gpu);
+  const std::vector<const CheckedPackage*> compiling =
+      compiling_among(packages, expects_gpu(root_, gpu));
   if (compiling.empty()) return {};
 
   Findings found;
+  // A machine can get a compiler later, and an image cannot.
+  const bool is_for_good = root_.is_image() && std::ranges::none_of(packages, is_prebuilt_kernels,
+                                                                    &CheckedPackage::name);
   const auto add = [&](const CheckedPackage* package, const CannotCompile& lack) {
-    found.push_back({package->name, "", lack, Finding::Severity::doubtful});
+    const bool is_certain = is_for_good && lack.is_of_the_system() &&
+                            KernelFacts::of(package->name).compiles != KernelFacts::Compiles::never;
+    found.push_back({package->name, "", lack,
+                     is_certain ? Finding::Severity::broken : Finding::Severity::doubtful});
   };
   for (const CannotCompile& lack : lacks_of_toolkit(packages)) add(compiling[0], lack);
   const auto with_ninja = std::ranges::find_if(
       compiling, [](const CheckedPackage* package) { return calls_ninja(*package); });
   if (with_ninja == compiling.end()) return found;
   if (find_named(packages, "ninja") == nullptr &&
-      find_program("ninja", variables_.at("PATH")).empty())
+      root_.find_program("ninja", variables_.at("PATH")).empty())
     add(*with_ninja, {Lack::ninja});
   if (!has_python_headers_) add(*with_ninja, {Lack::python_headers, "", python_});
   return found;
@@ -163,7 +176,8 @@ Findings Compilers::findings(const std::vector<CheckedPackage>& packages,
 
 Findings Compilers::try_kernel(const std::vector<CheckedPackage>& packages, const GpuHost& gpu,
                                const fs::path& scratch, Strings& tried) const {
-  const std::vector<const CheckedPackage*> compiling = compiling_among(packages, gpu);
+  const std::vector<const CheckedPackage*> compiling =
+      compiling_among(packages, expects_gpu(root_, gpu));
   const auto nvcc = std::ranges::find_if(packages, is_nvcc_package, &CheckedPackage::name);
   if (compiling.empty() && (!is_own_ || nvcc == packages.end() || !nvcc->judged)) return {};
   const std::string& subject = compiling.empty() ? nvcc->name : compiling[0]->name;

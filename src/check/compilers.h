@@ -39,6 +39,7 @@ class Compilers {
   std::vector<cause::CannotCompile> lacks_of_toolkit(
       const std::vector<CheckedPackage>& packages) const;
 
+  Root root_;
   Variables variables_;
   /// The toolkit that is found, and whether that is the environment's own.
   fs::path home_;
@@ -49,7 +50,11 @@ class Compilers {
 
 /// Why an nvcc with this `host_config.h` has no compiler to call; nothing if it has one.
 std::optional<cause::CannotCompile> lack_of_host_compiler(const Variables& variables,
-                                                          const fs::path& header);
+                                                          const fs::path& header,
+                                                          const Root& root = {});
+
+/// An image is for a GPU even where none is named.
+bool expects_gpu(const Root& root, const GpuHost& gpu);
 
 /// A Python that has yet to be downloaded comes with them.
 bool has_headers(const Python& python);

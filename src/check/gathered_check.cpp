@@ -3,6 +3,7 @@
 #include "binary/gpu_check.h"
 #include "binary/gpu_use.h"
 #include "install/found_files.h"
+#include "spec/cuda.h"
 #include "spec/libraries.h"
 #include "util/environ.h"
 #include "util/hash.h"
@@ -160,6 +161,19 @@ Findings BinaryCheck::run_on_gpus(const GpuHost& gpu) {
   return findings;
 }
 
+std::string BinaryCheck::oldest_cuda(const Backend& backend, const GpuHost& host) {
+  const Strings releases = cuda_releases_like(backend.str());
+  const auto oldest_for = [&](const GpuModel& gpu) {
+    return std::ranges::find_if(releases, [&](const std::string& cuda) {
+      return std::ranges::none_of(run_on_gpus({.gpus = {gpu}, .cuda = cuda}), &Finding::is_broken);
+    });
+  };
+  auto needs = each_of(host.gpus.empty() ? common_gpus() : host.gpus, oldest_for);
+  std::erase(needs, releases.end());
+  if (needs.empty()) return releases.front();
+  return *(host.gpus.empty() ? std::ranges::min(needs) : std::ranges::max(needs));
+}
+
 CheckHost BinaryCheck::any_host(const Key& key, const GpuHost& gpu) const {
   CheckHost host{.loader = {.paths = SearchPaths::of_this_machine(key.platform),
                             .machine = key.platform,
@@ -202,7 +216,7 @@ Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
 
 bool lacks_system_library(const CachedWheel& wheel, Store& store, const Environment& environment) {
   const Binaries binaries = store.binaries(wheel);
-  Loader loader(check_host_of(environment, {.platform = this_machine()}).loader);
+  Loader loader(check_host_of(environment, {.platform = environment.python.machine}).loader);
   for (const Library& library : binaries.libraries)
     loader.add_file({wheel.tree / library.path, &library.elf});
   Loader::Process process;
@@ -221,11 +235,13 @@ CheckHost check_host_of(const Environment& environment, const Host& host) {
     return environment.variable(name) == "1" ? name : "";
   };
   const std::string preloads =
-      environment.variable("LD_PRELOAD") + " " + read_if_allowed("/etc/ld.so.preload").value_or("");
-  return {.loader = {.paths = SearchPaths::of_this_machine(
-                         host.platform, environment.activated()["LD_LIBRARY_PATH"]),
+      environment.variable("LD_PRELOAD") + " " +
+      read_if_allowed(environment.root.outside("/etc/ld.so.preload")).value_or("");
+  return {.loader = {.paths = SearchPaths::in(environment.root, host.platform,
+                                              environment.activated()["LD_LIBRARY_PATH"]),
                      .machine = host.platform,
-                     .preloads = words(preloads, " :\t\n")},
+                     .preloads = words(preloads, " :\t\n"),
+                     .root = environment.root},
           .python = environment.python.executable,
           .python_version = environment.python.version,
           .prefix = environment.prefix,

@@ -41,6 +41,9 @@ class BinaryCheck {
   Findings run_anywhere(const Key& key, const GpuHost& gpu = {});
   /// The same for packages that are there without their dependencies, apart from torch.
   Findings run_beside_torch(const Key& key, const GpuHost& gpu);
+  /// The oldest CUDA release whose driver runs the kernels on all of the host's GPUs, or where it
+  /// has none, on some GPU. Newer PTX and zstd put that above the first of the backend's major.
+  std::string oldest_cuda(const Backend& backend, const GpuHost& host);
 
  private:
   /// It has either `wheel` or `installed`.

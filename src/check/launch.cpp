@@ -236,7 +236,7 @@ void try_libraries_of_pins(Session& session, const ImportTrial& trial, const Hos
     const LockedPackage* package = find_named(row.packages, distribution.name);
     if (package == nullptr) {
       check.add_outsider(distribution);
-    } else if (package->kind == LockedPackage::Kind::editable) {
+    } else if (package->runs_in_place()) {
       check.add_examined(distribution);
     } else {
       check.add(row, *package, distribution);

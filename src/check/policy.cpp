@@ -38,7 +38,10 @@ bool CheckPolicy::refuses(const Finding& finding, const LockedRow& row) const {
   if (!finding.is_broken()) return false;
   const LockedPackage* package = find_named(row.packages, finding.package);
   if (strict || package == nullptr || package->pinned() || finding.package == "torch") return true;
-  // An image often gets its system packages in a later step.
+  // What a base image lacks, the finished image lacks for good. A Dockerfile or a machine often
+  // gets its system packages in a later step.
+  if (finding.image && (lacks_system_library(finding) || finding.is<cause::CannotCompile>()))
+    return true;
   if (lacks_system_library(finding) && !finding.links_torch) return false;
   // The GPU part of a library counts as that library.
   const GpuLibrary* library = GpuLibrary::of(finding.package);

@@ -13,7 +13,8 @@ using Folder = Surroundings::Folder;
 
 std::vector<Folder> folders_before(const Environment& environment) {
   std::vector<Folder> folders;
-  for (const std::string& entry : words(environment.variable("PYTHONPATH"), ":")) {
+  for (const std::string& stated : words(environment.variable("PYTHONPATH"), ":")) {
+    const fs::path entry = environment.root.outside(stated);
     if (!is_allowed(entry, Use::read) || !is_folder(entry)) continue;
     const auto is_entry = [&](const fs::path& site) {
       return is_allowed(site, Use::see) && is_same_file(site, entry);
@@ -48,23 +49,28 @@ bool finds_compiler(const Environment& environment) {
   // As Triton looks for one.
   const Strings stated = words(environment.variable("CC"));
   const Strings names = stated.empty() ? Strings{"gcc", "clang"} : Strings{stated[0]};
-  return std::ranges::any_of(names,
-                             [](const std::string& name) { return !find_program(name).empty(); });
+  const Root& root = environment.root;
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return !root.find_program(name, root.variable("PATH")).empty();
+  });
 }
 
 }  // namespace
 
 Surroundings Surroundings::of(const Environment& environment) {
   const Python& python = environment.python;
-  Surroundings surroundings{.earlier_folders = folders_before(environment),
+  const Root& root = environment.root;
+  Surroundings surroundings{.root = root,
+                            .earlier_folders = folders_before(environment),
                             .has_compiler = finds_compiler(environment),
                             .has_python_headers = has_headers(python),
                             .missing_modules = python.missing_modules,
                             .compilers = Compilers(environment)};
   constexpr uint64_t least_shared_memory = 256U << 20U;
-  if (is_allowed("/dev/shm", Use::see) && volume_size("/dev/shm") < least_shared_memory)
+  if (!root.is_image() && is_allowed("/dev/shm", Use::see) &&
+      volume_size("/dev/shm") < least_shared_memory)
     surroundings.small_shared_memory = volume_size("/dev/shm");
-  const std::string home = before(variable("PYTHONHOME"), ":");
+  const fs::path home = root.outside(before(root.variable("PYTHONHOME"), ":"));
   if (!home.empty() && !(is_allowed(home, Use::see) && is_same_file(home, python.prefix)))
     surroundings.wrong_home = home;
   for (const char* name :
@@ -113,7 +119,7 @@ Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
   if (!missing_modules.empty())
     found.push_back({"python", "", cause::IncompletePython{missing_modules}, note});
   for (const CheckedPackage& package : packages) {
-    if (!package.judged || gpu.gpus.empty()) continue;
+    if (!package.judged || !expects_gpu(root, gpu)) continue;
     if (package.name == "torch" && small_shared_memory)
       found.push_back({package.name, "", cause::SmallSharedMemory{*small_shared_memory}, note});
     if (!is_triton(package.name)) continue;

@@ -17,6 +17,7 @@ struct Surroundings {
     std::string variable;
   };
 
+  Root root;
   /// The folders that Python searches before the environment's, in order.
   std::vector<Folder> earlier_folders;
   /// PYTHONHOME, if it is not the interpreter's own.

@@ -44,6 +44,8 @@ CommandSpec apply_command() {
                   without_variable(flag("dev", "The same as --group dev")),
                   flag("locked", "Fail if the row is missing from the lock, or stale"),
                   flag("frozen", "Use the lock as it is"), flag("dry-run", "Say what would change"),
+                  no_project_option(),
+                  flag("no-editable", "Install the editable projects as ordinary packages"),
                   flag("reinstall", "Install everything again, and adopt nothing"),
                   flag("build-missing", "Build what has a recipe and no wheel for this host")} +
               options_of_installing() + lock_options(),

@@ -47,18 +47,13 @@ Options options_of_installing() {
              flag("test", "Load the packages and run the manifest's test; roll back if that fails"),
              flag("no-import", "Do not import the packages, nor run anything of theirs"),
              import_timeout_option(),
-             flag("compile-bytecode",
-                  "Compile every module, not only those that a first import needs"),
-             flag("no-compile-bytecode", "Compile no module"),
              flag("break-system-packages", "Install into an externally managed Python")} +
-         install_options();
+         bytecode_options() + install_options();
 }
 
 ApplyOptions apply_options_from(const Arguments& arguments) {
-  arguments.exclusive("compile-bytecode", "no-compile-bytecode");
   InstallOptions install = install_options_from(arguments);
-  if (!arguments.flag("no-compile-bytecode"))
-    install.bytecode = arguments.flag("compile-bytecode") ? Bytecode::all : Bytecode::needed;
+  install.bytecode = bytecode_from(arguments);
   return {.require_gpu = arguments.flag("require-gpu"),
           .break_system_packages = arguments.flag("break-system-packages"),
           .test = arguments.flag("test"),

@@ -90,6 +90,7 @@ CommandSpec doctor_command();
 CommandSpec explain_command();
 CommandSpec export_command();
 CommandSpec find_command();
+CommandSpec image_command();
 CommandSpec import_command();
 CommandSpec init_command();
 CommandSpec inspect_command();

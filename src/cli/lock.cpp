@@ -70,7 +70,8 @@ CommandSpec lock_command() {
                   flag("check", "Exit 6 if the lock is stale; write nothing"),
                   flag("dry-run", "Say what would change"),
                   without_variable(
-                      flag("refresh", "Lock fresh rows again too, with the versions they have"))} +
+                      flag("refresh", "Lock fresh rows again too, with the versions they have")),
+                  insecure_registry_option()} +
               lock_options(),
           {"provision lock", "provision lock --check", "provision lock --upgrade transformers"},
           run_lock};

@@ -162,6 +162,7 @@ Settings settings_from(const Arguments& arguments) {
           .indexes = arguments.list("index"),
           .mirrors = arguments.list("mirror"),
           .sources = arguments.list("source"),
+          .insecure_registries = arguments.list("insecure-registry"),
           .no_default_sources = arguments.flag("no-default-sources"),
           .network = {arguments.flag("offline"),
                       arguments.number("connections", usual.connections, 1, 256),
@@ -217,6 +218,26 @@ Option group_option() {
   return list("group", "NAME", "With this group of the manifest's requirements");
 }
 
+Option no_project_option() {
+  return flag("no-project", "Leave the editable projects out, but not their dependencies");
+}
+
+Option insecure_registry_option() {
+  return list("insecure-registry", "HOST", "Allow plain HTTP to this container registry");
+}
+
+Options bytecode_options() {
+  return {
+      flag("compile-bytecode", "Compile every module, not only those that a first import needs"),
+      flag("no-compile-bytecode", "Compile no module")};
+}
+
+Bytecode bytecode_from(const Arguments& arguments) {
+  arguments.exclusive("compile-bytecode", "no-compile-bytecode");
+  if (arguments.flag("no-compile-bytecode")) return Bytecode::none;
+  return arguments.flag("compile-bytecode") ? Bytecode::all : Bytecode::needed;
+}
+
 Option import_timeout_option() {
   return value("import-timeout", "SECONDS", "Give up on an import that takes longer (120)");
 }
@@ -243,6 +264,8 @@ InstallOptions install_options_from(const Arguments& arguments) {
                          .groups = arguments.names("group")};
   if (arguments.flag("dev")) options.groups.emplace_back("dev");
   sort_unique(options.groups);
+  if (arguments.flag("no-editable")) options.projects = OwnProjects::copied;
+  if (arguments.flag("no-project")) options.projects = OwnProjects::left_out;
   if (arguments.text("link-mode") == "hardlink") options.link_mode = LinkMode::hardlink;
   if (arguments.text("link-mode") == "copy") options.link_mode = LinkMode::copy;
   return options;

@@ -37,7 +37,12 @@ Option group_option();
 /// `--row`, `--group` and `--dev`, as the part of the manifest to edit.
 Options scope_options();
 Scope scope_from(const Arguments& arguments);
+Option no_project_option();
+Option insecure_registry_option();
 Option import_timeout_option();
+
+Options bytecode_options();
+Bytecode bytecode_from(const Arguments& arguments);
 Options check_options();
 CheckPolicy policy_from(const Arguments& arguments);
 

@@ -87,8 +87,8 @@ const std::vector<CommandGroup>& command_groups() {
       {"Find what is wrong",
        {doctor_command(), check_command(), verify_command(), inspect_command(), probe_command(),
         key_command()}},
-      {"Other commands",
-       {export_command(), bundle_command(), cache_command(), completions_command()}}};
+      {"Ship it", {image_command(), bundle_command(), export_command()}},
+      {"Other commands", {cache_command(), completions_command()}}};
   return groups;
 }
 

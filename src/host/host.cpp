@@ -44,9 +44,9 @@ std::optional<bool> abi_of(const fs::path& libc10) {
   return abi ? abi : Binaries::read(libc10.parent_path(), {{"libc10.so"}}).cxx11abi();
 }
 
-std::string ngc_release_of(const std::string& torch) {
+std::string ngc_release_of(const std::string& torch, const Root& root = {}) {
   if (has(torch, ".nv")) return Version::of(after(torch, ".nv")).prefix(2).str();
-  return key_of_torch(torch).is_snapshot() ? variable("NVIDIA_PYTORCH_VERSION") : "";
+  return key_of_torch(torch).is_snapshot() ? root.variable("NVIDIA_PYTORCH_VERSION") : "";
 }
 
 Json torch_json(const std::optional<InstalledTorch>& torch) {
@@ -71,13 +71,13 @@ GpuModel parse_gpu(const std::string& value) {
 
 }  // namespace
 
-std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites) {
+std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites, const Root& root) {
   for (const fs::path& site : sites) {
     // Python passes over a folder that it may not list.
     if (!is_allowed(site, Use::read)) continue;
     const std::string source = read_if_present(site / "torch/version.py").value_or("");
     InstalledTorch torch{assigned(source, "__version__"), {}, site};
-    torch.ngc_release = ngc_release_of(torch.version);
+    torch.ngc_release = ngc_release_of(torch.version, root);
     torch.key = key_of_torch(torch.version);
     if (torch.key.torch.empty()) continue;
     if (torch.key.backend.empty()) torch.key.backend = backend_in(source);

@@ -4,6 +4,7 @@
 #include "spec/key.h"
 #include "util/files.h"
 #include "util/json.h"
+#include "util/root.h"
 
 namespace provision {
 
@@ -18,7 +19,7 @@ struct InstalledTorch {
 };
 
 /// The first torch in these site-packages folders, read without importing it.
-std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites);
+std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites, const Root& root = {});
 
 /// The facts that rows are matched against: a plain value, which a file can stand in for.
 struct Host {
@@ -36,6 +37,11 @@ struct Host {
   /// The torch that `torch = "host"` would keep, and the version of its Python.
   std::optional<InstalledTorch> image_torch;
   PythonVersion image_python;
+
+  /// Whether the key is for a GPU, and this names none to hold it to.
+  bool leaves_gpu_open_for(const Key& key) const {
+    return (key.backend.is_cuda() || !key.gpu.empty()) && gpu.gpus.empty() && !wants_cpu;
+  }
 
   /// "NVIDIA B200, sm_100, driver 580.65, Python 3.12".
   std::string describe() const;

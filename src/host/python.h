@@ -4,6 +4,7 @@
 
 #include "spec/python_version.h"
 #include "store/cache.h"
+#include "util/process.h"
 #include "util/text.h"
 
 namespace provision {
@@ -25,6 +26,12 @@ struct Python {
   /// The usual standard modules that it was built without.
   Strings missing_modules;
 
+  /// For that of an image: how it is started here, and what tells its build from every other.
+  std::optional<Command> launcher;
+  std::string build;
+
+  /// Starts it so that nothing that is installed runs.
+  Command bare() const { return launcher.value_or(Command{{executable, "-I", "-S"}}); }
   /// "cp312-cp312".
   std::string tag() const;
 };

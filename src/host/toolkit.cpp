@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "util/mapped_file.h"
 #include "util/process.h"
 #include "util/replacement.h"
 
@@ -24,25 +25,48 @@ std::string answer_of(const Strings& arguments) {
   return run({.arguments = arguments, .timeout = std::chrono::seconds(60)}).out;
 }
 
-std::string value_in(const Variables& variables, const std::string& name) {
-  const auto found = variables.find(name);
-  return found == variables.end() ? "" : found->second;
-}
-
 /// CC and CXX may hold a launcher and flags too, as in "ccache g++ -m64".
-fs::path compiler_named(const std::string& command, const Variables& variables) {
+fs::path compiler_named(const std::string& command, const Variables& variables,
+                        const Root& root = {}) {
   const Strings programs =
       those(words(command), [](const std::string& word) { return !word.starts_with('-'); });
-  return programs.empty() ? fs::path() : find_program(programs.back(), value_in(variables, "PATH"));
+  return programs.empty() ? fs::path()
+                          : root.find_program(programs.back(), value_in(variables, "PATH"));
+}
+
+/// What `nvcc --version` would say, for one that must not be run.
+std::string banner_in(const fs::path& nvcc) {
+  std::string banner;
+  with_mapped_file(nvcc, [&](std::string_view bytes) {
+    if (const size_t at = bytes.find("compilation tools, release "); at != std::string_view::npos)
+      banner = bytes.substr(at, 60);
+  });
+  return banner;
+}
+
+/// The same for a GCC: by a name such as "gcc-12", or else by the folder of its own files.
+int gcc_by_its_files(const fs::path& program) {
+  const fs::path real = real_path(program);
+  const std::string name = real.filename();
+  if (!has(name, "gcc") && !has(name, "g++")) return 0;
+  uint64_t major = to_number(after_last(name, '-')).value_or(0);
+  if (major != 0) return static_cast<int>(major);
+  const fs::path own = real.parent_path().parent_path() / "lib/gcc";
+  for (const std::string& target : list_folder(own)) {
+    for (const std::string& version : list_folder(own / target))
+      major = std::max(major, Version::of(version).part(0));
+  }
+  return static_cast<int>(major);
 }
 
 }  // namespace
 
-std::optional<Toolkit> Toolkit::at(const fs::path& home) {
-  Toolkit toolkit{home};
+std::optional<Toolkit> Toolkit::at(const fs::path& home, const Root& root) {
+  Toolkit toolkit{root.outside(home)};
   if (home.empty() || !is_allowed(toolkit.nvcc(), Use::run)) return std::nullopt;
-  toolkit.release =
-      Version::of(trim(before(after(answer_of({toolkit.nvcc(), "--version"}), "release "), ",")));
+  const std::string banner =
+      root.is_image() ? banner_in(toolkit.nvcc()) : answer_of({toolkit.nvcc(), "--version"});
+  toolkit.release = Version::of(trim(before(after(banner, "release "), ",")));
   return toolkit.release.empty() ? std::nullopt : std::optional(toolkit);
 }
 
@@ -51,10 +75,11 @@ fs::path Toolkit::named_in(const Variables& variables) {
   return home.empty() ? value_in(variables, "CUDA_PATH") : home;
 }
 
-fs::path Toolkit::home_for(const Variables& variables) {
-  if (fs::path named = named_in(variables); !named.empty()) return named;
-  const fs::path nvcc = find_program("nvcc", value_in(variables, "PATH"));
-  return nvcc.empty() ? "/usr/local/cuda" : real_path(nvcc).parent_path().parent_path();
+fs::path Toolkit::home_for(const Variables& variables, const Root& root) {
+  if (fs::path named = named_in(variables); !named.empty()) return root.outside(named);
+  const fs::path nvcc = root.find_program("nvcc", value_in(variables, "PATH"));
+  return nvcc.empty() ? root.outside("/usr/local/cuda")
+                      : real_path(nvcc).parent_path().parent_path();
 }
 
 Archs Toolkit::known_targets() const {
@@ -88,12 +113,12 @@ std::optional<std::string> Toolkit::try_kernel(const Archs& targets, Variables v
                        : error;
 }
 
-fs::path cxx_compiler_in(const Variables& variables) {
+fs::path cxx_compiler_in(const Variables& variables, const Root& root) {
   const std::string stated = value_in(variables, "CXX");
-  return compiler_named(stated.empty() ? "c++" : stated, variables);
+  return compiler_named(stated.empty() ? "c++" : stated, variables, root);
 }
 
-int gcc_for_nvcc(const Variables& variables) {
+int gcc_for_nvcc(const Variables& variables, const Root& root) {
   const std::string flags =
       value_in(variables, "NVCC_PREPEND_FLAGS") + value_in(variables, "NVCC_APPEND_FLAGS");
   if (has(flags, "allow-unsupported-compiler") || has(flags, "ccbin")) return 0;
@@ -101,8 +126,9 @@ int gcc_for_nvcc(const Variables& variables) {
   for (const char* name : {"NVCC_CCBIN", "CC"}) {
     if (!value_in(variables, name).empty()) command = value_in(variables, name);
   }
-  const fs::path program = compiler_named(command, variables);
+  const fs::path program = compiler_named(command, variables, root);
   if (program.empty()) return 0;
+  if (root.is_image()) return gcc_by_its_files(program);
   const std::string macros = answer_of({program, "-E", "-dM", "-x", "c", "/dev/null"});
   if (has(macros, "__clang__")) return 0;
   return static_cast<int>(to_number(before(after(macros, "#define __GNUC__ "), "\n")).value_or(0));

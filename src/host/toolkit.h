@@ -1,9 +1,10 @@
 #pragma once
 
-// A CUDA toolkit on this machine, and the compiler that its nvcc calls.
+// A CUDA toolkit, and the compiler that its nvcc calls. Those of an image are read, and never run.
 
 #include "spec/gpu.h"
 #include "util/environ.h"
+#include "util/root.h"
 
 namespace provision {
 
@@ -13,12 +14,12 @@ struct Toolkit {
   Version release;
 
   /// Asks its nvcc. Nothing if it has none that answers.
-  static std::optional<Toolkit> at(const fs::path& home);
+  static std::optional<Toolkit> at(const fs::path& home, const Root& root = {});
   /// The folder that CUDA_HOME or CUDA_PATH names; empty if neither is set.
   static fs::path named_in(const Variables& variables);
   /// Where torch and FlashInfer look: the named folder, else the nvcc on PATH, else
   /// /usr/local/cuda. It runs nothing, and the folder may hold no toolkit.
-  static fs::path home_for(const Variables& variables);
+  static fs::path home_for(const Variables& variables, const Root& root = {});
 
   fs::path nvcc() const { return home / "bin/nvcc"; }
   /// The GPUs that it compiles for; empty if it does not say.
@@ -30,10 +31,10 @@ struct Toolkit {
 };
 
 /// That of CXX, else the usual one on PATH. Empty if there is none.
-fs::path cxx_compiler_in(const Variables& variables);
+fs::path cxx_compiler_in(const Variables& variables, const Root& root = {});
 /// The major version of the GCC that nvcc would call. Zero if that is another compiler, or if nvcc
 /// is told to take any.
-int gcc_for_nvcc(const Variables& variables);
+int gcc_for_nvcc(const Variables& variables, const Root& root = {});
 
 /// Where a toolkit says which compilers it accepts.
 inline constexpr const char* host_config_header = "include/crt/host_config.h";

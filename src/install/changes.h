@@ -27,6 +27,10 @@ struct NewFile {
   Method method = Method::write;
 };
 
+/// A file made from text. Its time is fixed here, so that a receipt can state it.
+NewFile text_file(const fs::path& target, std::string contents, bool executable = false);
+NewFile link_file(const fs::path& target, const fs::path& leads_to);
+
 /// Both lists are carried out in order, removals first.
 struct Changes {
   Strings removals;

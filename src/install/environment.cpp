@@ -66,8 +66,8 @@ fs::path home_of(const Python& python) {
   return real_path(python.executable).parent_path();
 }
 
-bool names_toolkit_like(const fs::path& home, const Variables& variables) {
-  const auto named = Toolkit::at(Toolkit::named_in(variables));
+bool names_toolkit_like(const fs::path& home, const Variables& variables, const Root& root) {
+  const auto named = Toolkit::at(Toolkit::named_in(variables), root);
   return named && named->release.prefix(1).str() == cuda_major_of_toolkit(home);
 }
 
@@ -134,11 +134,12 @@ std::optional<Environment> Environment::open(const fs::path& prefix, Pythons& py
   return is_venv ? venv(prefix, *python) : of_interpreter(*python);
 }
 
-std::string Environment::inheritance_text(const std::vector<fs::path>& sites) {
+std::string Environment::inheritance_text(const std::vector<fs::path>& sites) const {
   std::string text;
-  for (const fs::path& site : sites)
-    text += fmt::format("# {}\nimport site; site.addsitedir({})\n", site.string(),
-                        toml_string(site.string()));
+  for (const fs::path& folder : sites) {
+    const std::string site = root.inside(folder);
+    text += fmt::format("# {}\nimport site; site.addsitedir({})\n", site, toml_string(site));
+  }
   return text;
 }
 
@@ -155,9 +156,8 @@ std::vector<fs::path> Environment::visible_sites() const {
 bool Environment::owns(std::string_view path) const {
   if (has(path, "/../") || path.ends_with("/..") || path.ends_with("/.") || path.ends_with('/'))
     return false;
-  const auto inside = [&](const fs::path& root) {
-    return path.size() > root.native().size() && path.starts_with(root.native()) &&
-           (path[root.native().size()] == '/' || root == "/");
+  const auto inside = [&](const fs::path& folder) {
+    return path != folder.native() && is_within(path, folder.native());
   };
   return inside(purelib) || inside(prefix) || inside(platlib) || inside(scripts);
 }
@@ -173,6 +173,14 @@ std::optional<std::string> Environment::externally_managed() const {
   return "";
 }
 
+Environment Environment::from_inside() const {
+  Environment seen = *this;
+  for (fs::path* path : {&seen.prefix, &seen.executable, &seen.purelib, &seen.platlib,
+                         &seen.scripts, &seen.data, &seen.headers})
+    *path = root.inside(*path);
+  return seen;
+}
+
 Environment Environment::with(Variables activation_sets) const {
   Environment environment = *this;
   environment.variables = std::move(activation_sets);
@@ -180,24 +188,26 @@ Environment Environment::with(Variables activation_sets) const {
 }
 
 Variables Environment::activated() const {
-  Variables all = all_variables();
+  Variables all = root.variables();
   // As `activate` does, this ends the activation of another venv.
   Strings folders = split(all["PATH"], ':');
-  if (const std::string other = provision::variable("VIRTUAL_ENV"); !other.empty()) {
+  if (const std::string other = root.variable("VIRTUAL_ENV"); !other.empty()) {
     std::erase(folders, (fs::path(other) / "bin").string());
     all.erase("VIRTUAL_ENV");
-    if (const std::string toolkit = provision::variable("CUDA_HOME");
+    if (const std::string toolkit = root.variable("CUDA_HOME");
         toolkit.starts_with(other + "/") && has(toolkit, "/nvidia/cu")) {
       std::erase(folders, toolkit + "/bin");
       all.erase("CUDA_HOME");
     }
   }
   if (const fs::path home = offered_toolkit_in(prefix, variables);
-      !home.empty() && !names_toolkit_like(home, all)) {
+      !home.empty() && !names_toolkit_like(home, all, root)) {
     all["CUDA_HOME"] = home;
     folders.insert(folders.begin(), home / "bin");
   }
-  folders.insert(folders.begin(), {scripts.string(), executable.parent_path().string()});
+  if (executable.parent_path() != scripts)
+    folders.insert(folders.begin(), executable.parent_path());
+  folders.insert(folders.begin(), scripts);
   all["PATH"] = join(folders, ":");
   if (kind != Kind::system) all[kind == Kind::venv ? "VIRTUAL_ENV" : "CONDA_PREFIX"] = prefix;
   all.erase("PYTHONHOME");
@@ -215,7 +225,7 @@ Strings Environment::outer_library_path() const {
   const std::string stated = variable("LD_LIBRARY_PATH");
   if (stated.empty()) return {};
   const Strings own = library_folders();
-  const std::string active = provision::variable("VIRTUAL_ENV");
+  const std::string active = root.variable("VIRTUAL_ENV");
   const bool is_other_active =
       !active.empty() && active != prefix && !variables.contains("LD_LIBRARY_PATH");
   return those(split(stated, ':'), [&](const std::string& entry) {
@@ -254,7 +264,7 @@ void Environment::set_toolkit_home(const fs::path& home) {
 
 std::string Environment::variable(const std::string& name) const {
   const auto own = variables.find(name);
-  return own == variables.end() ? provision::variable(name) : own->second;
+  return own == variables.end() ? root.variable(name) : own->second;
 }
 
 std::string Environment::activation() const {
@@ -263,19 +273,32 @@ std::string Environment::activation() const {
                              : ". " + shell_quote((scripts / "activate").string());
 }
 
+std::vector<NewFile> skeleton_of(const Environment& venv) {
+  const Root& root = venv.root;
+  std::vector<NewFile> files{link_file(venv.executable, root.inside(venv.python.executable))};
+  for (const std::string& name : {std::string("python3"), "python" + venv.python.version.str()})
+    files.push_back(link_file(venv.scripts / name, "python"));
+  files.push_back(link_file(venv.prefix / "lib64", "lib"));
+  for (const auto& [path, text] : activation_scripts(root.inside(venv.prefix), venv.variables))
+    files.push_back(text_file(root.outside(path), text));
+  files.push_back(text_file(venv.prefix / ".gitignore", "*\n"));
+  files.push_back(
+      text_file(venv.prefix / "pyvenv.cfg",
+                fmt::format("home = {}\ninclude-system-site-packages = false\nversion = {}\n",
+                            root.inside(home_of(venv.python)).string(), venv.python.full_version)));
+  return files;
+}
+
 void create_venv(const Environment& venv) {
   for (const fs::path& folder : {venv.state(), venv.scripts, venv.purelib}) make_folders(folder);
-  make_link(venv.python.executable, venv.executable);
-  for (const std::string& name : {std::string("python3"), "python" + venv.python.version.str()})
-    make_link("python", venv.scripts / name);
-  make_link("lib", venv.prefix / "lib64");
-  for (const auto& [path, text] : activation_scripts(venv.prefix))
-    write_atomically(path, text, Durable::no);
-  write_atomically(venv.prefix / ".gitignore", "*\n", Durable::no);
-  write_atomically(venv.prefix / "pyvenv.cfg",
-                   fmt::format("home = {}\ninclude-system-site-packages = false\nversion = {}\n",
-                               home_of(venv.python).string(), venv.python.full_version),
-                   Durable::no);
+  // The variables come with the first transaction, which can be undone.
+  for (const NewFile& file : skeleton_of(venv.with({}))) {
+    if (file.method == NewFile::Method::symlink) {
+      make_link(file.source, file.target);
+    } else {
+      write_atomically(file.target, file.contents, Durable::no);
+    }
+  }
 }
 
 void remove_venv(const Environment& venv) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "host/python.h"
+#include "install/changes.h"
 #include "util/environ.h"
+#include "util/root.h"
 
 namespace provision {
 
@@ -23,6 +25,9 @@ struct Environment {
   std::vector<fs::path> inherited;
   /// What activating it sets, where the caller has filled that in.
   Variables variables;
+  /// Where it runs. The paths above are from outside: they say where its files are, or would be,
+  /// on this machine. A path that goes into a file is the one from inside.
+  Root root;
 
   /// Nothing if `prefix` is absent, empty, or a venv whose making was cut short. Throws if it is
   /// something else than an environment.
@@ -32,13 +37,15 @@ struct Environment {
   /// The interpreter's own site-packages.
   static Environment of_interpreter(const Python& python);
 
+  /// `executable`, as scripts name it.
+  fs::path interpreter() const { return root.inside(executable); }
   /// Where provision keeps receipts, the journal and what `rollback` needs.
   fs::path state() const { return (kind == Kind::system ? purelib : prefix) / ".provision"; }
   /// Keeps files that lost their place to another package's, each under its SHA256.
   fs::path displaced() const { return state() / "displaced"; }
   /// The file through which a venv inherits an image's packages, and its text for these folders.
   fs::path inheritance_file() const { return purelib / "provision-host.pth"; }
-  static std::string inheritance_text(const std::vector<fs::path>& sites);
+  std::string inheritance_text(const std::vector<fs::path>& sites) const;
   std::vector<fs::path> sites() const;
   /// Its own, then the inherited ones.
   std::vector<fs::path> visible_sites() const;
@@ -46,11 +53,13 @@ struct Environment {
   bool owns(std::string_view path) const;
   /// The distribution's message, if it forbids installing here (PEP 668).
   std::optional<std::string> externally_managed() const;
+  /// With the paths that its own programs see, at which there is nothing to read here.
+  Environment from_inside() const;
   /// The same environment, with these as what activating it sets.
   Environment with(Variables activation_sets) const;
   /// The same for a manifest's variables, which leave its library folders and toolkit as they are.
   Environment with_stated(Variables stated) const;
-  /// This process's variables, or one of them, as they are once it is active.
+  /// Its root's variables, or one of them, as they are once it is active.
   Variables activated() const;
   std::string variable(const std::string& name) const;
   /// LD_LIBRARY_PATH without what activating this environment, or another, adds to it.
@@ -66,7 +75,9 @@ struct Environment {
   std::string activation() const;
 };
 
-/// Writes a venv's skeleton. pyvenv.cfg comes last, so a venv either exists or does not.
+/// The links and files of an empty venv. pyvenv.cfg comes last, so that it either exists or does
+/// not.
+std::vector<NewFile> skeleton_of(const Environment& venv);
 void create_venv(const Environment& venv);
 /// Removes what create_venv wrote, and provision's state.
 void remove_venv(const Environment& venv);

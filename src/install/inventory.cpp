@@ -158,6 +158,9 @@ State State::parse(std::string_view text, const Environment& environment) {
   Variables variables;
   const Json& stored = member(state, "env");
   for (const auto& [name, value] : stored.items()) variables[name] = text_of(stored, name.c_str());
+  OwnProjects projects = OwnProjects::editable;
+  if (flag_of(state, "no-editable")) projects = OwnProjects::copied;
+  if (flag_of(state, "no-project")) projects = OwnProjects::left_out;
   return {text_of(state, "row"),
           text_of(state, "checked"),
           member(state, "findings"),
@@ -165,7 +168,8 @@ State State::parse(std::string_view text, const Environment& environment) {
           text_of(state, "python"),
           strings_of(state, "groups"),
           variables,
-          text_of(state, "manifest")};
+          text_of(state, "manifest"),
+          projects};
 }
 
 std::string State::manifest_of(const fs::path& prefix) {
@@ -179,6 +183,8 @@ std::string State::str() const {
   if (!groups.empty()) state["groups"] = groups;
   if (!variables.empty()) state["env"] = variables;
   if (!manifest.empty()) state["manifest"] = manifest;
+  if (projects == OwnProjects::copied) state["no-editable"] = true;
+  if (projects == OwnProjects::left_out) state["no-project"] = true;
   return dump_json(state) + "\n";
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "install/environment.h"
+#include "spec/own_projects.h"
 #include "util/json.h"
 #include "wheel/metadata.h"
 #include "wheel/record.h"
@@ -83,6 +84,7 @@ struct State {
   Variables variables;
   /// The manifest that was applied: a URL, or a path from the environment's prefix.
   std::string manifest;
+  OwnProjects projects = OwnProjects::editable;
 
   /// That field alone, which is needed before an environment is opened.
   static std::string manifest_of(const fs::path& prefix);

@@ -54,7 +54,7 @@ class Builder {
                     member.checksum};
     if (place.scheme == Scheme::scripts &&
         File::open_read(source).read(0, std::min<uint64_t>(member.stamp.size, 8)) == "#!python") {
-      add_text(target, with_interpreter(read_file(source), environment_.executable), true);
+      add_text(target, with_interpreter(read_file(source), environment_.interpreter()), true);
       return;
     }
     if (place.scheme == Scheme::scripts) entry.stamp.executable = true;
@@ -116,13 +116,6 @@ class Builder {
 
 }  // namespace
 
-NewFile text_file(const fs::path& target, std::string contents, bool executable) {
-  const auto now = std::chrono::duration_cast<std::chrono::nanoseconds>(
-      std::chrono::system_clock::now().time_since_epoch());
-  const Stamp stamp{contents.size(), now.count(), executable};
-  return {.target = target, .contents = std::move(contents), .stamp = stamp};
-}
-
 std::vector<NewFile> lost_venv_files(const Environment& environment) {
   // A venv that has yet to be created has lost nothing.
   if (environment.kind != Environment::Kind::venv || !is_file(environment.prefix / "pyvenv.cfg"))
@@ -131,10 +124,9 @@ std::vector<NewFile> lost_venv_files(const Environment& environment) {
   // It opened, so one of its two names works.
   const fs::path python3 = environment.scripts / "python3";
   if (!is_file(environment.executable)) {
-    files.push_back(
-        {.target = environment.executable, .source = "python3", .method = Method::symlink});
+    files.push_back(link_file(environment.executable, "python3"));
   } else if (!is_file(python3)) {
-    files.push_back({.target = python3, .source = "python", .method = Method::symlink});
+    files.push_back(link_file(python3, "python"));
   }
   const fs::path activate = environment.scripts / "activate";
   if (stamp_of(activate).value_or(Stamp{}).size == 0)
@@ -164,7 +156,7 @@ Layout Layout::of(const CachedWheel& wheel, const std::string& name, const std::
   }
   for (const FileEntry* member : outside_root) builder.add_member(wheel, *member);
   for (const EntryPoint& point : scripts_of(wheel, environment.python.version)) {
-    builder.add_text(environment.scripts / point.name, launcher(point, environment.executable),
+    builder.add_text(environment.scripts / point.name, launcher(point, environment.interpreter()),
                      true);
   }
   for (const FileEntry* member : in_info) builder.add_member(wheel, *member);

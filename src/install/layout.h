@@ -34,9 +34,6 @@ struct Layout {
   void add_record();
 };
 
-/// A file made from text. Its time is fixed here, so that a receipt can state it.
-NewFile text_file(const fs::path& target, std::string contents, bool executable = false);
-
 /// What mends a venv that has lost `bin/python`, `bin/python3` or `bin/activate`.
 std::vector<NewFile> lost_venv_files(const Environment& environment);
 

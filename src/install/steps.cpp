@@ -13,10 +13,6 @@ std::string_view parent_of(std::string_view path) {
   return path.substr(0, path.rfind('/'));
 }
 
-bool is_within(std::string_view path, std::string_view folder) {
-  return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
-}
-
 class Planner {
  public:
   explicit Planner(const Environment& environment) : environment_(environment) {}

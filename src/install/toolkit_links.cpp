@@ -42,14 +42,14 @@ class ToolkitFiles {
       if (taken_.contains(link)) continue;
       const fs::path path = home_ / link;
       all[path] = environment_.owns(target.native()) ? target.lexically_relative(path.parent_path())
-                                                     : target;
+                                                     : environment_.root.inside(target);
     }
     return all;
   }
 
   std::string stub() const {
     return driver_stub(header_.empty() ? "" : read_if_present(header_).value_or(""),
-                       this_machine());
+                       environment_.python.machine);
   }
 
  private:
@@ -133,9 +133,7 @@ void change_toolkit_links(const Environment& environment, const fs::path& old_ho
       changes.removals.push_back(path);
     }
   }
-  for (const auto& [path, target] : missing)
-    changes.additions.push_back(
-        {.target = path, .source = target, .method = NewFile::Method::symlink});
+  for (const auto& [path, target] : missing) changes.additions.push_back(link_file(path, target));
   if (!has_stub) changes.additions.push_back(text_file(home / stub_path, files.stub()));
 }
 

@@ -140,6 +140,10 @@ std::vector<Candidate> candidates_of(Session& session, Project& project, const M
 }
 
 std::vector<Candidate> frozen_candidates(const Project& project) {
+  if (project.lock.rows.empty())
+    throw Error(Code::stale,
+                fmt::format("{} does not exist, or has no rows", project.location.lock_name()),
+                "run `provision lock`");
   std::vector<Candidate> candidates;
   for (const LockedRow& row : project.lock.rows)
     candidates.push_back({row_of(row, !project.manifest.rows.empty()), row.digest, &row});
@@ -196,6 +200,8 @@ void require_fresh_lock(Session& session, Project& project) {
       problems.push_back(
           fmt::format("{}: another row has found a limit of one of its files", row.name));
   }
+  if (const auto& image = project.manifest.image; image && project.lock.lacks_base(image->base))
+    problems.push_back(fmt::format("the base {}: not locked", image->base.str()));
   if (!problems.empty())
     throw Error(Code::stale,
                 fmt::format("{} is stale\n\n{}", project.location.lock_name(),

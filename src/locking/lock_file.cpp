@@ -57,14 +57,15 @@ void save_lock(const Project& project, const Lock& lock, Reporter& reporter) {
 }
 
 std::unique_ptr<FileUpdate> save_rows(const Project& project, const std::vector<LockedRow>& rows,
-                                      const std::vector<Candidate>& candidates,
-                                      Reporter& reporter) {
+                                      const std::vector<Candidate>& candidates, Reporter& reporter,
+                                      const std::optional<LockedBase>& base) {
   std::map<std::string, size_t> positions;
   for (const Candidate& candidate : candidates)
     positions.emplace(candidate.row.name, positions.size());
   const auto with_rows = [&](const FileContents& current) {
     Lock lock = current == project.local_lock ? project.lock : newer_lock(project, current, rows);
     for (const LockedRow& row : rows) put_row(lock, row, positions);
+    if (base) lock.put(*base);
     return lock.str();
   };
   return std::make_unique<FileUpdate>(project.location.lock_path(), with_rows, reporter);

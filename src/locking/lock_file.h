@@ -22,10 +22,11 @@ class LockChanged : public Error {
 /// Throws LockChanged unless the file is as the project read it.
 void save_lock(const Project& project, const Lock& lock, Reporter& reporter);
 
-/// Writes these rows, in the order of `candidates`, and leaves the others as they are. Throws
-/// LockChanged if one of them has changed. Unless the result is kept, the file goes back to what
-/// it was.
+/// Writes these rows, in the order of `candidates`, and the base, and leaves the others as they
+/// are. Throws LockChanged if one of them has changed. Unless the result is kept, the file goes
+/// back to what it was.
 std::unique_ptr<FileUpdate> save_rows(const Project& project, const std::vector<LockedRow>& rows,
-                                      const std::vector<Candidate>& candidates, Reporter& reporter);
+                                      const std::vector<Candidate>& candidates, Reporter& reporter,
+                                      const std::optional<LockedBase>& base = {});
 
 }  // namespace provision

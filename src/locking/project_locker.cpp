@@ -92,7 +92,9 @@ std::vector<LockedRow> family_in_lock(const Candidate& base) {
 /// A new lock, as it is put together row by row.
 class NewLock {
  public:
-  explicit NewLock(const Lock& old) : old_(old), precedents_(old) {}
+  explicit NewLock(const Lock& old) : old_(old), precedents_(old) {
+    outcome_.lock.bases = old.bases;
+  }
 
   const Precedents& precedents() const { return precedents_; }
 
@@ -187,6 +189,10 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
     add_prebuilt_kernels(locked, project_.manifest.kernels.value_or(Archs{}), request.precedents,
                          services_);
     locked.digest = candidate.digest;
+    for (LockedPackage& package : locked.packages) {
+      if (package.kind == LockedPackage::Kind::editable)
+        package.dependencies = project_.dependency_digests.at(package.origin.path());
+    }
     services_.index_client.add_record_digests(locked, request.precedents);
     services_.lock_builds(locked, request.precedents, request.options);
     return locked;
@@ -346,7 +352,6 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
   for (const std::string& warning : unused_pins(project_.manifest, rows, lock.unsolved()))
     session_.reporter.warn(warning);
   require_upgraded_names_exist(outcome.lock, options);
-  outcome.differs = outcome.lock.str() != project_.lock_bytes;
   return outcome;
 }
 

@@ -93,11 +93,6 @@ void prefer_locked(std::vector<Candidate>& rows, const Project& project, bool of
 
 RowSelector RowSelector::of(Session& session, Project& project, const Manifest& manifest,
                             const Destination& destination, RowsFrom from) {
-  if (from == RowsFrom::lock && project.lock.rows.empty())
-    throw Error(Code::stale,
-                fmt::format("{} does not exist, or has no rows", project.location.lock_name()),
-                "run `provision lock`");
-
   ProbeScope scope{.image_torch = manifest.keeps_host_torch() ||
                                   std::ranges::any_of(project.lock.rows, &LockedRow::host_torch)};
   RowSelector selector{.from = from,
@@ -154,13 +149,11 @@ RowsFrom usual_rows_from(const Project& project) {
   return project.is_sealed_bundle() ? RowsFrom::lock : RowsFrom::manifest;
 }
 
-OrConflict<std::vector<Candidate>> RowSelector::rows_to_try(const Project& project,
-                                                            const Destination& destination,
-                                                            const LockServices& services,
-                                                            bool may_fetch) const {
+OrConflict<std::vector<Candidate>> RowSelector::rows_to_try(
+    const Project& project, const std::optional<Environment>& environment,
+    const LockServices& services, bool may_fetch) const {
   OrConflict<std::vector<Candidate>> rows = choose(order.row);
   if (!rows || rows->size() == 1) return rows;
-  const auto& environment = destination.environment();
   prefer_full_coverage(*rows, host, services, may_fetch,
                        environment ? State::of(*environment).row : "");
   if (!order.may_lock()) prefer_locked(*rows, project, order.offline);

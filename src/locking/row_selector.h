@@ -42,7 +42,7 @@ struct RowSelector {
   /// The rows that `apply` tries, in its order. Pins may have to be fetched, to learn how fully
   /// they serve the GPUs.
   OrConflict<std::vector<Candidate>> rows_to_try(const Project& project,
-                                                 const Destination& destination,
+                                                 const std::optional<Environment>& environment,
                                                  const LockServices& services,
                                                  bool may_fetch) const;
 

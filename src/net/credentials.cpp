@@ -9,17 +9,6 @@
 namespace provision {
 namespace {
 
-/// Public files need no login, so one that belongs to another user must not stop them.
-std::string read_login_file(const fs::path& path, Reporter& reporter) {
-  // Docker makes a folder of a file that it is told to mount and does not find.
-  if (is_allowed(path, Use::see) && is_folder(path)) return "";
-  if (auto text = read_if_allowed(path)) return std::string(without_bom(*text));
-  if (is_allowed(path, Use::see))
-    reporter.warn(fmt::format("{}; going on without it",
-                              system_failure("read", path.string(), EACCES).what()));
-  return "";
-}
-
 std::string find_hugging_face_token(Reporter& reporter) {
   const std::string token = token_from_variables(Service::hugging_face);
   if (!token.empty()) return token;
@@ -61,15 +50,17 @@ std::string netrc_word(Cursor& cursor) {
   return word;
 }
 
-std::string netrc_login(const Credentials& credentials, const Url& url) {
-  const auto& logins = credentials.netrc.get();
-  for (const std::string& machine : {url.host, url.hostname()}) {
-    if (const auto found = logins.find(machine); found != logins.end()) return found->second;
-  }
+}  // namespace
+
+std::string read_login_file(const fs::path& path, Reporter& reporter) {
+  // Docker makes a folder of a file that it is told to mount and does not find.
+  if (is_allowed(path, Use::see) && is_folder(path)) return "";
+  if (auto text = read_if_allowed(path)) return std::string(without_bom(*text));
+  if (is_allowed(path, Use::see))
+    reporter.warn(fmt::format("{}; going on without it",
+                              system_failure("read", path.string(), EACCES).what()));
   return "";
 }
-
-}  // namespace
 
 std::map<std::string, std::string> parse_netrc(std::string_view text) {
   std::map<std::string, std::pair<std::string, std::string>> entries;
@@ -152,6 +143,14 @@ bool Credentials::is_github_api(const Url& url) const {
          (!is_hugging_face(url) || has(url.path, "/repos/") || has(url.path, "/repositories/"));
 }
 
+std::string Credentials::netrc_login(const Url& url) const {
+  const auto& logins = netrc.get();
+  for (const std::string& machine : {url.host, url.hostname()}) {
+    if (const auto found = logins.find(machine); found != logins.end()) return found->second;
+  }
+  return "";
+}
+
 std::string Credentials::authorization(const Url& url) const {
   const auto basic = [](const std::string& login) {
     return fmt::format("Basic {}", base64(has(login, ":") ? login : login + ":"));
@@ -159,7 +158,7 @@ std::string Credentials::authorization(const Url& url) const {
   if (!url.userinfo.empty()) return basic(percent_decode(url.userinfo));
   if (is_github_api(url) && !github_token.empty()) return fmt::format("Bearer {}", github_token);
   if (sends_hugging_face_token(url)) return fmt::format("Bearer {}", hugging_face_token.get());
-  const std::string login = netrc_login(*this, url);
+  const std::string login = netrc_login(url);
   return login.empty() ? "" : basic(login);
 }
 
@@ -170,7 +169,7 @@ std::string Credentials::git_login(const Url& url) const {
     return "x-access-token:" + github_token;
   if (is_hugging_face(url) && !hugging_face_token.get().empty())
     return "hf:" + hugging_face_token.get();
-  return netrc_login(*this, url);
+  return netrc_login(url);
 }
 
 std::string index_variable_name(const std::string& index, std::string_view part) {

@@ -43,6 +43,8 @@ struct Credentials {
   bool is_hugging_face(const Url& url) const { return hugging_face.has_origin(url.origin()); }
   bool sends_hugging_face_token(const Url& url) const;
   bool is_github_api(const Url& url) const;
+  /// "USER:PASSWORD", or nothing.
+  std::string netrc_login(const Url& url) const;
   /// The value of the Authorization header, or nothing.
   std::string authorization(const Url& url) const;
   /// "USER:PASSWORD" for a git repository, or nothing.
@@ -54,6 +56,10 @@ std::string index_variable_name(const std::string& index, std::string_view part)
 
 /// Where the GitHub at this address has its API.
 std::string github_api_of(const Url& site);
+
+/// Empty if it is absent. Public files need no login, so one that belongs to another user gets only
+/// a warning.
+std::string read_login_file(const fs::path& path, Reporter& reporter);
 
 std::map<std::string, std::string> parse_netrc(std::string_view text);
 

@@ -97,7 +97,10 @@ struct Exchange {
         exchange.moved = down + up;
         exchange.last_moved = Clock::now();
       }
-      exchange.stalled = Clock::now() - exchange.last_moved > exchange.timeout;
+      // A server may store and hash a whole upload before it answers.
+      const ByteReader* upload = exchange.request.upload;
+      const int patience = upload != nullptr && exchange.uploaded == upload->size() ? 10 : 1;
+      exchange.stalled = Clock::now() - exchange.last_moved > exchange.timeout * patience;
       exchange.stopped =
           exchange.stopped || (exchange.receiver != nullptr && exchange.receiver->cancelled());
       return !exchange.stalled && !exchange.stopped;
@@ -282,6 +285,9 @@ Response Http::hop_as(const std::string& authorization, const Request& request,
 
 /// Hugging Face refuses a dead token even for a public file.
 Response Http::hop(const Request& request, const Receiver* receiver) {
+  if (const auto& pass = request.pass)
+    return hop_as(request.url.origin() == pass->origin ? pass->authorization : "", request,
+                  receiver);
   const std::string usual = credentials_.authorization(request.url);
   if (!credentials_.sends_hugging_face_token(request.url)) return hop_as(usual, request, receiver);
   std::unique_lock guard(mutex_);

@@ -10,6 +10,12 @@
 
 namespace provision {
 
+/// The value of an Authorization header, which may be empty, and the one origin that gets it.
+struct Pass {
+  std::string origin;
+  std::string authorization;
+};
+
 struct Request {
   Url url;
   std::string method = "GET";
@@ -25,6 +31,8 @@ struct Request {
   const ByteReader* upload = nullptr;
   /// Others can stand in for this server: it gets one quick retry, and no rate limit is waited out.
   bool impatient = false;
+  /// With this, none of the usual credentials is sent.
+  std::optional<Pass> pass;
 };
 
 struct ContentRange {

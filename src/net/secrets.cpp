@@ -161,6 +161,15 @@ bool is_secret(std::string_view name, const std::string& value) {
   return without_logins(value) != value || !secrets_in("", value).empty();
 }
 
+bool holds_logins(const std::string& name) {
+  const bool is_example = has(name, "example") || has(name, "sample") || has(name, "template");
+  return (name.starts_with(".env.") && !is_example) ||
+         includes(
+             words(".env .envrc .netrc .pypirc .npmrc .git-credentials .docker .ssh .aws .kube "
+                   "pip.conf id_rsa id_ecdsa id_ed25519"),
+             name);
+}
+
 Strings remove_secrets(Variables& variables) {
   Strings changed;
   Variables kept;

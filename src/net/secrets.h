@@ -17,6 +17,9 @@ std::string token_from_variables(Service service);
 /// value, which may be an address with a login or have the form of a known service's token.
 bool is_secret(std::string_view name, const std::string& value);
 
+/// Whether a file or folder of this name is where tools keep logins, as `.env` and `.netrc` are.
+bool holds_logins(const std::string& name);
+
 /// Removes the secret ones and provision's own. The proxies stay, since nothing can be reached
 /// without them, and a list of flags loses only those that are secret. Returns the names of the
 /// variables that have lost something, apart from those that provision itself reads.

@@ -52,6 +52,7 @@ std::string format_package(const LockedPackage& package, std::string_view table)
   if (package.contains)
     out += fmt::format("contains = {{ file = {}, text = {} }}\n",
                        toml_string(package.contains->file), toml_string(package.contains->text));
+  put(out, "dependencies", package.dependencies);
   put(out, "needs", package.needs);
   put(out, "groups", package.groups);
   return out;
@@ -150,6 +151,7 @@ LockedPackage parse_package(const Toml& table, Fields& fields) {
   package.mirrors = fields.texts(table["mirrors"]);
   package.gpu = {to_archs(fields.texts(table["cubin"])), to_archs(fields.texts(table["ptx"]))};
   package.contains = parse_fingerprint(table["contains"], fields);
+  package.dependencies = fields.sha256(table["dependencies"]);
   package.needs = fields.texts(table["needs"]);
   package.groups = fields.texts(table["groups"]);
   validate(package, table, fields);
@@ -246,6 +248,13 @@ Lock Lock::parse(std::string_view bytes, const std::string& name) {
   Lock lock;
   for (const Toml& table : root["dropped"].items)
     lock.dropped.push_back({fields.text(table["name"]), fields.text(table["digest"])});
+  for (const Toml& table : root["base"].items) {
+    const std::string digest = fields.sha256(table["digest"]);
+    if (!table["name"] || !table["digest"])
+      fields.problem(table, "a base needs a `name` and a `digest`");
+    lock.bases.push_back(
+        {fields.text(table["name"]), "sha256:" + digest, fields.flag(table["option"], false)});
+  }
   const std::vector<Toml>& tables = root["row"].items;
   const bool crlf = has(bytes, "\r\n");
   for (size_t i = 0; i < tables.size(); ++i) {
@@ -253,7 +262,7 @@ Lock Lock::parse(std::string_view bytes, const std::string& name) {
     const std::string_view own = std::string_view(text).substr(
         tables[i].begin,
         (i + 1 < tables.size() ? tables[i + 1].begin : text.size()) - tables[i].begin);
-    if (own.starts_with("[[row]]") && !has(own, "[[dropped]]"))
+    if (own.starts_with("[[row]]") && !has(own, "[[dropped]]") && !has(own, "[[base]]"))
       row.text = replace_all(trim(own) + "\n", "\n", crlf ? "\r\n" : "\n");
   }
   fields.finish(hint);
@@ -270,12 +279,23 @@ std::string Lock::str() const {
   std::string out = convert(fmt::format(
       "# Written by provision. Commit it; change it with `provision lock`.\nformat = {}\n",
       oldest_format_for(rows)));
+  for (const LockedBase& base : bases)
+    out += convert(fmt::format("\n[[base]]\nname = {}\ndigest = {}\n{}", toml_string(base.name),
+                               toml_string(base.digest),
+                               base.is_from_option ? "option = true\n" : ""));
   for (const DroppedRow& row : dropped)
     out += convert(fmt::format("\n[[dropped]]\nname = {}\ndigest = {}\n", toml_string(row.name),
                                toml_string(row.digest)));
   for (const LockedRow& row : rows)
     out += convert("\n") + (row.text.empty() ? convert(format_row(row)) : row.text);
   return out;
+}
+
+void Lock::put(const LockedBase& base) {
+  std::erase_if(bases, [&](const LockedBase& old) {
+    return old.name == base.name || (!old.is_from_option && !base.is_from_option);
+  });
+  bases.insert(std::ranges::upper_bound(bases, base.name, {}, &LockedBase::name), base);
 }
 
 bool Lock::was_dropped(const std::string& digest) const {
@@ -443,11 +463,15 @@ Variables LockedRow::variables_in(const Manifest& manifest) const {
   return variables;
 }
 
-LockedRow LockedRow::with_groups(const Strings& groups) const {
+LockedRow LockedRow::with_groups(const Strings& groups, OwnProjects projects) const {
   LockedRow row = *this;
   row.text.clear();
-  std::erase_if(row.packages,
-                [&](const LockedPackage& package) { return !package.is_wanted_with(groups); });
+  std::erase_if(row.packages, [&](const LockedPackage& package) {
+    return !package.is_wanted_with(groups) ||
+           (package.kind == Kind::editable && projects == OwnProjects::left_out);
+  });
+  for (LockedPackage& package : row.packages)
+    package.is_copied = package.kind == Kind::editable && projects == OwnProjects::copied;
   return row;
 }
 

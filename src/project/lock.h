@@ -2,6 +2,9 @@
 
 #include "project/alternative.h"
 #include "project/manifest.h"
+#include "spec/image_name.h"
+#include "spec/own_projects.h"
+#include "util/containers.h"
 
 namespace provision {
 
@@ -47,10 +50,16 @@ struct LockedPackage {
   /// For a source package, what it is built with.
   std::vector<LockedPackage> build;
 
+  /// For an editable project, its `dependency_digest`, which stands in where its folder is absent.
+  std::string dependencies;
+  /// It is an editable project that is installed as any other package. The file does not keep this.
+  bool is_copied = false;
   /// For a GPU package, the CUDA major that its metadata shows. The file does not keep this.
   Backend stated_cuda;
 
   bool pinned() const { return key.has_value(); }
+  /// Whether Python runs it from its own folder.
+  bool runs_in_place() const { return kind == Kind::editable && !is_copied; }
   bool is_built_from_source() const { return kind != Kind::wheel && kind != Kind::archive; }
   bool is_wanted_with(const Strings& asked_groups) const {
     return groups.empty() || std::ranges::find_first_of(groups, asked_groups) != groups.end();
@@ -133,7 +142,7 @@ struct LockedRow {
   /// The package that it has for a name of the manifest's.
   std::string name_of(const std::string& written) const;
   /// What is installed when these groups are asked for.
-  LockedRow with_groups(const Strings& groups) const;
+  LockedRow with_groups(const Strings& groups, OwnProjects projects = OwnProjects::editable) const;
 
   // `package` is one of this row's.
   size_t position_of(const LockedPackage& package) const { return &package - packages.data(); }
@@ -150,6 +159,17 @@ struct DroppedRow {
   std::string digest;
 };
 
+/// What the name of a base image stood for when it was locked.
+struct LockedBase {
+  std::string name;
+  /// "sha256:…", of its list of platforms where it has one.
+  std::string digest;
+  /// The manifest does not name it.
+  bool is_from_option = false;
+
+  bool operator==(const LockedBase&) const = default;
+};
+
 /// A parsed wheels.lock.
 struct Lock {
   /// A lock is written in the oldest format that can hold it: 2 has groups, and 3 toolkits.
@@ -158,10 +178,17 @@ struct Lock {
 
   std::vector<DroppedRow> dropped;
   std::vector<LockedRow> rows;
+  std::vector<LockedBase> bases;
 
   static Lock parse(std::string_view bytes, const std::string& name);
   std::string str() const;
 
+  /// In place of one of its name, and if it is the manifest's, of the one that was before.
+  void put(const LockedBase& base);
+  /// A name that states its digest needs no entry.
+  bool lacks_base(const ImageName& base) const {
+    return base.digest.empty() && find_named(bases, base.str()) == nullptr;
+  }
   bool was_dropped(const std::string& digest) const;
 };
 

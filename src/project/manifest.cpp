@@ -156,7 +156,7 @@ Groups parse_groups(const Toml& table, Fields& fields) {
   if (!fields.expect_table(table, "[groups]", {})) return groups;
   for (const Toml& list : table.items) {
     const bool is_likely_name =
-        includes(words("build check env kernels source torch"), list.name) ||
+        includes(words("build check env image kernels source torch"), list.name) ||
         (list.name == "nvcc" && list.is(Toml::Kind::array));
     if (includes(top_level_fields(), list.name) && !is_likely_name) {
       fields.problem(
@@ -207,6 +207,7 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
   parse_rows(root["row"], manifest, fields);
   parse_indexes(root["index"], manifest, fields);
   manifest.check = parse_check(root["check"], fields);
+  manifest.image = parse_image(root["image"], fields);
   manifest.requirements = parse_requirements(root["requires"], fields);
   manifest.overrides = parse_requirements(root["overrides"], fields);
   manifest.constraints = parse_constraints(root["constraints"], fields);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "project/build_spec.h"
+#include "project/image_spec.h"
 #include "project/pin.h"
 #include "project/scope.h"
 #include "project/source_spec.h"
@@ -87,6 +88,7 @@ struct Manifest {
   std::vector<BuildSpec> builds;
   std::vector<SourceSpec> sources;
   CheckSpec check;
+  std::optional<ImageSpec> image;
   /// `[env]`. No lock depends on it.
   Variables variables;
   /// Another tool's lock, whose versions are kept where wheels.lock has none. No lock depends on

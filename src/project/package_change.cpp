@@ -4,7 +4,7 @@ namespace provision {
 
 PackageChange PackageChange::arrival(const LockedPackage& package, const std::string& from) {
   PackageChange change{package.name, from, package.version, package.pinned()};
-  if (package.kind == LockedPackage::Kind::editable) {
+  if (package.runs_in_place()) {
     change.remarks.emplace_back("editable");
   } else if (package.is_built_from_source()) {
     change.remarks.emplace_back("built from source");

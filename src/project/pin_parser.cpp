@@ -136,11 +136,11 @@ std::optional<Pin> parse_pin(const std::string& name, const Toml& table, Fields&
 }  // namespace
 
 const Strings& top_level_fields() {
-  static const Strings names{"requires",  "format", "requires-files", "editable",  "python",
-                             "platforms", "glibc",  "torch",          "wheels",    "row",
-                             "index",     "build",  "check",          "overrides", "constraints",
-                             "without",   "groups", "source",         "env",       "versions-from",
-                             "nvcc",      "kernels"};
+  static const Strings names{"requires",  "format",  "requires-files", "editable",  "python",
+                             "platforms", "glibc",   "torch",          "wheels",    "row",
+                             "index",     "build",   "check",          "overrides", "constraints",
+                             "without",   "groups",  "source",         "env",       "versions-from",
+                             "nvcc",      "kernels", "image"};
   return names;
 }
 

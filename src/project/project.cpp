@@ -38,6 +38,24 @@ void warn_of_differences(const RequirementsFile& file, Reporter& reporter) {
   }
 }
 
+std::string locked_dependencies(const Project& project, const std::string& path) {
+  Strings digests;
+  for (const LockedRow& row : project.lock.rows) {
+    for (const LockedPackage& package : row.packages) {
+      if (package.kind == LockedPackage::Kind::editable && package.origin.path() == path)
+        add_unique(digests, package.dependencies);
+    }
+  }
+  std::erase(digests, "");
+  if (digests.size() == 1) return digests[0];
+  throw Error(
+      Code::stale,
+      fmt::format("the project in `{}` is not here, and {} does not say for certain what it "
+                  "requires",
+                  path, project.location.lock_name()),
+      "run `provision lock --refresh` where the project is, or pass --frozen");
+}
+
 }  // namespace
 
 Location Location::of(const std::string& argument) {
@@ -183,16 +201,20 @@ void Project::read_inputs(Http& http) {
     }
     if (warns_of_lines) warn_of_differences(file, http.reporter());
     for (const auto& [editable, place] : file.editables) {
-      if (!is_folder(location.local_path(editable.path)))
+      if (!may_lack_editables && !is_folder(location.local_path(editable.path)))
         throw Error(Code::usage, fmt::format("{}: {} is not a folder", place, editable.path),
                     "correct or remove that line");
       editables.push_back(editable);
     }
   }
   for (const Editable& editable : editables) {
-    editable_digest += fmt::format(
-        "{} [{}] {}\n", editable.path, join(editable.extras, ","),
-        CodeTree::read(location.local_path(editable.path), editable.path).dependency_digest);
+    const fs::path folder = location.local_path(editable.path);
+    const std::string& digest = dependency_digests[editable.path] =
+        may_lack_editables && !CodeTree::is_at(folder)
+            ? locked_dependencies(*this, editable.path)
+            : CodeTree::read(folder, editable.path).dependency_digest;
+    editable_digest +=
+        fmt::format("{} [{}] {}\n", editable.path, join(editable.extras, ","), digest);
   }
 }
 

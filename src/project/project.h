@@ -65,6 +65,11 @@ struct Project {
   std::vector<Editable> editables;
   /// Of the editable projects' dependencies.
   std::string editable_digest;
+  /// The part of that of each project, by its path.
+  std::map<std::string, std::string> dependency_digests;
+  /// An editable project need not be there, since it is not installed. `read_inputs` then takes the
+  /// lock's word for its dependencies.
+  bool may_lack_editables = false;
   /// The "FILE:LINE" of each requirement in those files that has an address, by name.
   std::map<std::string, std::string> places;
 

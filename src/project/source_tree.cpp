@@ -86,9 +86,13 @@ std::string dependency_files(const fs::path& folder, const Toml& settings) {
 
 }  // namespace
 
+bool CodeTree::is_at(const fs::path& folder) {
+  return is_file(folder / "pyproject.toml") || is_file(folder / "setup.py") ||
+         is_file(folder / "setup.cfg");
+}
+
 CodeTree CodeTree::read(const fs::path& folder, const std::string& name) {
-  if (!is_file(folder / "pyproject.toml") && !is_file(folder / "setup.py") &&
-      !is_file(folder / "setup.cfg")) {
+  if (!is_at(folder)) {
     throw Error(
         Code::usage,
         fmt::format("{} is not a Python project: it has no pyproject.toml or setup.py", name),

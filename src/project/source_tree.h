@@ -20,6 +20,7 @@ struct CodeTree {
   /// Its setup.py asks the compilers for C++17 or C++14.
   bool states_old_standard = false;
 
+  static bool is_at(const fs::path& folder);
   /// Throws a usage error if the folder holds no project. `name` is for messages.
   static CodeTree read(const fs::path& folder, const std::string& name);
 

@@ -11,23 +11,6 @@
 namespace provision {
 namespace {
 
-/// For a host that has no Python to ask.
-std::string glibc_by_its_symbols() {
-  for (const std::string& path :
-       SearchPaths::of_this_machine(this_machine()).system_candidates("libc.so.6")) {
-    if (!is_loadable(path)) continue;
-    std::optional<Elf> elf;
-    with_mapped_file(path,
-                     [&](std::string_view bytes) { elf = Elf::parse(bytes, Elf::Depth::linking); });
-    if (!elf || elf->machine != this_machine()) continue;
-    std::string newest;
-    for (const std::string& version : elf->version_definitions)
-      newest = newer_of(newest, after(version, "GLIBC_"));
-    return newest;
-  }
-  return "";
-}
-
 void probe_pythons(Host& host, Session& session, const Destination& destination,
                    const PythonVersions& versions) {
   std::optional<Python> python = destination.environment()
@@ -42,7 +25,7 @@ void probe_pythons(Host& host, Session& session, const Destination& destination,
     if (!includes(host.pythons, version) && session.pythons.find(version))
       host.pythons.push_back(version);
   }
-  host.glibc = python ? python->glibc : glibc_by_its_symbols();
+  host.glibc = python ? python->glibc : glibc_in({}, this_machine());
   if (host.glibc.empty() && session.settings.host_file.empty()) {
     throw Error(Code::incompatible,
                 "this system does not use glibc, which torch and CUDA wheels need",

@@ -4,28 +4,28 @@
 #include "session/python_choice.h"
 
 namespace provision {
-namespace {
 
-void install_python(Session& session, Uv& uv, const PythonVersion& wanted) {
+void download_python(Session& session, Uv& uv, const PythonDownload& wanted,
+                     const std::function<bool()>& has_arrived) {
   const Settings& settings = session.settings;
-  const std::string& version = wanted.str();
-  const std::string by_hand = fmt::format(
-      "install Python {} yourself, and put it on PATH or name it with --python", version);
+  const std::string& version = wanted.version.str();
   if (settings.no_python_downloads ||
       (settings.network.offline && !settings.python_mirror.starts_with("file:"))) {
-    throw Conflict(
-        fmt::format("this host has no Python {}, and downloading one is turned off", version),
-        by_hand);
+    throw Conflict(fmt::format("{} has no Python {}, and downloading one is turned off",
+                               wanted.lacking, version),
+                   wanted.by_hand);
   }
-  session.reporter.info(
-      fmt::format("Installing Python {} into {}", version, Pythons::managed_folder().string()));
-  Command command = uv.command({"python", "install", "--no-bin", version});
+  session.reporter.info(fmt::format("Installing Python {} into {}", version, wanted.shown_folder));
+  const std::string request =
+      wanted.platform.empty() ? version
+                              : fmt::format("cpython-{}-linux-{}-gnu", version, wanted.platform);
+  Command command = uv.command({"python", "install", "--no-bin", request});
   // By variable, since an address may hold a password.
   Variables variables = command.variables.value_or(Variables{});
   for (const char* name : {"UV_PYTHON_INSTALL_MIRROR", "UV_PYTHON_DOWNLOADS_JSON_URL"}) {
     if (!variable(name).empty()) variables[name] = variable(name);
   }
-  variables["UV_PYTHON_INSTALL_DIR"] = Pythons::managed_folder();
+  variables["UV_PYTHON_INSTALL_DIR"] = wanted.folder;
   if (!settings.python_mirror.empty())
     variables["UV_PYTHON_INSTALL_MIRROR"] = settings.python_mirror;
   if (!settings.python_downloads_json.empty())
@@ -34,15 +34,12 @@ void install_python(Session& session, Uv& uv, const PythonVersion& wanted) {
     variables["SSL_CERT_FILE"] = bundle;
   command.variables = variables;
   const Outcome outcome = run(command);
-  session.pythons.rescan();
-  if (session.pythons.find(wanted)) return;
+  if (has_arrived()) return;
   throw Error(Code::network,
               fmt::format("could not get Python {}:\n{}", version,
                           indent(redact_urls(last_lines(outcome.err, 8)))),
-              "give a mirror with --python-mirror, or " + by_hand);
+              "give a mirror with --python-mirror, or " + wanted.by_hand);
 }
-
-}  // namespace
 
 Python require_python(Session& session, Uv& uv, const PythonVersion& version) {
   if (const std::string& named = session.settings.python;
@@ -53,7 +50,18 @@ Python require_python(Session& session, Uv& uv, const PythonVersion& version) {
   if (auto python = session.pythons.find(version)) return *python;
   const PythonVersion wanted = version.empty() ? fallback_python() : version;
   const bool had_none = !session.pythons.find({});
-  install_python(session, uv, wanted);
+  download_python(session, uv,
+                  {.version = wanted,
+                   .folder = Pythons::managed_folder(),
+                   .shown_folder = Pythons::managed_folder(),
+                   .lacking = "this host",
+                   .by_hand = fmt::format(
+                       "install Python {} yourself, and put it on PATH or name it with --python",
+                       wanted.str())},
+                  [&] {
+                    session.pythons.rescan();
+                    return session.pythons.find(wanted).has_value();
+                  });
   Python python = session.pythons.find(wanted).value_or(Python{});
   if (python.is_prerelease)
     session.reporter.warn(fmt::format("uv knows only a pre-release of Python {}", wanted.str()));

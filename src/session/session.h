@@ -18,6 +18,7 @@ struct Settings {
   Strings mirrors;
   /// "NAME=URL".
   Strings sources;
+  Strings insecure_registries;
   bool no_default_sources = false;
   NetworkOptions network;
   std::string env;

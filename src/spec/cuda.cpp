@@ -53,6 +53,14 @@ uint64_t newest_cuda_major() {
   return Version::of(releases().back().cuda).part(0);
 }
 
+std::vector<std::string> cuda_releases_like(std::string_view cuda) {
+  std::vector<std::string> found{fmt::format("{}.0", Version::of(cuda).part(0))};
+  for (const Release& release : releases()) {
+    if (Version::of(release.cuda) > Version::of(found.front())) found.emplace_back(release.cuda);
+  }
+  return found;
+}
+
 bool cuda_has_dropped(std::string_view cuda, int gpu) {
   return Version::of(cuda).part(0) >= 13 && gpu < 75;
 }

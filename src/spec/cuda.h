@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace provision {
 
@@ -18,6 +19,8 @@ std::string paired_driver(std::string_view cuda);
 std::string describe_driver(const std::string& oldest);
 
 uint64_t newest_cuda_major();
+/// The releases from the first of this one's major version on, oldest first. Never empty.
+std::vector<std::string> cuda_releases_like(std::string_view cuda);
 
 /// Whether that release can no longer compile for a GPU. CUDA 13 has dropped those before Turing.
 bool cuda_has_dropped(std::string_view cuda, int gpu);

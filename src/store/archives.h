@@ -23,6 +23,11 @@ class ArchiveKeeper {
       : cache_(cache), policy_(policy), reporter_(reporter), keeps_(policy != Archives::drop) {}
 
   bool keeps(uint64_t size) const;
+  /// For a run that needs the archives themselves. Call it before anything is fetched.
+  void keep_all() {
+    policy_ = Archives::keep;
+    keeps_ = true;
+  }
   /// Looks at the free space before archives of this size are fetched. Returns how many bytes of
   /// them may be on the disk beyond what their files will take in the end.
   uint64_t prepare_for(uint64_t bytes);

@@ -64,6 +64,25 @@ void Cache::mark_used(const std::string& sha256) const {
   utimensat(AT_FDCWD, entry(sha256).c_str(), nullptr, 0);
 }
 
+fs::path Cache::base(const std::string& id, std::string_view subject,
+                     const std::function<void(const fs::path&)>& fill) {
+  use();
+  fs::path folder = real_path(path("bases")) / id;
+  // Pruning removes the table first.
+  const auto is_whole = [&] { return is_file(folder / "table"); };
+  if (!is_whole()) {
+    const FileLock alone = lock(id, subject);
+    if (is_whole()) return folder;
+    remove_tree(folder);
+    make_folders(folder);
+    fill(folder);
+    flush_volume(folder);
+    write_atomically(folder / "table", "");
+  }
+  utimensat(AT_FDCWD, folder.c_str(), nullptr, 0);
+  return folder;
+}
+
 FileLock Cache::lock_out_others() {
   require_writable(root_);
   make_folders(root_);
@@ -98,7 +117,7 @@ uint64_t Cache::prune(const Pruning& pruning) {
   const FileLock alone = lock_out_others();
   const uint64_t before = size();
   for (const char* debris : {"partial", "locks", "tmp"}) remove_tree(path(debris));
-  for (const char* kind : {"wheels", "git", "logs"}) {
+  for (const char* kind : {"wheels", "git", "logs", "bases"}) {
     for (const std::string& name : list_folder(path(kind))) {
       const fs::path folder = path(kind) / name;
       if (fs::file_time_type::clock::now() - fs::last_write_time(folder) > pruning.unused) {

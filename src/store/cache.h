@@ -7,6 +7,7 @@
 //   v1/wheels/SHA256/tree/      a wheel unpacked
 //   v1/wheels/SHA256/table      each file's hash, size and time; written last
 //   v1/wheels/SHA256/bytecode/  see module_cache.h
+//   v1/bases/ID/               a base image unpacked, or a Python for images
 //   v1/partial/ID/              a download under way, which a later run resumes
 //   v1/locks/ID                 held while ID is fetched or mended
 //   v1/facts/KIND/ID            small derived values: what binaries hold, metadata, interpreters
@@ -44,6 +45,9 @@ class Cache {
   void forget(std::string_view kind, const std::string& id) const;
   /// Keeps an entry from `prune`.
   void mark_used(const std::string& sha256) const;
+  /// The folder `bases/ID`. If it is not there yet, `fill` makes its contents in an empty one.
+  fs::path base(const std::string& id, std::string_view subject,
+                const std::function<void(const fs::path&)>& fill);
 
   /// Removes the archive of every unpacked wheel that was not built here. Returns the bytes freed.
   uint64_t drop_archives() const;

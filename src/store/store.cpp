@@ -360,6 +360,7 @@ std::string Store::acquire_from(const Url& url, const FetchRequest& wanted, cons
     return judge(copy, digest(copy, work, pool, options), false);
   }
   Download::Job job{download_request(http_, url), archive, wanted.name, wanted.size, has_fallback};
+  job.request.pass = wanted.pass;
   job.is_urgent = wanted.is_urgent;
   job.is_kept = keeps_archive(wanted, wanted.size, form);
   if (has_fallback && http_.servers().is_silent(job.request.url))

@@ -24,6 +24,7 @@ struct FetchRequest {
   bool is_only_copy = false;
   /// It goes ahead of larger files, since other work waits for it.
   bool is_urgent = false;
+  std::optional<Pass> pass;
 };
 
 /// A wheel in the cache whose tree has just been compared with its table.

@@ -16,8 +16,6 @@ namespace {
 constexpr uint64_t large_member = 16U << 20U;
 constexpr uint64_t batch_bytes = 2U << 20U;
 constexpr size_t batch_files = 64;
-/// Smaller files hold few of the bytes, and their hashes show whether RECORD can be believed.
-constexpr uint64_t largest_hashed = 1U << 20U;
 /// With more, the network or the disk is the limit, and the page cache costs no time.
 constexpr unsigned few_cpus = 4;
 /// Bounds memory: each thread may hold a Relay.

@@ -32,6 +32,9 @@ struct UnpackPool {
 /// much, and the hash that RECORD has for them, unless RECORD turns out to be wrong of any file.
 enum class Hashing { small_files, every_file };
 
+/// Smaller files hold few of the bytes, and their hashes show whether RECORD can be believed.
+inline constexpr uint64_t largest_hashed = 1U << 20U;
+
 struct UnpackOptions {
   Hashing hashing = Hashing::small_files;
   /// Its members go before those of other wheels.

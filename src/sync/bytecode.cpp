@@ -27,6 +27,16 @@ void compile_installed(const Environment& environment, unsigned threads) {
   });
 }
 
+Error cannot_compile_for_image(const Python& python, const Root& root, const std::string& reason) {
+  return {
+      Code::incompatible,
+      fmt::format("the image's {} cannot compile here: {}", root.inside(python.executable).string(),
+                  root.told_from_inside(reason.empty() ? "it was stopped" : reason)),
+      fmt::format("make the image on an {} machine whose cache may hold programs, or pass "
+                  "--no-compile-bytecode",
+                  python.machine)};
+}
+
 std::vector<SpoiledBytecode> unreadable_bytecode(const Environment& environment,
                                                  const std::vector<const Distribution*>& packages) {
   std::vector<SpoiledBytecode> all;

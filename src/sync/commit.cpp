@@ -14,7 +14,7 @@ void change_inheritance(const SyncPlan& plan, Changes& changes) {
     if (path_exists(file)) changes.removals.push_back(file);
   } else if (!includes(plan.environment.inherited, plan.options.image->torch.site)) {
     changes.additions.push_back(
-        text_file(file, Environment::inheritance_text(plan.options.image->sites)));
+        text_file(file, plan.environment.inheritance_text(plan.options.image->sites)));
   }
 }
 
@@ -64,14 +64,9 @@ void add_bookkeeping(const SyncPlan& plan, const Prepared& prepared, Changes& ch
       changes.additions.push_back(
           text_file(Receipt::path(plan.environment, receipt.name), receipt.str()));
   }
-  State state{plan.row.name,
-              prepared.digest,
-              prepared.findings,
-              plan.options.check.skipped,
-              plan.environment.executable,
-              plan.options.groups,
-              plan.environment.variables,
-              plan.options.owner.value_or(plan.old_state.manifest)};
+  State state = plan.new_state();
+  state.checked = prepared.digest;
+  state.findings = prepared.findings;
   if (plan.options.partial) {
     if (state.variables == plan.old_state.variables) return;
     state = plan.old_state;

@@ -44,6 +44,10 @@ def compile_module(source: str, name: str, time: int, start: str) -> None:
 
 
 gc.disable()
+# These strings are shared, and marshal marks the interned ones. So a module's bytes would depend
+# on which others this process has compiled.
+for character in ["", *map(chr, range(256))]:
+    sys.intern(character)
 arguments = iter(sys.argv[1:])
 for source, name, time, start in zip(arguments, arguments, arguments, arguments):  # noqa: B905
     compile_module(source, name, int(time), start)

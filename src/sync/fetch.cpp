@@ -19,7 +19,7 @@ std::string direct_url(const LockedPackage& package, const Location& location) {
         fmt::format("{}/{}/{}", nvidia_archives_url, package.origin.index().folder, package.file);
   if (package.kind == LockedPackage::Kind::editable) {
     origin["url"] = Url::of_path(location.local_path(package.origin.path()).string()).str();
-    origin["dir_info"] = {{"editable", true}};
+    origin["dir_info"] = package.is_copied ? Json::object() : Json{{"editable", true}};
   } else if (package.kind == LockedPackage::Kind::git) {
     origin["vcs_info"] = {{"vcs", "git"}, {"commit_id", package.commit}};
     if (!package.revision.empty()) origin["vcs_info"]["requested_revision"] = package.revision;
@@ -77,8 +77,11 @@ Layout lay_out(const SyncServices& services, const SyncPlan& plan, const LockedP
                     "and a true RECORD is written",
                     package.name, counted(wheel.contents.wrong_record_hashes, "file")));
   }
+  // A path of this machine means nothing in an image.
+  const bool has_origin = !plan.environment.root.is_image() || !package.origin.is_path();
   Layout layout =
-      Layout::of(wheel, package.name, direct_url(package, services.location), plan.environment);
+      Layout::of(wheel, package.name, has_origin ? direct_url(package, services.location) : "",
+                 plan.environment);
   layout.precedence = plan.row.precedence_of(package);
   // A fuller build that cannot load here, as OpenCV's without libGL, gives way to a poorer one.
   const Edition rank = Edition::of(package.name);

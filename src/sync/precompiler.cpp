@@ -1,6 +1,7 @@
 #include "sync/precompiler.h"
 
 #include "embedded/compile_modules.py.h"
+#include "sync/bytecode.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 #include "util/process.h"
@@ -52,11 +53,12 @@ bool takes_bytecode(const std::string& folder) {
 Precompiler::Precompiler(Session& session, const SyncPlan& plan)
     : session_(session),
       plan_(plan),
+      is_exact_(plan.environment.root.is_image()),
       roots_(roots_of(plan)),
       pool_(session.threads),
       compilers_(pool_) {
   const Python& python = plan.environment.python;
-  python_ = fmt::format("{}-{}", python.tag(), python.full_version);
+  python_ = fmt::format("{}-{}", python.tag(), is_exact_ ? python.build : python.full_version);
   std::string walked =
       fmt::format("{} {}", walk_version, join({roots_.begin(), roots_.end()}, " "));
   for (const Plan::Item& item : plan.packages.items) {
@@ -70,13 +72,15 @@ Precompiler::Precompiler(Session& session, const SyncPlan& plan)
   const auto is_built = [](const Plan::Item& item) {
     return item.arrives() && item.package->is_built_from_source();
   };
-  is_walked_ = plan.options.bytecode == Bytecode::needed && !plan.options.reinstall &&
+  is_walked_ = plan.options.bytecode == Bytecode::needed && !is_exact_ && !plan.options.reinstall &&
                std::ranges::none_of(plan.packages.items, is_built) &&
                std::ranges::all_of(plan.packages.items, is_marked);
 }
 
 void Precompiler::give_up(const std::string& reason) {
   throw_if_interrupted();
+  if (is_exact_)
+    throw cannot_compile_for_image(plan_.environment.python, plan_.environment.root, reason);
   has_failed_ = true;
   session_.reporter.debug("Some bytecode is left to Python: " + reason);
 }
@@ -85,20 +89,20 @@ void Precompiler::unless_disk_is_full(const std::function<void()>& step) {
   try {
     step();
   } catch (const Error& error) {
-    if (!error.is_disk_full()) throw;
+    if (!error.is_disk_full() || is_exact_) throw;
     give_up(error.what());
   }
 }
 
 void Precompiler::offer(const std::string& package, const CachedWheel& wheel) {
   if (plan_.options.bytecode == Bytecode::none) return;
-  Offered offered{ModuleCache(wheel, python_), roots_.contains(package)};
+  Offered offered{package, ModuleCache(wheel, python_), roots_.contains(package)};
   if (offered.is_root && !is_walked_) offered.scripts = scripts_of(wheel);
   {
     const std::lock_guard guard(mutex_);
     if (packages_.insert(package).second) offered_.push_back(std::move(offered));
   }
-  if (!is_walked_) work_through_offers();
+  if (!is_walked_ && !is_exact_) work_through_offers();
 }
 
 void Precompiler::work_through_offers() {
@@ -117,7 +121,9 @@ void Precompiler::take_up(Offered& offered) {
   const ModuleCache& wheel = offered.modules;
   const ModuleCache::Contents& contents = offered.contents.emplace(wheel.contents());
   for (const ModuleCache::Compiled& compiled : contents.sound) covered_.insert(compiled.module);
-  for (const ModuleCache::Module* module : contents.spoiled) queue(wheel, *module);
+  for (const ModuleCache::Module* module : contents.spoiled) {
+    if (!is_exact_) queue(wheel, *module);
+  }
   if (plan_.options.bytecode == Bytecode::all) {
     for (const ModuleCache::Module& module : wheel.modules()) queue(wheel, module);
     return;
@@ -131,10 +137,13 @@ void Precompiler::take_up(Offered& offered) {
 }
 
 void Precompiler::queue(const ModuleCache& wheel, const ModuleCache::Module& module) {
+  wanted_.insert(&module);
   if (has_failed_ || !covered_.insert(&module).second) return;
   const auto [writable, is_first] = writable_.try_emplace(&wheel);
   if (is_first) writable->second = wheel.prepare();
+  if (!writable->second && is_exact_) give_up(wheel.folder().string() + " cannot be written");
   if (!writable->second) return;
+  add_unique(batch_folders_, wheel.folder());
   changed_.insert(&wheel);
   append(batch_, Strings{wheel.tree() / module.path, std::string(Placement::of(module.path).path),
                          std::to_string(module.stamp.mtime_ns),
@@ -146,18 +155,20 @@ void Precompiler::queue(const ModuleCache& wheel, const ModuleCache::Module& mod
 void Precompiler::start_batch() {
   if (batch_.empty()) return;
   batch_bytes_ = 0;
-  compilers_.add([this, batch = std::exchange(batch_, {})] {
+  Command command = plan_.environment.python.bare();
+  append(command.arguments, {"-W", "ignore", "-c", embedded::compile_modules_py});
+  append(command.arguments, std::exchange(batch_, {}));
+  command.writable = std::exchange(batch_folders_, {});
+  command.timeout = std::chrono::minutes(2);
+  compilers_.add([this, command] {
     if (has_failed_) return;
-    // With -I and -S, nothing that is installed runs.
-    Strings arguments{plan_.environment.python.executable, "-I", "-S", "-W", "ignore", "-c",
-                      embedded::compile_modules_py};
-    append(arguments, batch);
+    Outcome outcome;
     try {
-      const Outcome outcome = run({.arguments = arguments, .timeout = std::chrono::minutes(2)});
-      if (!outcome.ok()) give_up(last_lines(outcome.err, 1));
+      outcome = run(command);
     } catch (const Error& error) {
-      give_up(error.what());
+      outcome = {.status = 1, .err = error.what()};
     }
+    if (!outcome.ok()) give_up(last_lines(outcome.err, 1));
   });
 }
 
@@ -184,12 +195,16 @@ void Precompiler::look_ahead() {
 void Precompiler::finish(std::vector<Layout>& layouts) {
   if (offered_.empty()) return;
   session_.reporter.set_phase("Compiling");
+  if (is_exact_) {
+    std::ranges::sort(offered_, {}, &Offered::package);
+    work_through_offers();
+  }
   const auto compile_the_rest = [&] {
     start_batch();
     compilers_.wait();
   };
   compile_the_rest();
-  if (!is_walked_ && !has_failed_) unless_disk_is_full([&] { mark_as_walked(); });
+  if (!is_walked_ && !is_exact_ && !has_failed_) unless_disk_is_full([&] { mark_as_walked(); });
 
   look_at_changed();
   if (is_walked_) {
@@ -212,6 +227,7 @@ void Precompiler::add_bytecode(std::vector<Layout>& layouts) const {
   std::unordered_map<std::string, const ModuleCache::Compiled*> by_source;
   for (const Offered& offered : offered_) {
     for (const ModuleCache::Compiled& compiled : offered.contents.value().sound) {
+      if (is_exact_ && !wanted_.contains(compiled.module)) continue;
       by_source[fmt::format("{}/{}", offered.modules.tree().native(), compiled.module->path)] =
           &compiled;
     }

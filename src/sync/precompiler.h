@@ -9,6 +9,9 @@ namespace provision {
 /// Compiles the modules of arriving wheels into the cache, while others are still being fetched.
 /// Bytecode only saves time, so it is left to Python where the cache is full or read-only, or the
 /// compiler fails.
+///
+/// An image must be the same wherever it is made. It gets exactly the modules that the walk finds,
+/// whatever else the cache has, and in whichever order the wheels arrive. A failure is an error.
 class Precompiler {
  public:
   Precompiler(Session& session, const SyncPlan& plan);
@@ -25,6 +28,7 @@ class Precompiler {
 
  private:
   struct Offered {
+    std::string package;
     ModuleCache modules;
     bool is_root = false;
     std::vector<EntryPoint> scripts;
@@ -44,6 +48,7 @@ class Precompiler {
 
   Session& session_;
   const SyncPlan& plan_;
+  bool is_exact_;
   std::string python_;
   std::set<std::string> roots_;
   /// The name of the file that says that a walk of these very wheels has been compiled.
@@ -60,10 +65,12 @@ class Precompiler {
 
   ImportWalk walk_;
   std::unordered_set<const ModuleCache::Module*> covered_;
+  std::unordered_set<const ModuleCache::Module*> wanted_;
   std::map<const ModuleCache*, bool> writable_;
   /// Those with modules queued since their contents were read.
   std::set<const ModuleCache*> changed_;
   Strings batch_;
+  std::vector<fs::path> batch_folders_;
   uint64_t batch_bytes_ = 0;
   ThreadPool pool_;
   TaskGroup compilers_;

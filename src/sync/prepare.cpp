@@ -95,8 +95,16 @@ Prepared check_afresh(const SyncServices& services, SyncPlan& plan, const Host& 
   Findings findings;
   run_together([&] { findings = check.run(check_host); }, [&] { precompiler->look_ahead(); });
   append(findings, surroundings.findings(check.packages(), host.gpu));
-  return {std::move(*arrivals), digest, findings_json(findings),
-          RowVerdict::of(findings, plan.row, plan.options.check), std::move(precompiler)};
+  std::string oldest_cuda;
+  if (const Root& root = plan.environment.root; root.is_image()) {
+    const auto image = std::make_shared<const Root>(root);
+    for (Finding& finding : findings) finding.image = image;
+    if (plan.row.key.backend.is_cuda())
+      oldest_cuda = check.oldest_cuda(plan.row.key.backend, host.gpu);
+  }
+  return {std::move(*arrivals),    digest,
+          findings_json(findings), RowVerdict::of(findings, plan.row, plan.options.check),
+          std::move(precompiler),  oldest_cuda};
 }
 
 }  // namespace

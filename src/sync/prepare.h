@@ -14,6 +14,8 @@ struct Prepared {
   Json findings = Json::array();
   RowVerdict verdict;
   std::unique_ptr<Precompiler> precompiler;
+  /// For an image of a CUDA row: the oldest release whose driver runs it.
+  std::string oldest_cuda;
 
   /// Throws the verdict's refusal. If it has none, warns of the findings and gets ready to commit.
   void accept(Reporter& reporter);

@@ -262,6 +262,16 @@ void SyncPlan::change_toolkit(const std::vector<Layout>& arriving, Changes& chan
                        changes);
 }
 
+State SyncPlan::new_state() const {
+  return {.row = row.name,
+          .skipped = options.check.skipped,
+          .python = environment.interpreter(),
+          .groups = options.groups,
+          .variables = environment.variables,
+          .manifest = options.owner.value_or(old_state.manifest),
+          .projects = options.projects};
+}
+
 bool SyncPlan::inherits_torch() const {
   return row.host_torch && options.image &&
          !includes(environment.sites(), options.image->torch.site);

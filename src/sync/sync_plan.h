@@ -34,6 +34,7 @@ struct InstallOptions {
   std::optional<BaseImage> image;
   /// The groups that the row was narrowed to, for the environment to remember.
   Strings groups;
+  OwnProjects projects = OwnProjects::editable;
   Bytecode bytecode = Bytecode::none;
   /// What activating the environment is to set. If absent, what it sets already.
   std::optional<Variables> variables;
@@ -68,6 +69,8 @@ struct SyncPlan {
 
   std::vector<const Distribution*> staying() const;
   std::vector<const Distribution*> leaving() const;
+  /// What the environment is to remember, apart from the check.
+  State new_state() const;
   /// Whether torch is the image's, and is seen from outside the environment.
   bool inherits_torch() const;
   /// Adds what completes the environment's CUDA toolkit once these packages have arrived.

@@ -37,6 +37,11 @@ fs::path home_folder() {
   return current_folder();
 }
 
+std::string value_in(const Variables& variables, const std::string& name) {
+  const auto found = variables.find(name);
+  return found == variables.end() ? "" : found->second;
+}
+
 fs::path xdg_folder(const char* name, const char* fallback) {
   const std::string value = variable(name);
   return value.empty() ? home_folder() / fallback : fs::path(value);

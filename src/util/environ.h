@@ -15,6 +15,8 @@ std::string variable(const std::string& name);
 /// The first of these that is set and not empty.
 std::string first_variable(std::initializer_list<const char*> names);
 Variables all_variables();
+/// Empty if there is none of that name.
+std::string value_in(const Variables& variables, const std::string& name);
 
 fs::path home_folder();
 /// `$name`, or else `fallback` under the home folder.

@@ -71,6 +71,19 @@ std::string base64(std::string_view bytes) {
   return out;
 }
 
+std::optional<std::string> from_base64(std::string text) {
+  text = before(text, "=");
+  const size_t size = text.size() * 3 / 4;
+  text.append((4 - text.size() % 4) % 4, '=');
+  std::string bytes(text.size(), '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(text.data()),
+                      static_cast<int>(text.size())) < 0)
+    return std::nullopt;
+  bytes.resize(size);
+  return bytes;
+}
+
 std::string to_record_hash(std::string_view hex) {
   const auto value = [](char c) { return c <= '9' ? c - '0' : c - 'a' + 10; };
   std::string bytes(hex.size() / 2, '\0');
@@ -89,12 +102,8 @@ std::string from_record_hash(std::string_view field) {
   if (encoded.size() != 43) return "";
   std::ranges::replace(encoded, '-', '+');
   std::ranges::replace(encoded, '_', '/');
-  encoded += '=';
-  std::array<unsigned char, 33> digest{};
-  if (EVP_DecodeBlock(digest.data(), reinterpret_cast<const unsigned char*>(encoded.data()), 44) !=
-      33)
-    return "";
-  return to_hex(digest.data(), 32);
+  const std::string digest = from_base64(encoded).value_or("");
+  return to_hex(reinterpret_cast<const unsigned char*>(digest.data()), digest.size());
 }
 
 Error wrong_sha256(const std::string& headline, const std::string& expected,

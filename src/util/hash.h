@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,6 +30,8 @@ std::string sha256_of_file(const fs::path& path);
 std::string normalize_sha256(std::string_view text);
 
 std::string base64(std::string_view bytes);
+/// Nothing if it is malformed. The padding may be missing.
+std::optional<std::string> from_base64(std::string text);
 /// Between hex and the `sha256=<URL-safe base64>` of RECORD files. Empty if malformed.
 std::string to_record_hash(std::string_view hex);
 std::string from_record_hash(std::string_view field);

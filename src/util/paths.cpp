@@ -154,6 +154,11 @@ fs::path relative_path(const fs::path& target, const fs::path& folder) {
   return (real_path(full.parent_path()) / full.filename()).lexically_relative(real_folder);
 }
 
+bool is_within(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) &&
+         (path.size() == folder.size() || path[folder.size()] == '/' || folder == "/");
+}
+
 fs::path nearest_existing(const fs::path& path) {
   fs::path found = absolute_path(path);
   while (!path_exists(found) && found.has_relative_path()) found = found.parent_path();

@@ -47,6 +47,8 @@ fs::path absolute_path(const fs::path& path);
 fs::path real_path(const fs::path& path);
 /// The path that leads from `folder` to `target`, by whichever link the folder is reached.
 fs::path relative_path(const fs::path& target, const fs::path& folder);
+/// Whether one normal path is the other, or lies below it. No link is followed.
+bool is_within(std::string_view path, std::string_view folder);
 /// `path`, or the closest folder above it that exists.
 fs::path nearest_existing(const fs::path& path);
 

@@ -26,6 +26,7 @@ namespace bp = boost::process::v1;
 namespace bp = boost::process;
 #endif
 
+#include "util/confinement.h"
 #include "util/error.h"
 #include "util/interrupt.h"
 
@@ -51,15 +52,20 @@ pid_t start(const Command& command, const Pipe& out, const Pipe& err, std::error
   bp::environment variables;
   for (const auto& [name, value] : command.variables.value_or(all_variables()))
     variables[name] = value;
+  Pipe in;
+  in.writer.write(command.input);
+  in.writer = {};
+  const Confinement confinement(command.readable, command.writable);
   const auto prepare = [&](auto& /*executor*/) {
     // With no terminal, a program that asks a question fails. In the background of this one it
     // would be stopped for good.
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (const int nothing = open("/dev/null", O_RDONLY); nothing > 0) dup2(nothing, STDIN_FILENO);
+    dup2(command.input.empty() ? open("/dev/null", O_RDONLY) : in.reader.fd(), STDIN_FILENO);
     dup2(out.writer.fd(), STDOUT_FILENO);
     dup2(err.writer.fd(), STDERR_FILENO);
     if (!command.folder.empty() && chdir(command.folder.c_str()) != 0) _exit(127);
+    if (!confinement.enter()) _exit(127);
   };
   const Strings rest(command.arguments.begin() + 1, command.arguments.end());
   bp::child child(bp::exe = command.arguments.front(), bp::args = rest, variables,

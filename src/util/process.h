@@ -20,6 +20,12 @@ struct Command {
   ChunkSink on_output;
   /// What it has started is killed once it ends.
   bool ends_its_children = false;
+  /// Its standard input: a few lines at most.
+  std::string input;
+  /// If there are any, it can read only below these folders, and write only below `writable`,
+  /// where the kernel has Landlock.
+  std::vector<fs::path> readable;
+  std::vector<fs::path> writable;
 };
 
 struct Outcome {
@@ -32,7 +38,7 @@ struct Outcome {
   bool ok() const { return status == 0 && !timed_out; }
 };
 
-/// Runs a program with no input and no terminal. On a timeout or an interrupt it is killed, with
+/// Runs a program with no terminal. On a timeout or an interrupt it is killed, with
 /// all that it has started, apart from daemons.
 Outcome run(const Command& command);
 

@@ -39,10 +39,10 @@ class Zip {
   void extract(const ZipMember& member, const StreamSink& stream_sink) const;
   /// A small member, such as METADATA.
   std::string read(const ZipMember& member) const;
-
- private:
+  /// Where its packed bytes start.
   uint64_t data_offset(const ZipMember& member) const;
 
+ private:
   const ByteReader& source_;
   std::vector<ZipMember> members_;
   uint64_t unpacked_size_ = 0;

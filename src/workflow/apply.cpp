@@ -6,8 +6,7 @@ namespace provision {
 namespace {
 
 void warn_if_gpu_unchecked(const Key& key, const Host& host, Reporter& reporter) {
-  const bool needs_gpu = key.backend.is_cuda() || !key.gpu.empty();
-  if (needs_gpu && host.gpu.gpus.empty() && !host.wants_cpu)
+  if (host.leaves_gpu_open_for(key))
     reporter.warn(
         "no GPU is visible, so none was checked; name the one that this environment is for with "
         "--gpu");
@@ -52,7 +51,9 @@ ApplyOptions completed(ApplyOptions options, const Project& project,
   InstallOptions& install = options.install;
   if (project.is_sealed_bundle()) options.frozen = true;
   if (options.keeps_groups && destination.environment()) {
-    for (const std::string& group : State::of(*destination.environment()).groups) {
+    const State state = State::of(*destination.environment());
+    install.projects = state.projects;
+    for (const std::string& group : state.groups) {
       if (project.manifest.groups.contains(group)) install.groups.push_back(group);
     }
     sort_unique(install.groups);
@@ -122,8 +123,8 @@ std::optional<Applied> apply_to(Destination& destination, Workspace& workspace,
                     session.settings.network.offline};
 
   const ProjectLocker locker = workspace.locker();
-  const auto rows =
-      or_throw(selector.rows_to_try(project, destination, locker.services(), !options.dry_run));
+  const auto rows = or_throw(selector.rows_to_try(project, destination.environment(),
+                                                  locker.services(), !options.dry_run));
   AttemptQueue queue(locker, selector, rows, options.lock, session.reporter);
   auto applied = install_first_that_works({workspace, destination, selector, queue, options});
   if (applied && (!applied->installed.empty() || !applied->adopted.empty()))
@@ -139,6 +140,7 @@ Applied apply(Session& session, const Location& location, ApplyOptions options) 
   std::optional<Applied> applied;
   with_restarts(session, location, [&](Workspace& workspace) {
     workspace.project.manifest.require_groups(options.install.groups);
+    workspace.project.may_lack_editables = options.install.projects == OwnProjects::left_out;
     fs::path prefix = session.cache.root();
     try {
       Destination destination = workspace.destination(options.dry_run ? Destination::Access::read

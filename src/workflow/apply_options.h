@@ -15,7 +15,8 @@ struct ApplyOptions {
   bool break_system_packages = false;
   bool test = false;
   bool no_import = false;
-  /// The groups that the environment has stay, beside those that are asked for.
+  /// The groups that the environment has stay, beside those that are asked for, and so does the
+  /// form in which it has the editable projects.
   bool keeps_groups = false;
   InstallOptions install;
   LockOptions lock;

@@ -1,43 +1,13 @@
 #include "workflow/bundle.h"
 
 #include "locking/lock_file.h"
-#include "net/secrets.h"
-#include "project/toml_edits.h"
+#include "project/sharing.h"
 #include "util/hash.h"
-#include "util/text_file.h"
 
 namespace provision {
 namespace {
 
 using Kind = LockedPackage::Kind;
-
-void erase_secrets(const Toml& variables, TomlEdits& edits, Reporter& reporter) {
-  std::vector<const Toml*> secret;
-  for (const Toml& item : variables.items) {
-    // An address is of use without its login.
-    if (!is_secret(item.name, without_logins(item.text))) continue;
-    secret.push_back(&item);
-    reporter.warn(fmt::format("{} looks like a secret, so the bundle does not set it", item.name));
-  }
-  if (variables.is_inline) {
-    if (!secret.empty()) edits.erase_items(secret);
-    return;
-  }
-  for (const Toml* item : secret) edits.erase_field(*item);
-}
-
-/// A bundle is served to many, so its manifest takes no password or token along.
-std::string manifest_to_share(const Project& project, Reporter& reporter) {
-  TextFile file(project.manifest_bytes, project.manifest.name);
-  const Toml root = parse_toml(file.text(), project.manifest.name);
-  TomlEdits edits(file.text());
-  for (const char* table : {"env", "check"}) erase_secrets(root[table], edits, reporter);
-  for (const char* tables : {"row", "build"}) {
-    for (const Toml& table : root[tables].items) erase_secrets(table["env"], edits, reporter);
-  }
-  file.apply(edits.splices());
-  return without_logins(file.text());
-}
 
 /// What goes into a bundle.
 struct Contents {
@@ -61,12 +31,6 @@ void require_own_folder(const Project& project, const fs::path& folder) {
 
 void add_built_wheel(Workspace& workspace, const LockedPackage& package, const LockedRow& row,
                      Contents& contents) {
-  if (row.key.platform != this_machine()) {
-    throw Error(Code::incompatible,
-                fmt::format("{} has to be built for {}, which this machine cannot do", package.name,
-                            row.name),
-                "bundle that row on a machine of its kind, or choose rows with --row");
-  }
   const std::string identity = workspace.builder.identity_of(package, row.key);
   const FetchRequest wheel = workspace.builder.built_wheel(package, row);
   const std::string known = workspace.session.cache.built(identity).value_or("");
@@ -160,7 +124,7 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
     session.reporter.warn(fresh.mismatches[0]);
   const Project& project = workspace.project;
   require_own_folder(project, folder);
-  const std::string manifest = manifest_to_share(project, session.reporter);
+  const std::string manifest = manifest_to_share(project, "bundle", session.reporter);
   Contents contents{.index = {sha256_of(manifest)}};
   for (const LockedRow& row : rows) add_row(workspace, row, contents);
 

@@ -64,8 +64,8 @@ Explanation explain(Workspace& workspace, const std::string& row, const CheckPol
 
   std::vector<Candidate> rows;
   try {
-    rows = or_throw(
-        selector.rows_to_try(project, destination, workspace.builder.lock_services(), false));
+    rows = or_throw(selector.rows_to_try(project, destination.environment(),
+                                         workspace.builder.lock_services(), false));
   } catch (const Error& error) {
     explanation.stop = error;
   }

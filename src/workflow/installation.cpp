@@ -13,7 +13,7 @@ Installation::Installation(const Applying& applying, const Attempt& attempt)
     : Applying(applying),
       attempt_(attempt),
       whole_(attempt.row()),
-      row_(whole_.with_groups(options.install.groups)),
+      row_(whole_.with_groups(options.install.groups, options.install.projects)),
       changes_lock_(!options.locked && !options.frozen && !queue.unsaved_with(whole_).empty()) {}
 
 RowVerdict Installation::examine(const Site& site) {

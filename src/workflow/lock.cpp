@@ -2,6 +2,7 @@
 
 #include "locking/lock_file.h"
 #include "rows/host_needs.h"
+#include "workflow/base_lock.h"
 
 namespace provision {
 namespace {
@@ -49,6 +50,9 @@ Locked lock(Session& session, const Location& location, const LockCommand& comma
   with_restarts(session, location, [&](Workspace& workspace) {
     locked = {workspace.project.location.lock_name(),
               workspace.locker().lock_all(command.options, command.row)};
+    LockOutcome& outcome = locked.outcome;
+    lock_base(workspace, command.options.upgrade_all, outcome.lock);
+    outcome.differs = outcome.lock.str() != workspace.project.lock_bytes;
     describe_rows(workspace.project.lock, locked);
     if (!command.dry_run) save_lock(workspace.project, locked.outcome.lock, session.reporter);
     return Ending::done;

@@ -39,7 +39,8 @@ std::string why_behind(Session& session, Project& project, const Environment& en
       candidates, [&](const Candidate& candidate) { return candidate.row.name == state.row; });
   if (found == candidates.end() || found->locked == nullptr)
     return fmt::format("{} has changed since it was applied", manifest);
-  const Strings names = unlike_the_row(found->locked->with_groups(state.groups), environment);
+  const Strings names =
+      unlike_the_row(found->locked->with_groups(state.groups, state.projects), environment);
   if (names.empty()) return "";
   return fmt::format("the environment differs from {} in {}", project.location.lock_name(),
                      join_some(names, 3));
@@ -50,6 +51,7 @@ Variables check_against_manifest(Session& session, const Location& location,
                                  const Environment& environment, const State& state) {
   Project project = Project::load(location, session.http);
   project.warns_of_lines = false;
+  project.may_lack_editables = state.projects != OwnProjects::editable;
   const Manifest& manifest = project.manifest;
   if (state.row.empty()) {
     session.reporter.warn(fmt::format("{} has not been applied to {}; run `provision apply`",

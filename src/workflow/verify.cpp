@@ -104,19 +104,27 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   const RowSelector selector = workspace.selector(destination, RowsFrom::lock);
   const Candidate candidate = row_in_use(selector, environment, options.row);
   InstallOptions install = options.install;
-  install.groups = State::of(environment).groups;
-  const LockedRow row = candidate.locked->with_groups(install.groups);
+  const State state = State::of(environment);
+  install.groups = state.groups;
+  install.projects = state.projects;
+  const LockedRow row = candidate.locked->with_groups(install.groups, install.projects);
 
   install.comparison = Comparison::hashes;
   const CheckPolicy asked = options.install.check.for_project(workspace.project);
   install.check = asked;
   // What the last apply took on trust stays so, except that `--import` puts it to the test.
-  append(install.check.skipped, State::of(environment).skipped);
+  append(install.check.skipped, state.skipped);
   sort_unique(install.check.skipped);
   install.check.nvcc = row.nvcc_in(workspace.project.manifest);
   install.sets_toolkit = false;
   if (row.host_torch) install.image = find_image(session, destination);
-  const SyncServices services = workspace.builder.sync_services();
+  SyncServices services = workspace.builder.sync_services();
+  // A copy of the project is held to its receipt, since the project itself need not be there.
+  services.identity_of = [usual = services.identity_of](const LockedPackage& package,
+                                                        const Key& key,
+                                                        const std::string& installed) {
+    return package.is_copied ? installed : usual(package, key, installed);
+  };
   SyncPlan plan(services, environment, row, install);
   add_unreadable_bytecode(plan);
   Verified verified{row.name, row.packages.size(), differences_in(plan, session.threads)};

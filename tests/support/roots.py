@@ -50,11 +50,11 @@ def _mirror():
     return mirrors[0]
 
 
-def _kept(suite, packages, architecture):
-    kept = corpus.ROOT / "roots" / "-".join([suite, architecture or "native", *packages])
-    if kept.exists():
-        return kept
-    partial = kept.with_name(kept.name + ".partial")
+def kept(suite, packages, architecture=""):
+    whole = corpus.ROOT / "roots" / "-".join([suite, architecture or "native", *packages])
+    if whole.exists():
+        return whole
+    partial = whole.with_name(whole.name + ".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     options = ["--variant=minbase", f"--include={','.join(packages)}"]
@@ -65,13 +65,13 @@ def _kept(suite, packages, architecture):
         for package in (partial / "var/cache/apt/archives").glob("*.deb"):
             unpack = 'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink -C "$2"'
             run("sh", "-c", unpack, "sh", package, partial)
-    return partial.rename(kept)
+    return partial.rename(whole)
 
 
 @contextlib.contextmanager
 def bare(root, suite, *packages, architecture=""):
     """Debian's smallest root and these packages. It reaches the indexes as this machine does."""
-    run("cp", "-a", _kept(suite, packages, architecture), root)
+    run("cp", "-a", kept(suite, packages, architecture), root)
     for path in ("/etc/resolv.conf", "/etc/hosts", SYSTEM_CA_BUNDLE):
         copy_into(root, path)
     try:
