@@ -75,10 +75,9 @@ compiled_in_packages() {
   echo "libc6-dev$suffix" "libstdc++-$("$machine-linux-gnu-g++" -dumpversion)-dev$suffix" \
     libcurl4-openssl-dev libssl-dev libnghttp2-dev zlib1g-dev libisal-dev libfmt-dev libspdlog-dev \
     libtomlplusplus-dev libcli11-dev nlohmann-json3-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev \
-    liblzma-dev
+    liblzma-dev libzstd-dev
   dpkg-query --search /usr/include/boost/version.hpp | cut -d: -f1
-  # Newer builds of OpenSSL bring these in.
-  if grep -qF libzstd.a "$build/build.ninja"; then echo libzstd-dev; fi
+  # Newer builds of OpenSSL bring this in.
   if grep -qF libjitterentropy.a "$build/build.ninja"; then echo libjitterentropy3-dev; fi
 }
 

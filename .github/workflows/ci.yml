@@ -32,3 +32,4 @@ jobs:
           restore-keys: ccache-
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+      - run: tests/run --preset asan --unit

@@ -195,7 +195,8 @@ FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const Loc
     // An editable project's kernels are in its folder, where a later build may have replaced them.
     if (package.runs_in_place() && identity != plain) return std::nullopt;
     auto earlier = earlier_build(package.name, identity);
-    return earlier || identity == plain ? earlier : earlier_build(package.name, plain);
+    const bool may_be_bundled = identity != plain && !index_client_.mirrors().empty();
+    return earlier || !may_be_bundled ? earlier : earlier_build(package.name, plain);
   };
   if (auto earlier = usable_build()) return *earlier;
   if (package.is_built_from_source()) require_builds_allowed(package);

@@ -17,17 +17,22 @@ constexpr uint64_t batch_source_bytes = 1'500'000;
 /// Well below the system's limit on a program's arguments.
 constexpr size_t most_batch_arguments = 1200;
 
-/// What the user will import: whatever was asked for by name, and what nothing else needs.
+/// What the user will import: whatever the manifest or its own projects ask for by name, and what
+/// nothing else needs.
 std::set<std::string> roots_of(const SyncPlan& plan) {
   std::set<std::string> needed;
   for (const Plan::Item& item : plan.packages.items) {
     if (item.arrives()) needed.insert(item.package->needs.begin(), item.package->needs.end());
   }
+  Strings named = plan.options.check.required;
+  for (const LockedPackage& package : plan.row.packages) {
+    if (package.kind == LockedPackage::Kind::editable) append(named, package.needs);
+  }
   std::set<std::string> roots;
   for (const Plan::Item& item : plan.packages.items) {
     const LockedPackage& package = *item.package;
-    if (item.arrives() && (!needed.contains(package.name) || package.pinned() ||
-                           includes(plan.options.check.required, package.name)))
+    if (item.arrives() &&
+        (!needed.contains(package.name) || package.pinned() || includes(named, package.name)))
       roots.insert(package.name);
   }
   return roots;

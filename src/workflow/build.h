@@ -28,8 +28,8 @@ std::vector<MissingWheel> missing_on_this_host(Workspace& workspace, const std::
 MissingWheel wheel_to_build(Workspace& workspace, const std::string& package,
                             const std::string& row);
 
-/// Builds, checks the binaries, puts the wheel under wheelhouse/, and pins it. The manifest
-/// changes only if all of that works.
+/// Builds, checks the binaries, puts the wheel under wheelhouse/, and pins it. Of several wheels,
+/// each is pinned once all of that has worked for it.
 std::vector<Built> build_and_pin(Workspace& workspace, const MissingWheel& wheel);
 
 }  // namespace provision

@@ -27,12 +27,15 @@ class Installers:
         work.mkdir(exist_ok=True)
         index.add(stack.wheels)
         (work / "wheels.toml").write_text(stack.manifest)
-        self.lock_seconds = timed([self.provision("lock")], work, self.variables).seconds
-        packages = real_tools.locked_packages(work)
+        self.lock()
+
+    def lock(self) -> None:
+        self.lock_seconds = timed([self.provision("lock")], self.work, self.variables).seconds
+        packages = real_tools.locked_packages(self.work)
         self.size = sum(package["size"] for package in packages)
         self.count = len(packages)
         line = "{name}=={version} --hash=sha256:{sha256}\n"
-        (work / "requirements.txt").write_text("".join(line.format(**p) for p in packages))
+        (self.work / "requirements.txt").write_text("".join(line.format(**p) for p in packages))
 
     def provision(self, *arguments: str | Path) -> list:
         places = ["--cache-dir", self.cache, "--index-url", self.index.url]

@@ -117,7 +117,13 @@ def test_umoci_unpacks_it_and_runc_runs_it_as_a_user_who_is_not_root(
 
 def test_containerd_pulls_and_runs_it(registry, pushed, scratch):
     with containerd(scratch / "node") as ctr:
-        login = ["--user", f"{USER}:{PASSWORD}", "--tlscacert", registry.certificate]
+        # It would otherwise speak plain HTTP to loopback.
+        hosts = scratch / "hosts" / registry.host
+        hosts.mkdir(parents=True)
+        (hosts / "hosts.toml").write_text(
+            f'[host."https://{registry.host}"]\nca = "{registry.certificate}"\n'
+        )
+        login = ["--user", f"{USER}:{PASSWORD}", "--hosts-dir", hosts.parent]
         run(*ctr, "images", "pull", *login, pushed.name)
         assert run(*ctr, "run", "--rm", pushed.name, "test").stdout.strip() == SAID
 

@@ -88,6 +88,7 @@ def test_programs_and_verify_run_inside_it(w, base):
     w.write('editable = ["."]\n[env]\nGREETING = "a b"', w.pin(extension(), KEY))
     result = make(w, *NEW_HOST)
     assert result["layers"][-1]["packages"] == ["app"]
+    assert any("odd/__pycache__/part." in path for path in made(w).files)
 
     image = made(w).unpack(w.root / "root")
     assert str(w.root).encode() not in b"".join(image.layers)
