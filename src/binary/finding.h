@@ -58,6 +58,8 @@ struct MissingLibrary {
   Strings alternatives;
   /// The driver could not run its CUDA.
   bool is_beyond_driver = false;
+  /// The other libraries of the system that the same file misses.
+  Strings others;
 };
 
 /// A package holds the library, where the loader does not look.

@@ -83,11 +83,15 @@ Words words_for(const cause::MissingLibrary& cause, const Finding& finding) {
     case Supplier::system:
       break;
   }
+  Strings packages{system.package};
+  for (const std::string& other : cause.others)
+    add_unique(packages, system_package_of(other).package);
+  std::erase(packages, "");
   return {"missing-library", nowhere,
           system.package.empty()
               ? "install the system package that has it, or put it on LD_LIBRARY_PATH"
               : fmt::format("install it, on Debian or Ubuntu with `apt-get install {}`",
-                            system.package)};
+                            join(packages, " "))};
 }
 
 Words words_for(const cause::LibraryOutOfReach& cause, const Finding& /*finding*/) {

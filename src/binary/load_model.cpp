@@ -117,6 +117,11 @@ LoadModel::Result LoadModel::try_load(const CheckedPackage& package, const Libra
 }
 
 void LoadModel::Attempt::fail(const std::optional<LoadFailure>& failure) {
+  auto* first =
+      result.failure ? std::get_if<cause::MissingLibrary>(&result.failure->cause) : nullptr;
+  const auto* next = failure ? std::get_if<cause::MissingLibrary>(&failure->cause) : nullptr;
+  if (first != nullptr && next != nullptr && next->supplier == Supplier::system)
+    add_unique(first->others, next->need.library);
   if (failure && (!result.failure || failure->gravity > result.failure->gravity))
     result.failure = failure;
 }

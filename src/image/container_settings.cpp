@@ -23,11 +23,12 @@ void ask_for_gpus(const std::string& oldest_cuda, const Variables& stated, Varia
 
 }  // namespace
 
-Json container_settings(const Environment& environment, const ImageSpec& spec,
+Json container_settings(Json settings, const Environment& environment, const ImageSpec& spec,
                         const std::string& oldest_cuda) {
   Variables variables = environment.from_inside().activated();
   if (!oldest_cuda.empty()) ask_for_gpus(oldest_cuda, environment.variables, variables);
-  Json settings;
+  if (!settings.is_object()) settings = Json::object();
+  settings["Env"] = Json::array();
   for (const auto& [name, value] : variables)
     settings["Env"].push_back(fmt::format("{}={}", name, value));
   if (!spec.workdir.empty()) settings["WorkingDir"] = spec.workdir;
@@ -35,7 +36,7 @@ Json container_settings(const Environment& environment, const ImageSpec& spec,
   if (spec.entrypoint) {
     settings["Entrypoint"] = *spec.entrypoint;
     // The base's are arguments for its own entry point.
-    settings["Cmd"] = nullptr;
+    settings.erase("Cmd");
   }
   if (spec.cmd) settings["Cmd"] = *spec.cmd;
   return settings;

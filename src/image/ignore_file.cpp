@@ -54,4 +54,13 @@ bool IgnoreFile::may_spare_below(const std::string& folder) const {
   });
 }
 
+IgnoreFile IgnoreFile::sparing(const std::string& folder) const {
+  IgnoreFile rest = *this;
+  if (!ignores(folder) || may_spare_below(folder)) return rest;
+  std::erase_if(rest.rules_, [&](const Rule& rule) {
+    return matches_start(rule.parts, words(folder, "/"), false);
+  });
+  return rest;
+}
+
 }  // namespace provision

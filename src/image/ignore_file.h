@@ -13,6 +13,8 @@ class IgnoreFile {
   bool ignores(const std::string& path) const;
   /// Whether a line with `!` may bring back something below a folder that is ignored.
   bool may_spare_below(const std::string& folder) const;
+  /// For a folder that is asked for by name: without the lines that would leave nothing of it.
+  IgnoreFile sparing(const std::string& folder) const;
 
  private:
   struct Rule {

@@ -29,14 +29,15 @@ std::vector<fs::path> sites_of(const Python& python, const fs::path& bin, const 
   return those(sites, is_folder);
 }
 
-Strings loader_command(const Root& root, const std::string& platform) {
+/// The folders are relative to `here`, since the cache's own path may hold a colon.
+Strings loader_command(const Root& root, const std::string& platform, const fs::path& here) {
   const SearchPaths paths = SearchPaths::in(root, platform, root.variable("LD_LIBRARY_PATH"));
   Strings folders = paths.library_path;
   for (const auto& [name, files] : paths.cache) {
     for (const fs::path file : files) add_unique(folders, file.parent_path());
   }
   append(folders, paths.defaults);
-  for (std::string& folder : folders) folder = root.outside(folder);
+  for (std::string& folder : folders) folder = root.outside(folder).lexically_relative(here);
   const char* loader =
       platform == "aarch64" ? "/lib/ld-linux-aarch64.so.1" : "/lib64/ld-linux-x86-64.so.2";
   return {root.outside(loader), "--inhibit-cache", "--library-path", join(folders, ":")};
@@ -59,7 +60,7 @@ Python ImageSystem::python_at(const fs::path& executable, const PythonVersion& v
   python.paths = {{"stdlib", standard_library_of(executable, version)},
                   {"include", python.prefix / "include" / ("python" + version.str())}};
   // Before Python 3.11 the order of a set in bytecode follows the seed, which -I would pass over.
-  Command launcher{.arguments = loader_command(root, platform),
+  Command launcher{.arguments = loader_command(root, platform, python.paths.at("stdlib")),
                    .variables = Variables{{"PYTHONHASHSEED", "0"}},
                    .folder = python.paths.at("stdlib"),
                    .readable = {cache.root()}};

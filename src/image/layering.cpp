@@ -1,5 +1,7 @@
 #include "image/layering.h"
 
+#include "image/image_checks.h"
+#include "net/secrets.h"
 #include "util/hash.h"
 #include "wheel/inflate.h"
 
@@ -33,6 +35,20 @@ Layer layer_of_python(const fs::path& folder, const Root& root, const OddFolders
     }
   }
   return layer;
+}
+
+/// A backend packs whatever lies among the project's modules.
+void withhold_logins(Layout& layout, Reporter& reporter) {
+  for (size_t i = layout.files.size(); i-- > 0;) {
+    const fs::path path = layout.entries[i].path;
+    const std::string& source = layout.files[i].source;
+    if (source.empty() ||
+        (!holds_logins(source) && std::ranges::none_of(path.parent_path(), is_named_for_logins)))
+      continue;
+    reporter.warn(describe_withheld(path));
+    layout.files.erase(layout.files.begin() + static_cast<ptrdiff_t>(i));
+    layout.entries.erase(layout.entries.begin() + static_cast<ptrdiff_t>(i));
+  }
 }
 
 /// Puts an environment's files into layers.
@@ -70,6 +86,7 @@ class Packer {
       archive = std::make_shared<FetchRequest>(services_.index_client.request_for(package));
     const std::string tree = wheel.tree.native() + "/";
     own.packages.push_back(package.name);
+    if (package.is_copied) withhold_logins(layout, services_.session.reporter);
     layout.add_record();
 
     for (size_t i = 0; i < layout.files.size(); ++i) {
@@ -185,17 +202,6 @@ std::vector<Layer> Layering::layers_of(Arrivals arrivals) const {
     layers.insert(layers.begin(), layer_of_python(added_python, plan.environment.root, folders));
   std::erase_if(layers, [](const Layer& layer) { return layer.empty(); });
   return layers;
-}
-
-void require_agreement(const std::vector<Layer>& layers) {
-  Strings folders;
-  for (const Layer& layer : layers) append(folders, layer.folders());
-  sort_unique(folders);
-  for (const Layer& layer : layers) {
-    for (const std::string& folder : folders) {
-      if (layer.has_file(folder)) throw file_and_folder(folder);
-    }
-  }
 }
 
 }  // namespace provision

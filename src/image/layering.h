@@ -33,7 +33,4 @@ struct Layering {
   std::vector<Layer> layers_of(Arrivals arrivals) const;
 };
 
-/// Throws an integrity error if one layer has a file where another has a folder.
-void require_agreement(const std::vector<Layer>& layers);
-
 }  // namespace provision

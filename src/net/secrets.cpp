@@ -5,6 +5,7 @@
 
 #include "spec/url.h"
 #include "util/cursor.h"
+#include "util/mapped_file.h"
 #include "util/text.h"
 
 namespace provision {
@@ -161,13 +162,21 @@ bool is_secret(std::string_view name, const std::string& value) {
   return without_logins(value) != value || !secrets_in("", value).empty();
 }
 
-bool holds_logins(const std::string& name) {
+bool is_named_for_logins(const std::string& name) {
   const bool is_example = has(name, "example") || has(name, "sample") || has(name, "template");
-  return (name.starts_with(".env.") && !is_example) ||
-         includes(
-             words(".env .envrc .netrc .pypirc .npmrc .git-credentials .docker .ssh .aws .kube "
-                   "pip.conf id_rsa id_ecdsa id_ed25519"),
-             name);
+  if (name.starts_with(".env.") || name.ends_with(".env")) return !is_example;
+  return includes(
+      words(".envrc .netrc .pgpass .pypirc .npmrc .git-credentials .docker .ssh .aws .kube "
+            "pip.conf id_rsa id_ecdsa id_ed25519"),
+      name);
+}
+
+bool holds_logins(const fs::path& path) {
+  if (is_named_for_logins(path.filename())) return true;
+  if ((path.extension() != ".pem" && path.extension() != ".key") || !is_file(path)) return false;
+  bool has_key = false;
+  with_mapped_file(path, [&](std::string_view bytes) { has_key = has(bytes, "PRIVATE KEY-----"); });
+  return has_key;
 }
 
 Strings remove_secrets(Variables& variables) {

@@ -18,7 +18,9 @@ std::string token_from_variables(Service service);
 bool is_secret(std::string_view name, const std::string& value);
 
 /// Whether a file or folder of this name is where tools keep logins, as `.env` and `.netrc` are.
-bool holds_logins(const std::string& name);
+bool is_named_for_logins(const std::string& name);
+/// That, or whether it is a file with a private key.
+bool holds_logins(const fs::path& path);
 
 /// Removes the secret ones and provision's own. The proxies stay, since nothing can be reached
 /// without them, and a list of flags loses only those that are secret. Returns the names of the

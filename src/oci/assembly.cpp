@@ -20,10 +20,10 @@ std::optional<LayerName> remembered_name(const Cache& cache, const std::string& 
 Json config_of(const Assembly& assembly, const std::vector<LayerName>& names) {
   const Json& base = assembly.contents.config;
   Json config{{"created", image_time_text}, {"rootfs", {{"type", "layers"}}}};
-  for (const char* kept : {"architecture", "variant", "os", "config", "history"}) {
+  for (const char* kept : {"architecture", "variant", "os", "history"}) {
     if (!member(base, kept).is_null()) config[kept] = base.at(kept);
   }
-  config["config"].merge_patch(assembly.settings);
+  config["config"] = assembly.settings;
   for (const LayerName& name : names) config["rootfs"]["diff_ids"].push_back(name.diff_id);
   // Runtimes refuse a history that does not have an entry for each layer.
   if (!member(config, "history").is_array() || config["history"].empty()) {

@@ -23,7 +23,7 @@ struct Assembly {
   Base& base;
   const BaseContents& contents;
   std::vector<Layer> layers;
-  /// The fields of the configuration's `config` that differ from the base's. Null removes one.
+  /// The configuration's `config`.
   Json settings;
 
   /// Sends the blobs that are missing, several at once, and then the manifest. The cache remembers

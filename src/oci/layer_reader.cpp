@@ -36,7 +36,7 @@ LayerReader::LayerReader(const fs::path& path)
   archive_read_support_format_empty(outer_.get());
   unless_damaged(archive_read_open_filename(outer_.get(), path.c_str(), layer_block), outer_.get());
   archive_entry* whole = nullptr;
-  is_empty_ =
+  is_at_end_ =
       unless_damaged(archive_read_next_header(outer_.get(), &whole), outer_.get()) == ARCHIVE_EOF;
 
   archive_read_support_format_tar(tar_.get());
@@ -50,10 +50,15 @@ LayerReader::LayerReader(const fs::path& path)
 }
 
 int64_t LayerReader::read_block() {
-  const int64_t length =
-      is_empty_ ? 0 : archive_read_data(outer_.get(), block_.data(), block_.size());
-  if (length > 0) hash_.update({block_.data(), static_cast<size_t>(length)});
-  return length < 0 ? ARCHIVE_FATAL : length;
+  if (is_at_end_) return 0;
+  const int64_t length = archive_read_data(outer_.get(), block_.data(), block_.size());
+  if (length < 0) return ARCHIVE_FATAL;
+  hash_.update({block_.data(), static_cast<size_t>(length)});
+  size_ += length;
+  if (length > 0) return length;
+  // umoci may leave out the padding of the last file, which runtimes do not mind.
+  is_at_end_ = true;
+  return static_cast<int64_t>(tar_padding(size_).copy(block_.data(), block_.size()));
 }
 
 std::optional<LayerReader::Member> LayerReader::next() {

@@ -40,7 +40,8 @@ class LayerReader {
   /// One decompresses, and the other reads what that gives, which is hashed in between.
   Archive outer_;
   Archive tar_;
-  bool is_empty_ = false;
+  bool is_at_end_ = false;
+  uint64_t size_ = 0;
   std::string block_;
   std::string contents_;
   Sha256 hash_;

@@ -36,8 +36,12 @@ bool is_left_by_tool(const fs::path& path) {
   const std::string name = path.filename();
   if (includes(words(".git .hg .svn __pycache__ .DS_Store"), name) || name.ends_with(".egg-info"))
     return true;
+  constexpr std::string_view start_of_image = "blobs/sha256/";
+  if (const auto tar = name.ends_with(".tar") ? stamp_of(path) : std::nullopt)
+    return tar->size > start_of_image.size() &&
+           File::open_read(path).read(0, start_of_image.size()) == start_of_image;
   return std::ranges::any_of(
-      words("pyvenv.cfg conda-meta CACHEDIR.TAG"),
+      words("pyvenv.cfg conda-meta CACHEDIR.TAG oci-layout"),
       [&](const std::string& mark) { return is_allowed(path / mark, Use::see); });
 }
 

@@ -12,7 +12,11 @@ void erase_secrets(const Toml& variables, std::string_view what, TomlEdits& edit
   std::vector<const Toml*> secret;
   for (const Toml& item : variables.items) {
     // An address is of use without its login.
-    if (!is_secret(item.name, without_logins(item.text))) continue;
+    if (const std::string rest = without_logins(item.text); !is_secret(item.name, rest)) {
+      if (rest != item.text)
+        reporter.warn(fmt::format("the {} sets {} without its login", what, item.name));
+      continue;
+    }
     secret.push_back(&item);
     reporter.warn(
         fmt::format("{} looks like a secret, so the {} does not set it", item.name, what));

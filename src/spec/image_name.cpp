@@ -63,6 +63,8 @@ ImageName ImageName::of(const std::string& text) {
   if (name.path.empty()) throw bad("it names nothing");
   if (is_folder) return name;
 
+  if (starts_with_any(name.path, ". / ~"))
+    throw bad("a folder is written oci:FOLDER, and an archive ends in .tar");
   const std::string first = before(name.path, "/");
   if (has(name.path, "/") && (has(first, ".") || has(first, ":") || first == "localhost")) {
     const auto url = Url::parse("https://" + first);

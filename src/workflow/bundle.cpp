@@ -125,7 +125,7 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
   const Project& project = workspace.project;
   require_own_folder(project, folder);
   const std::string manifest = manifest_to_share(project, "bundle", session.reporter);
-  Contents contents{.index = {sha256_of(manifest)}};
+  Contents contents{.index = {sha256_of(manifest)}, .lock = {.bases = project.lock.bases}};
   for (const LockedRow& row : rows) add_row(workspace, row, contents);
 
   make_folders(folder / "wheels");

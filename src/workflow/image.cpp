@@ -2,6 +2,7 @@
 
 #include "image/container_settings.h"
 #include "image/copies.h"
+#include "image/image_checks.h"
 #include "image/layering.h"
 #include "locking/attempt_queue.h"
 #include "locking/candidates.h"
@@ -50,6 +51,7 @@ class ImageMaker {
         services_(workspace.builder.sync_services()) {}
 
   MadeImage make(ImageSink& sink) {
+    require_no_secret_in(project_.manifest.image.value_or(ImageSpec{}));
     const auto base =
         open_base(workspace_, options_.base.value_or(spec_.base), options_.base.has_value());
     MadeImage made{.base = locked_base(*base)};
@@ -58,16 +60,21 @@ class ImageMaker {
     const UnpackedBase unpacked =
         UnpackedBase::of(*base, contents, session_.cache, session_.reporter);
     const ImageSystem system = ImageSystem::of(unpacked, contents, platform, session_.cache);
+    if (!session_.settings.env.empty() && session_.settings.env != spec_.path)
+      session_.reporter.note(
+          fmt::format("--env does not apply to an image, whose `path` is {}", spec_.path));
+    const OddFolders folders = with_workdir(unpacked.odd_folders, spec_, system);
     // A mistake there is found before any wheel is fetched.
-    copies_into(system, unpacked.odd_folders);
     require_room_in(system);
+    ImageSystem to_check = system;
+    to_check.root = copies_into(system, folders).root;
 
     const RowSelector selector = selector_for(system);
     const ProjectLocker locker = workspace_.locker();
     const auto rows = selector.rows_to_try(project_, std::nullopt, locker.services(), true);
     if (!rows) throw rows.why().within("in the base " + made.base.name);
     AttemptQueue queue(locker, selector, *rows, {}, session_.reporter);
-    const std::unique_ptr<ImageDraft> draft = first_that_works(queue, selector, system);
+    const std::unique_ptr<ImageDraft> draft = first_that_works(queue, selector, to_check);
     made.row = draft->row.name;
     made.findings = draft->prepared.value().findings;
     if (selector.host.leaves_gpu_open_for(draft->row.key))
@@ -83,10 +90,13 @@ class ImageMaker {
                 unsaved)
           ->keep();
 
-    Assembly assembly{*base, contents,
-                      layers_of(*draft, unpacked.odd_folders, contents.layers.size()),
-                      container_settings(draft->plan.value().environment, spec_,
-                                         draft->prepared.value().oldest_cuda)};
+    Assembly assembly{
+        *base, contents,
+        layers_of(*draft, copies_into(system, folders).layers, folders, contents.layers.size()),
+        container_settings(member(contents.config, "config"), draft->plan.value().environment,
+                           spec_, draft->prepared.value().oldest_cuda)};
+    require_agreement(assembly.layers, system.root);
+    warn_of_missing_program(assembly.settings, assembly.layers, system, session_.reporter);
     const Reporter::Activity activity(session_.reporter);
     session_.reporter.set_phase("Writing the image");
     const unsigned at_once =
@@ -155,6 +165,10 @@ class ImageMaker {
 
   void require_room_in(const ImageSystem& system) const {
     const fs::path prefix = prefix_in(system);
+    if (!spec_.workdir.empty()) {
+      const fs::path workdir = nearest_existing(system.root.outside(spec_.workdir));
+      if (is_file(workdir)) throw unlike_the_base(system.root.inside(workdir), "a file");
+    }
     if (list_folder(prefix).empty() && is_folder(nearest_existing(prefix))) return;
     throw Error(Code::usage, fmt::format("the base image already has something at {}", spec_.path),
                 "give the environment another `path` under [image]");
@@ -214,15 +228,15 @@ class ImageMaker {
     throw queue.failure();
   }
 
-  std::vector<Layer> copies_into(const ImageSystem& system, const OddFolders& folders) const {
-    CopyTerms terms{project_, shared_text_, {session_.cache.root()}};
-    if (options_.target.kind != ImageName::Kind::registry)
-      terms.left_out.push_back(expand_home(options_.target.path));
-    return copied_layers(spec_, terms, system, folders, session_.reporter);
+  Copies copies_into(const ImageSystem& system, const OddFolders& folders) const {
+    Copies copies = Copies::of(spec_, {project_, shared_text_, session_.cache}, system, folders,
+                               session_.reporter);
+    require_agreement(copies.layers, system.root);
+    return copies;
   }
 
-  std::vector<Layer> layers_of(ImageDraft& draft, const OddFolders& folders, size_t of_base) const {
-    std::vector<Layer> copies = copies_into(draft.system, folders);
+  std::vector<Layer> layers_of(ImageDraft& draft, std::vector<Layer> copies,
+                               const OddFolders& folders, size_t of_base) const {
     const SyncPlan& plan = draft.plan.value();
     Lock lock{.rows = {draft.whole}};
     lock.rows[0].text.clear();
@@ -237,7 +251,6 @@ class ImageMaker {
     layering.other_layers = of_base + copies.size();
     std::vector<Layer> layers = layering.layers_of(std::move(draft.prepared.value().arrivals));
     std::ranges::move(copies, std::back_inserter(layers));
-    require_agreement(layers);
     return layers;
   }
 

@@ -144,7 +144,7 @@ def test_opencv_is_refused_on_a_base_without_libgl_and_imports_on_one_with_it(pr
     project.index.add(corpus.wheels("opencv-python"))
     project.write("wheels.toml", 'requires = ["opencv-python"]')
     image = ["image", "cv.tar", "--base", f"oci:{debian_base('python3')}"]
-    assert "apt-get install libgl1" in project.provision(*image, codes=(3,))["log"]
+    assert " libgl1" in project.provision(*image, codes=(3,))["log"]
 
     for packages, options, works in [
         (["python3"], ["--skip-check", "opencv-python"], False),

@@ -46,6 +46,27 @@ def test_a_library_that_the_base_lacks_is_refused_with_its_package(w, needs_open
     assert not make(w, "--skip-check", "viewer")["findings"]
 
 
+def test_one_refusal_names_all_the_packages_and_copies_of_the_libraries_do_too(w, base):
+    links = needing("libxcb.so.1"), needing("libGL.so.1")
+    w.server.publish(native("viewer", module("core", links=links)))
+    w.write('requires = ["viewer"]')
+    assert "`apt-get install libxcb1 libgl1`" in refusal(w, 3)
+    (w.project / "libs").mkdir()
+    for name, data in links:
+        (w.project / f"libs/{name}.0").write_bytes(data)
+        (w.project / f"libs/{name}").symlink_to(f"{name}.0")
+    w.write('requires = ["viewer"]\n[image]\ncopy = { libs = "/lib" }')
+    make(w)
+    Image.in_folder(w.root / "out").unpack(w.root / "root").run("python", "-c", "import viewer")
+
+
+def test_a_layer_whose_last_file_is_not_padded_is_read(w, small):
+    layout = Layout(w.root / "base")
+    layout.tag(layout.image([images.glibc_layer(), images.python_layer(), tar({"f": "abc"})[:515]]))
+    make(w)
+    assert next(w.cache.glob("v1/bases/*/root/f")).read_text() == "abc"
+
+
 @pytest.mark.parametrize(
     ("layers", "variables", "works"),
     [
@@ -178,6 +199,8 @@ def test_the_lock_holds_the_digest_until_it_is_asked_to_move(w, small, front):
     front.publish(layout, write_base(layout.folder, {"etc/new": ""}), "team/base", "1")
     for command in ("lock", "add other", "remove other", "apply", "lock --check"):
         w.run(*command.split())
+    w.run("bundle", w.root / "bundle")
+    assert make(w, "--manifest", w.root / "bundle")["base"] == first["base"]
     front.server.requests.clear()
     assert make(w)["base"] == first["base"] and not front.server.requests
     assert make(w, "--pull")["base"]["digest"] == front.digest("team/base", "1")

@@ -277,6 +277,7 @@ def test_copy_takes_the_users_own_files_and_no_login(w, small):
         '[image.copy]\n"." = "/app"\n"a.py" = "/bin/a"\n".env" = "/tmp"\n"data" = "/data"',
     )
     result = w.json("image", "oci:out")
+    w.run("image", "app.tar")
     assert w.json("image", "oci:out")["digest"] == result["digest"]
     assert len([line for line in result["warnings"] if "may hold a login" in line]) == 2
     image = Image.in_folder(w.project / "out")
@@ -286,6 +287,46 @@ def test_copy_takes_the_users_own_files_and_no_login(w, small):
     assert b"hunter2" not in b"".join(image.layers)
     assert image.members["/bin"].issym() and image.members["/usr/bin/a"].mode == 0o755
     assert image.members["/tmp"].mode == 0o1777 and image.files["/tmp/.env"] == b".env"
+
+
+@pytest.mark.parametrize(
+    ("lines", "taken"),
+    [
+        ("*\n!configs/*.yaml", {"a.yaml"}),
+        ("**/*\n!**/*.yaml", {"a.yaml"}),
+        ("configs\n**/*.json", {"a.yaml", "ca.pem"}),
+        ("**.json\nconfigs/?.y[a]ml", {"ca.pem"}),
+    ],
+)
+def test_a_folder_that_is_named_still_goes_without_what_is_ignored_in_it(w, small, lines, taken):
+    files = {"a.yaml": "", "s.json": "", "ca.pem": "", "key.pem": "-----BEGIN PRIVATE KEY-----"}
+    write_tree(w.project / "configs", files | {"prod.env": ""})
+    (w.project / ".dockerignore").write_text(lines)
+    w.write('requires = ["tool"]\n[image]\ncopy = { configs = "/c" }')
+    make(w, "--no-compile-bytecode")
+    assert set(made(w).below("/c")) == taken
+
+
+def test_a_login_that_the_projects_own_wheel_has_packed_is_withheld(w, base):
+    w.server.publish(wheels.installed("setuptools"))
+    write_tree(
+        w.project, setup_py("tool", arguments="packages=['app'], package_data={'app': ['.env']}")
+    )
+    write_tree(w.project / "app", {"__init__.py": "", ".env": "DB_PASS=hunter2"})
+    w.write('editable = ["."]\n[env]\nDB = "postgres://me:hunter2@db/x"')
+    warnings = make(w)["warnings"]
+    assert "DB without its login" in warnings[0] and "app/.env may hold" in warnings[1]
+    assert b"hunter2" not in b"".join(made(w).layers[2:])
+
+
+def test_its_user_owns_a_new_workdir_and_a_missing_program_is_told(w, small):
+    accounts = {"etc/passwd": "app:x:7:8::/:/bin/sh\n", "etc/group": "staff:x:50:\n"}
+    write_base(w.root / "base", accounts)
+    w.write('[image]\nuser = "app:staff"\nworkdir = "/app"\ncmd = ["pyhton", "--token", "$TOKEN"]')
+    assert "starts `pyhton`" in make(w, "--cache-dir", w.root / "a:b")["warnings"][0]
+    assert (made(w).members["/app"].uid, made(w).members["/app"].gid) == (7, 50)
+    w.write('[image]\nuser = "app"\nworkdir = "/tmp"\ncmd = ["python"]')
+    assert not make(w)["warnings"] and made(w).members["/tmp"].uid == 0
 
 
 def test_the_environment_follows_the_bases_links_and_keeps_its_rights(w, small):
@@ -325,6 +366,10 @@ def test_a_folder_keeps_its_other_tags_and_one_of_other_files_is_refused(w, smal
     ("table", "words"),
     [
         ('path = "venv"', "starts with /"),
+        ('user = "app"', "give numbers"),
+        (f'workdir = "/bin/python{PY}/x"', "has a file at"),
+        (f'copy = {{ "wheels.toml" = "/bin/python{PY}/" }}', "has a file at"),
+        ('cmd = ["serve", "--password", "hunter2"]', "seems to hold a password"),
         ('path = "/usr"', "already has something at /usr"),
         ('cmd = "python -m app"', "list of words"),
         ('base = "Ubuntu:24.04"', "small letters"),
@@ -343,6 +388,7 @@ def test_a_mistake_in_the_table_is_told_before_a_wheel_is_fetched(w, small, tabl
     ("target", "words"),
     [
         ("team/app:1", "names no registry"),
+        ("./out", "oci:FOLDER"),
         ("me:hunter2@host.invalid/app", "no login"),
         ("https://host.invalid/app", "no scheme"),
         ("host.invalid/app:a+b", "a tag has"),
