@@ -38,6 +38,9 @@ CASES = {
     "cold": "Build and push, cold",
     "change": "After one small package changes",
     "node": "Pull, unpack and first import on a node",
+    "fetch": "Of that, the download",
+    "unpack": "Of that, the unpacking",
+    "import": "Of that, the first import",
 }
 
 
@@ -77,14 +80,17 @@ class ImageBench:
         manifest = json.loads(real_tools.run(*command).stdout)
         return {layer["digest"]: layer["size"] for layer in manifest["layers"]}
 
-    def start_on_node(self, name: str) -> Sample:
+    def start_on_node(self, tool: str, name: str) -> None:
+        first_import = ["python", "-c", f"import {self.installers.stack.modules}"]
+        steps = {
+            "fetch": ["content", "fetch", name],
+            "unpack": ["images", "pull", name],
+            "import": ["run", "--rm", name, "bench", *first_import],
+        }
         with containers.containerd(self.state / "node") as ctr:
-            first_import = ["python", "-c", f"import {self.installers.stack.modules}"]
-            commands = [
-                [*ctr, "images", "pull", name],
-                [*ctr, "run", "--rm", name, "bench", *first_import],
-            ]
-            return timed(commands, self.work, {})
+            for step, words in steps.items():
+                self.note(step, tool, timed([[*ctr, *words]], self.work, {}, sync=step == "fetch"))
+        self.note("node", tool, Sample(sum(self.samples[step, tool][-1].seconds for step in steps)))
 
     def note(self, case: str, tool: str, sample: Sample) -> None:
         self.samples[case, tool].append(sample)
@@ -110,7 +116,7 @@ class ImageBench:
             self.sizes["new", tool] = sum(second[digest] for digest in second.keys() - first.keys())
             self.sizes["layers", tool] = len(second)
             self.clear()
-            self.note("node", tool, self.start_on_node(f"{name}:2"))
+            self.start_on_node(tool, f"{name}:2")
         self.clear(self.work / "registry")
 
     def report(self, stack: str) -> None:

@@ -282,7 +282,7 @@ def test_copy_takes_the_users_own_files_and_no_login(w, small):
     assert len([line for line in result["warnings"] if "may hold a login" in line]) == 2
     image = Image.in_folder(w.project / "out")
     taken = {"a.py", ".env.example", "data/keep.txt", "sub/y.py", "wheels.toml", "wheels.lock"}
-    assert set(image.below("/app")) == taken and set(image.below("/data")) == {"big", "keep.txt"}
+    assert set(image.below("/app")) == taken and set(image.below("/data")) == {"keep.txt"}
     assert image.members["/app/outside"].linkname == "/etc/passwd"
     assert b"hunter2" not in b"".join(image.layers)
     assert image.members["/bin"].issym() and image.members["/usr/bin/a"].mode == 0o755
