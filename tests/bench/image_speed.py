@@ -33,7 +33,7 @@ RUN --mount=type=cache,target=/root/.cache/uv --mount=type=bind,source=uv,target
     uv venv /opt/venv && uv pip install -q --python /opt/venv --index-url {index} \\
     --require-hashes --no-deps -r /requirements.txt
 """
-SMALL = ["idna==3.10", "idna==3.22"]
+SMALL = ["toml==0.10.1", "toml==0.10.2"]
 CASES = {
     "cold": "Build and push, cold",
     "change": "After one small package changes",
