@@ -58,7 +58,7 @@ class Loader {
   std::vector<Link> load(const Object& root, Process& process);
 
  private:
-  Object open(const std::string& path);
+  Object open(const std::string& given);
   Link search(const Object& from, const std::string& name, const Strings& inherited_rpath);
 
   Options options_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "install/damage.h"
+#include "util/error.h"
 
 namespace provision {
 
