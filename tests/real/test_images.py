@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -160,14 +161,13 @@ def test_opencv_is_refused_on_a_base_without_libgl_and_imports_on_one_with_it(pr
             *storage_options(scratch),
         ]
         assert "cv:latest" in project.run(*podman, "load", "-i", "cv.tar").stdout
+        limits = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
         start = [
             *podman,
             "run",
             "--rm",
-            "--network",
-            "none",
-            "--ulimit",
-            "host",
+            "--network=none",
+            *limits,
             "cv",
             "python",
             "-c",
@@ -179,7 +179,7 @@ def test_opencv_is_refused_on_a_base_without_libgl_and_imports_on_one_with_it(pr
 def test_the_manuals_dockerfile_builds_and_keeps_its_dependencies_when_the_code_changes(
     project, release, scratch
 ):
-    project.index.add([corpus.wheel("six")])
+    project.index.add([corpus.wheel("six"), corpus.wheel(f"uv=={version('uv')}")])
     write_app(project, '"six"')
     project.write("wheels.toml", 'editable = ["."]')
     project.provision("lock")
@@ -189,7 +189,8 @@ def test_the_manuals_dockerfile_builds_and_keeps_its_dependencies_when_the_code_
     recipe = re.sub(r"RUN apt-get.*", f"ENV PROVISION_INDEX_URL={project.index.url}", recipe)
     project.write("Dockerfile", recipe)
     buildah = ["buildah", *storage_options(scratch)]
-    base = run(*buildah, "pull", "-q", f"oci:{debian_base('python3', 'curl')}").stdout.strip()
+    folder = debian_base("python3", "curl")
+    base = run(*buildah, "pull", "-q", f"oci:{folder.name}", cwd=folder.parent).stdout.strip()
     build = [*buildah, "build", "--layers", "--isolation", "chroot", "--pull-never", "--from", base]
     build += ["--build-arg", f"RELEASE={release.url}", "-t", "app", "."]
     project.run(*build, TMPDIR=scratch)
