@@ -109,7 +109,7 @@ def test_umoci_unpacks_it_and_runc_runs_it_as_a_user_who_is_not_root(
     for library in libraries_of(real_tools.BINARY):
         if not (bundle / "rootfs" / library.relative_to("/")).is_symlink():
             roots.copy_into(bundle / "rootfs", library)
-    shutil.copy(real_tools.BINARY, bundle / "rootfs/usr/local/bin")
+    shutil.copy(real_tools.BINARY, bundle / "rootfs/usr/local/bin/provision")
     options = ["--json", "--gpu", "h100", "--cache-dir", "/tmp/cache"]
     assert json.loads(run_bundle(bundle, "provision", "verify", "/opt/venv", *options).stdout)["ok"]
     examined = json.loads(run_bundle(bundle, "provision", "doctor", *options).stdout)
