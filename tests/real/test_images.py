@@ -111,7 +111,8 @@ def test_umoci_unpacks_it_and_runc_runs_it_as_a_user_who_is_not_root(
             roots.copy_into(bundle / "rootfs", library)
     shutil.copy(real_tools.BINARY, bundle / "rootfs/usr/local/bin/provision")
     options = ["--json", "--gpu", "h100", "--cache-dir", "/tmp/cache"]
-    assert json.loads(run_bundle(bundle, "provision", "verify", "/opt/venv", *options).stdout)["ok"]
+    verified = run_bundle(bundle, "provision", "verify", "/opt/venv", *options)
+    assert json.loads(verified.stdout)["differences"] == []
     examined = json.loads(run_bundle(bundle, "provision", "doctor", *options).stdout)
     assert "torch" in examined["imported"]
 
