@@ -81,7 +81,8 @@ void Unpacker::extract(size_t index) {
 
 void Unpacker::extract_large(const ZipMember& member, const File& file, const ChunkSink& digest,
                              bool is_costly) const {
-  BulkWriter writer(file, options_.expects_flush ? pool_.route : BulkWriter::Route::lazy);
+  BulkWriter writer(file, options_.expects_flush ? pool_.route : BulkWriter::Route::lazy,
+                    pool_.route == BulkWriter::Route::direct ? &pool_.allowance : nullptr);
   // A checksum is cheapest on the thread that has just made the bytes.
   Relay relay({[&](std::string_view block) { writer.write(block); }, digest},
               is_costly ? pool_.helpers : std::min(pool_.helpers, 1U));

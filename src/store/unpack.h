@@ -27,6 +27,8 @@ struct UnpackPool {
   unsigned helpers;
   /// For large members, where a flush follows.
   BulkWriter::Route route;
+  /// Where none does, and that route is the direct one.
+  DirectAllowance allowance;
 };
 
 /// Which files get a SHA256 as they are written. The others get a checksum, which costs a tenth as
@@ -61,7 +63,7 @@ class Unpacker {
                      bool is_costly) const;
   void settle_hashes(const FileEntries& record);
 
-  const UnpackPool& pool_;
+  UnpackPool& pool_;
   UnpackOptions options_;
   Zip zip_;
   fs::path tree_;

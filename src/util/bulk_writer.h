@@ -1,8 +1,33 @@
 #pragma once
 
+#include <chrono>
+#include <mutex>
+
 #include "util/files.h"
 
 namespace provision {
+
+/// Lets lazy writers go straight to the disk, which spares the processors work, for as long as they
+/// have not spent more than that in waiting for it. A slow disk ends this soon. Thread-safe.
+class DirectAllowance {
+ public:
+  /// How long all processors have waited for disks so far; nothing if the system does not tell.
+  using Waited = std::function<std::optional<std::chrono::milliseconds>()>;
+  static std::optional<std::chrono::milliseconds> waited_on_this_machine();
+
+  explicit DirectAllowance(Waited waited = waited_on_this_machine) : waited_(std::move(waited)) {}
+
+  /// Once false, always false.
+  bool grants(uint64_t bytes);
+
+ private:
+  Waited waited_;
+  std::mutex mutex_;
+  std::optional<std::chrono::milliseconds> last_waited_;
+  std::chrono::milliseconds credit_{500};
+  uint64_t granted_ = 0;
+  uint64_t next_look_ = 0;
+};
 
 /// Writes a large file from start to end. It can send it to the disk on the way, so that the flush
 /// before a commit has little left to wait for.
@@ -19,8 +44,8 @@ class BulkWriter {
     direct
   };
 
-  /// `file` must be empty, and outlive this object.
-  BulkWriter(const File& file, Route route);
+  /// `file` must be empty, and outlive this object. The allowance is for the lazy route.
+  BulkWriter(const File& file, Route route, DirectAllowance* allowance = nullptr);
 
   void write(std::string_view bytes);
 
@@ -29,6 +54,7 @@ class BulkWriter {
 
   const File& file_;
   Route route_;
+  DirectAllowance* allowance_;
   bool direct_ = false;
   uint64_t written_ = 0;
   uint64_t flushed_ = 0;

@@ -29,16 +29,22 @@ void send(Relay& relay, std::string_view bytes) {
 
 }  // namespace
 
-TEST_CASE("a relayed stream reaches every consumer whole, by either route to the disk") {
+TEST_CASE("a relayed stream reaches every consumer whole, by any route to the disk") {
   const TempDir folder(fs::current_path());
   for (const size_t size : {size_t{0}, 9 * Relay::block_size, 17 * Relay::block_size + 777}) {
     const std::string bytes = noise(size);
     for (const size_t threads : {0, 1, 2}) {
-      for (const auto route : {BulkWriter::Route::cached, BulkWriter::Route::direct}) {
+      for (const auto route :
+           {BulkWriter::Route::lazy, BulkWriter::Route::cached, BulkWriter::Route::direct}) {
         CAPTURE(size, threads, route);
         remove_tree(folder.path() / "file");
         const File file = File::create(folder.path() / "file");
-        BulkWriter writer(file, route);
+        // It ends in the middle of the larger files.
+        int looks = 0;
+        DirectAllowance allowance([&] {
+          return ++looks == 1 ? std::optional(std::chrono::milliseconds(0)) : std::nullopt;
+        });
+        BulkWriter writer(file, route, &allowance);
         std::string copy;
         Relay relay({[&](std::string_view block) { writer.write(block); },
                      [&](std::string_view block) { copy += block; }},
@@ -49,6 +55,26 @@ TEST_CASE("a relayed stream reaches every consumer whole, by either route to the
       }
     }
   }
+}
+
+TEST_CASE("direct writes go on through a fast disk's stalls, and end soon on a slow one") {
+  constexpr uint64_t megabyte = 1'000'000;
+  const auto megabytes_granted = [](std::chrono::milliseconds wait_for_each) {
+    std::chrono::milliseconds waited = std::chrono::hours(1);
+    DirectAllowance allowance([&] { return waited; });
+    int granted = 0;
+    for (int i = 0; i < 10'000; ++i) {
+      if (!allowance.grants(megabyte)) continue;
+      ++granted;
+      waited += wait_for_each;
+      if (i % 1000 == 500) waited += std::chrono::seconds(2);
+    }
+    return granted;
+  };
+  CHECK(megabytes_granted(std::chrono::milliseconds(1)) == 10'000);
+  CHECK(megabytes_granted(std::chrono::milliseconds(5)) < 200);
+  CHECK_FALSE(DirectAllowance([] { return std::nullopt; }).grants(megabyte));
+  CHECK(DirectAllowance::waited_on_this_machine());
 }
 
 TEST_CASE("a consumer's failure on any block reaches the producer") {
