@@ -174,9 +174,10 @@ void BuildEnvironment::install(const LockedRow& row) {
       Durable::no);
   // Opened again, since an earlier round may have made it inherit the image's packages.
   Destination destination(services_.session, environment_);
-  SyncPlan plan(
-      services_.sync, destination.require(Code::failure), row,
-      {.check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never}, .image = image_});
+  SyncPlan plan(services_.sync, destination.require(Code::failure), row,
+                {.is_scratch = true,
+                 .check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never},
+                 .image = image_});
   Precompiler precompiler(services_.session, plan);
   commit(services_.session, destination, plan,
          {.arrivals = fetch(services_.sync, plan, precompiler)});

@@ -241,7 +241,7 @@ std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& nam
   for (auto& [mirror, bundle] : reachable_bundles(index_client_.mirrors(), session_.http)) {
     const std::string& path = bundle.built[identity];
     if (BundleIndex::hash_in(path).empty()) continue;
-    session_.cache.remember("built", identity, path);
+    session_.cache.remember_built(identity, path);
     return FetchRequest{.name = name,
                         .sha256 = BundleIndex::hash_in(path),
                         .urls = {mirror / percent_encode(path, "/")},
@@ -340,7 +340,7 @@ FetchRequest PackageBuilder::keep_built(const std::string& name, const fs::path&
           .wheel(
               {.name = name, .urls = {Url::of_path(wheel.string())}, .is_only_copy = is_only_copy})
           .sha256;
-  session_.cache.remember("built", identity, BundleIndex::path_of(sha256, wheel.filename()));
+  session_.cache.remember_built(identity, BundleIndex::path_of(sha256, wheel.filename()));
   return {name, sha256};
 }
 

@@ -137,9 +137,9 @@ class NvidiaSmi {
 /// so a success holds until the next boot, or until another libcuda would be found.
 void require_libcuda_starts(const GpuHost& host, const std::function<fs::path()>& python,
                             const Cache& cache) {
-  const std::string id = sha256_of(fmt::format(
-      "{} {} {} {} {}", read_if_allowed("/proc/sys/kernel/random/boot_id").value_or(""),
-      host.driver, host.cuda, variable("LD_LIBRARY_PATH"), change_mark("/etc/ld.so.cache")));
+  const std::string id =
+      sha256_of(fmt::format("{} {} {} {} {}", boot_id(), host.driver, host.cuda,
+                            variable("LD_LIBRARY_PATH"), change_mark("/etc/ld.so.cache")));
   if (cache.recall("driver", id)) return;
   if (ask_libcuda(python)) cache.remember("driver", id, "starts");
 }

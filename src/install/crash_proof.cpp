@@ -104,9 +104,7 @@ UnflushedMark unflushed_mark_of(const Environment& environment) {
 }
 
 bool awaits_proof(const Environment& environment) {
-  const UnflushedMark mark = unflushed_mark_of(environment);
-  return is_allowed(mark.path(), Use::read) &&
-         mark.written() == UnflushedMark::Written::before_this_boot;
+  return unflushed_mark_of(environment).awaits_proof();
 }
 
 Strings mark_as_unflushed(const Environment& venv, const Changes& changes) {
@@ -143,7 +141,7 @@ CrashLosses CrashLosses::of(const Environment& environment, unsigned threads) {
   return CrashProof(environment, threads).prove(*note);
 }
 
-void CrashLosses::clear_away(const Environment& environment) const {
+void CrashLosses::expose(const Environment& environment) const {
   for (const std::string& path : debris) {
     if (environment.owns(path)) remove_tree(path);
   }

@@ -10,7 +10,6 @@
 namespace provision {
 
 UnflushedMark unflushed_mark_of(const Environment& environment);
-/// Whether it has that mark from before this boot, as far as this user may see.
 bool awaits_proof(const Environment& environment);
 /// Writes that mark for the first changes to a new venv. Returns the files and folders that a proof
 /// cannot start without, which the caller has to flush.
@@ -35,7 +34,7 @@ struct CrashLosses {
 
   bool empty() const { return files.empty() && debris.empty() && state.empty(); }
   /// Empties the lost files, which is a damage that any `apply` sees and mends, and any proof too.
-  void clear_away(const Environment& environment) const;
+  void expose(const Environment& environment) const;
 };
 
 }  // namespace provision

@@ -18,7 +18,7 @@ Plan Plan::make(const LockedRow& row, const Strings& identities, Inventory& inve
     installed.erase(item.package->name);
     if (same.size() == 1) item.present = same[0];
     if (options.hosts_own.contains(item.package->name) && !item.package->pinned()) {
-      item.action = Action::leave_to_host;
+      item.action = Action::leave_alone;
     } else if (!options.reinstall && item.present != nullptr && item.present->receipt &&
                item.present->receipt->identity == item.identity) {
       item.action = Action::keep;

@@ -17,7 +17,7 @@ struct Plan {
     /// It is the right package with files missing or changed, and is installed again.
     mend,
     /// Whatever is there stays, as the image's own does under `torch = "host"`.
-    leave_to_host
+    leave_alone
   };
 
   struct Item {

@@ -356,7 +356,7 @@ Response Http::hop_at_hub(const Request& request, const Receiver* receiver) {
 
 Response Http::attempt(const Request& request, const Receiver* receiver) {
   if (request.url.is_file()) return read_local(request.url);
-  if (!request.url.is_http() && !request.url.is_s3())
+  if (!request.url.is_served())
     throw Error(Code::usage, fmt::format("cannot fetch {}", request.url.shown()),
                 "use an https, http, s3 or file URL");
   if (options_.offline) {

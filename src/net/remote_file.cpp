@@ -24,7 +24,7 @@ uint64_t remote_size(Http& http, Request request) {
 
 std::optional<RemoteFile> RemoteFile::open(Http& http, const Request& request,
                                            uint64_t known_size) {
-  if (!request.url.is_http() && !request.url.is_s3()) return std::nullopt;
+  if (!request.url.is_served()) return std::nullopt;
   const RemoteFile file(http, request, known_size != 0 ? known_size : remote_size(http, request));
   if (file.size_ == 0 || !file.fetch(file.size_ - std::min(file.size_, block_size), file.size_))
     return std::nullopt;

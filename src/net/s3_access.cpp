@@ -18,10 +18,7 @@ std::string canonical_query(const std::string& query) {
 
 /// The service refuses a body that has another.
 std::string sha256_of_body(const Request& request) {
-  if (request.upload == nullptr) return sha256_of(request.body);
-  Sha256 hash;
-  request.upload->stream([&](std::string_view chunk) { hash.update(chunk); });
-  return hash.finish();
+  return request.upload == nullptr ? sha256_of(request.body) : sha256_of(*request.upload);
 }
 
 /// Empty unless it refuses, and names the bucket's.

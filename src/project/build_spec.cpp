@@ -26,7 +26,7 @@ std::vector<BuildSpec> parse_builds(const Toml& builds, Fields& fields) {
           table,
           fmt::format("[build.{}] needs a `source`: a requirement, an sdist or git URL, or a path",
                       table.name));
-    if (const auto url = Url::parse(build.source); url && (url->is_http() || url->is_s3())) {
+    if (const auto url = Url::parse(build.source); url && url->is_served()) {
       if (build.sha256.empty()) build.sha256 = after(lower(url->fragment), "sha256=").substr(0, 64);
       if (!is_hex(build.sha256, 64))
         fields.problem(

@@ -18,7 +18,7 @@ std::string parse_address(const Toml& value, Fields& fields) {
   const std::string text = trim(fields.text(value));
   const auto url = Url::parse(text);
   if (value.is(Toml::Kind::string) &&
-      (!url || !(url->is_http() || url->is_file() || url->is_s3() || url->scheme == "hf"))) {
+      (!url || !(url->is_served() || url->is_file() || url->scheme == "hf"))) {
     fields.problem(
         value,
         "this must be an https, http or s3 URL with a valid host and port; for a local file "

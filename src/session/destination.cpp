@@ -75,7 +75,7 @@ void Destination::prove_after_crash() {
     session_.reporter.warn(fmt::format("a crash has cost {} {}, such as {}", prefix_.string(),
                                        counted(losses_.files.size(), "file"), losses_.files[0]));
   } else if (is_writable) {
-    std::exchange(losses_, {}).clear_away(environment);
+    std::exchange(losses_, {}).expose(environment);
     // A container gets a new boot on a machine that has not stopped.
     flush_and_unmark(environment, session_.cache);
   } else if (losses_.empty()) {
@@ -98,7 +98,7 @@ bool Destination::expose_losses() {
     recover(environment, session_.reporter);
   }
   if (!awaits_proof(environment)) return false;
-  losses_.clear_away(environment);
+  losses_.expose(environment);
   return true;
 }
 

@@ -27,6 +27,8 @@ struct Url {
   bool is_http() const { return scheme == "http" || scheme == "https"; }
   /// `s3://BUCKET/KEY`, at whichever service AWS's settings name.
   bool is_s3() const { return scheme == "s3"; }
+  /// Whether requests go to it as it is.
+  bool is_served() const { return is_http() || is_s3(); }
   bool is_file() const { return scheme == "file"; }
   std::string origin() const { return scheme + "://" + host; }
   std::string hostname() const;

@@ -7,7 +7,6 @@
 #include "util/error.h"
 #include "util/interrupt.h"
 #include "util/random.h"
-#include "util/replacement.h"
 #include "util/text.h"
 
 namespace provision {
@@ -47,16 +46,6 @@ fs::path Cache::default_root() {
   return xdg_folder("XDG_CACHE_HOME", ".cache") / "provision";
 }
 
-std::unique_ptr<LeaseHolder> Cache::new_holder(std::function<bool()> is_stuck) {
-  return std::make_unique<LeaseHolder>(root_ / "holders", reporter_, std::move(is_stuck));
-}
-
-LeaseHolder& Cache::holder() {
-  const std::lock_guard guard(holder_mutex_);
-  if (!holder_) holder_ = new_holder([] { return false; });
-  return *holder_;
-}
-
 void Cache::use() {
   const std::lock_guard guard(mutex_);
   if (is_in_use_) return;
@@ -66,8 +55,8 @@ void Cache::use() {
     in_use_here_.emplace(root_ / "in-use", "the cache", reporter_, FileLock::Kind::shared);
   const auto try_to_enter = [this] {
     in_use_everywhere_.emplace(
-        holder().take(root_ / "users" / ("tmp-" + random_hex(8)), "the cache"));
-    if (holder().is_taken(root_ / "pruning.lease")) in_use_everywhere_.reset();
+        holder_.take(root_ / "users" / ("tmp-" + random_hex(8)), "the cache"));
+    if (holder_.is_taken(root_ / "pruning.lease")) in_use_everywhere_.reset();
     return in_use_everywhere_.has_value();
   };
   if (can_hold_leases(root_))
@@ -76,7 +65,7 @@ void Cache::use() {
 }
 
 Lease Cache::lock(const std::string& id, std::string_view subject) {
-  return lock(id, subject, holder());
+  return lock(id, subject, holder_);
 }
 
 Lease Cache::lock(const std::string& id, std::string_view subject, LeaseHolder& holder) {
@@ -84,8 +73,8 @@ Lease Cache::lock(const std::string& id, std::string_view subject, LeaseHolder& 
   Lease lease = holder.take(path("locks") / (id + ".lease"), subject);
   if (is_on_local_disk(root_)) return lease;
   // What the last holder may have made, and this process has looked for in vain.
-  for (const char* name : {"table", "tree", "archive"})
-    look_afresh(path(""), fs::path("wheels") / id / name);
+  look_afresh(path(""), fs::path("wheels") / id);
+  for (const char* name : {"table", "tree", "archive"}) look_afresh(entry(id), name);
   look_afresh(path(""), fs::path("bases") / id / "table");
   look_afresh(path(""), fs::path("facts/built") / id);
   return lease;
@@ -94,10 +83,6 @@ Lease Cache::lock(const std::string& id, std::string_view subject, LeaseHolder& 
 TempDir Cache::scratch() {
   use();
   return TempDir(path("tmp"));
-}
-
-bool Cache::is_scratch(const fs::path& folder) const {
-  return is_within(folder.native(), path("tmp").native());
 }
 
 bool Cache::mark_as_unflushed(const Strings& sha256s) {
@@ -145,10 +130,10 @@ std::optional<std::string> Cache::built(const std::string& identity) const {
   return read_if_present(path("facts/built") / identity);
 }
 
-void Cache::remember(std::string_view kind, const std::string& id, std::string_view value) const {
+void Cache::remember(std::string_view kind, const std::string& id, std::string_view value,
+                     Durable durable) const {
   try {
-    write_atomically(path("facts") / kind / id, value,
-                     kind == "built" ? Durable::yes : Durable::no);
+    write_atomically(path("facts") / kind / id, value, durable);
   } catch (const Error& error) {
     reporter_.debug(error.what());
   }
@@ -193,10 +178,10 @@ uint64_t Cache::free_alone(const std::function<void()>& work) {
   std::optional<Lease> everywhere;
   if (is_on_local_disk(root_)) here.emplace(root_ / "in-use", "the cache", reporter_);
   const auto is_taken = [this](const std::string& name) {
-    return holder().is_taken(root_ / "users" / name);
+    return holder_.is_taken(root_ / "users" / name);
   };
   unless_out_of_space([&] {
-    everywhere.emplace(holder().take(root_ / "pruning.lease", "the cache"));
+    everywhere.emplace(holder_.take(root_ / "pruning.lease", "the cache"));
     // Each is asked every time, so that the silence of all is timed at once.
     wait_for_other_process("the cache", reporter_, [&] {
       return std::ranges::count_if(list_folder(root_ / "users"), is_taken) == 0;
@@ -204,7 +189,7 @@ uint64_t Cache::free_alone(const std::function<void()>& work) {
     for (const std::string& name : list_folder(root_ / "users")) {
       if (!is_taken(name)) remove_debris(root_ / "users" / name);
     }
-    holder().forget_the_dead();
+    holder_.forget_the_dead();
   });
   const uint64_t before = size();
   work();

@@ -20,6 +20,7 @@
 #include <chrono>
 
 #include "util/lease.h"
+#include "util/replacement.h"
 #include "util/unflushed_mark.h"
 #include "util/volume.h"
 
@@ -28,7 +29,9 @@ namespace provision {
 class Cache {
  public:
   Cache(const fs::path& root, Reporter& reporter)
-      : root_(absolute_path(root)), reporter_(reporter) {}
+      : root_(absolute_path(root)),
+        reporter_(reporter),
+        holder_(holders(), reporter, [] { return false; }) {}
   static fs::path default_root();
 
   const fs::path& root() const { return root_; }
@@ -38,11 +41,10 @@ class Cache {
   /// Keeps `prune` and `clean` waiting while this process lives. Call before relying on an entry.
   void use();
   Lease lock(const std::string& id, std::string_view subject);
-  /// Makes this process known as a holder of leases, for a caller that needs one of its own.
-  std::unique_ptr<LeaseHolder> new_holder(std::function<bool()> is_stuck);
+  /// For a caller that needs a LeaseHolder of its own.
+  fs::path holders() const { return root_ / "holders"; }
   Lease lock(const std::string& id, std::string_view subject, LeaseHolder& holder);
   TempDir scratch();
-  bool is_scratch(const fs::path& folder) const;
 
   UnflushedMark unflushed(const std::string& sha256) const {
     return UnflushedMark(path("unflushed") / sha256);
@@ -59,7 +61,11 @@ class Cache {
   /// so here an error is an error.
   std::optional<std::string> built(const std::string& identity) const;
   /// Best effort: a full or read-only cache only costs time.
-  void remember(std::string_view kind, const std::string& id, std::string_view value) const;
+  void remember(std::string_view kind, const std::string& id, std::string_view value,
+                Durable durable = Durable::no) const;
+  void remember_built(const std::string& identity, std::string_view place) const {
+    remember("built", identity, place, Durable::yes);
+  }
 
   void forget(std::string_view kind, const std::string& id) const;
   /// Keeps an entry from `prune`.
@@ -85,7 +91,6 @@ class Cache {
   uint64_t size() const { return tree_size(path("")); }
 
  private:
-  LeaseHolder& holder();
   /// Runs `work` once no other process uses the cache. Returns the bytes that it frees.
   uint64_t free_alone(const std::function<void()>& work);
   void remove_unused(const Pruning& pruning) const;
@@ -94,8 +99,7 @@ class Cache {
   Reporter& reporter_;
   std::mutex mutex_;
   bool is_in_use_ = false;
-  std::mutex holder_mutex_;
-  std::unique_ptr<LeaseHolder> holder_;
+  LeaseHolder holder_;
   /// The lock needs no free space, and the lease is seen by every machine.
   std::optional<FileLock> in_use_here_;
   std::optional<Lease> in_use_everywhere_;

@@ -1,7 +1,5 @@
 #include "store/store.h"
 
-#include <unistd.h>
-
 #include <numeric>
 
 #include "hosting/links.h"
@@ -10,7 +8,6 @@
 #include "util/hash.h"
 #include "util/interrupt.h"
 #include "util/random.h"
-#include "util/replacement.h"
 
 namespace provision {
 namespace {
@@ -66,63 +63,11 @@ Digested digest(const ByteReader& source, const fs::path& work, UnpackPool* pool
   });
   result.sha256 = hash.finish();
   if (!unpacker) return result;
-  unless_damaged([&] {
-    const Unpacked contents = unpacker->finish();
-    const std::string header =
-        fmt::format("{} {} {} {}", contents.dist_info, source.size(), contents.wrong_record_hashes,
-                    sha256_of(format_table("", contents.files)));
-    write_atomically(work / "table", format_table(header, contents.files), Durable::no);
-  });
+  unless_damaged([&] { write_wheel_table(work, unpacker->finish(), source.size()); });
   return result;
 }
 
-/// Replaces a tree file by file, since another process may be linking from it.
-void move_over(const fs::path& from, const fs::path& to) {
-  const bool folder = is_real_folder(from);
-  if (folder && is_real_folder(to)) {
-    for (const std::string& name : list_folder(from)) move_over(from / name, to / name);
-    return;
-  }
-  if (folder || is_real_folder(to)) remove_tree(to);
-  rename_path(from, to);
-}
-
-/// For a file whose mode or owner was changed through a hard link. The cache's owner gives it a
-/// copy of its own, which later environments can share again; others copy from it as it is.
-/// Nothing if it has been closed to this user.
-std::optional<Stamp> with_rights_restored(const fs::path& path, const Rights& rights) {
-  if (!is_allowed(path, Use::read)) return std::nullopt;
-  if (rights.owner == geteuid() && is_allowed(path.parent_path(), Use::write)) {
-    const TempDir staging(path.parent_path());
-    const fs::path copy = staging.path() / "copy";
-    copy_as_new(path, copy);
-    const File file = File::open_read(copy);
-    file.set_owner(rights.owner, rights.group);
-    file.set_mode(rights.mode);
-    file.flush();
-    rename_path(copy, path);
-  }
-  return stamp_of(path);
-}
-
-std::optional<CachedWheel> read_entry(const fs::path& folder, const std::string& sha256) {
-  const std::string text = read_if_present(folder / "table").value_or("");
-  auto table = FileTable::parse(text);
-  const Strings header = table ? words(table->header) : Strings{};
-  if (!table || header.size() != 4 ||
-      sha256_of(std::string_view(text).substr(table->header.size())) != header[3])
-    return std::nullopt;
-  return CachedWheel{sha256,
-                     to_number(header[1]).value_or(0),
-                     folder / "tree",
-                     {header[0], std::move(table->files), to_number(header[2]).value_or(0)}};
-}
-
 }  // namespace
-
-std::string CachedWheel::info_file(std::string_view name) const {
-  return read_if_present(tree / contents.dist_info / name).value_or("");
-}
 
 Store::Store(Cache& cache, Http& http, const Resources& resources, Archives archives)
     : cache_(cache),
@@ -131,14 +76,9 @@ Store::Store(Cache& cache, Http& http, const Resources& resources, Archives arch
       files_at_once_(resources.threads(16)),
       archives_(cache, archives, http.reporter()),
       pool_(resources),
-      downloader_(http) {}
-
-LeaseHolder& Store::holder() {
-  const std::lock_guard guard(holder_mutex_);
-  // This machine may have lost the network, and still reach a cache that it shares.
-  if (!holder_) holder_ = cache_.new_holder([this] { return downloader_.is_stuck(); });
-  return *holder_;
-}
+      downloader_(http),
+      // This machine may have lost the network, and still reach a cache that it shares.
+      holder_(cache.holders(), http.reporter(), [this] { return downloader_.is_stuck(); }) {}
 
 std::optional<fs::path> Store::kept_archive(const std::string& sha256) const {
   fs::path path = cache_.entry(sha256) / "archive";
@@ -162,57 +102,7 @@ bool Store::holds(const std::string& sha256) const {
 }
 
 std::optional<CachedWheel> Store::find(const std::string& sha256, Comparison comparison) {
-  if (sha256.empty() || !is_folder(cache_.entry(sha256) / "tree")) return std::nullopt;
-  cache_.use();
-  auto wheel = read_entry(cache_.entry(sha256), sha256);
-  if (!wheel) return std::nullopt;
-  const File tree = File::open_read(wheel->tree);
-  // The table is made as the files are, and is never linked, so it shows their first rights.
-  const Rights rights = stamp_of(cache_.entry(sha256) / "table").value_or(Stamp{}).rights;
-  std::atomic<bool> whole{true};
-  parallel_for_many(wheel->contents.files.size(), cpus_, [&](size_t i) {
-    FileEntry& file = wheel->contents.files[i];
-    auto stamp = stamp_of(file.path, tree);
-    if (stamp && stamp->rights != rights.of_file(file.stamp.executable))
-      stamp = with_rights_restored(wheel->tree / file.path, rights.of_file(file.stamp.executable));
-    if (!stamp || stamp->size != file.stamp.size) {
-      whole = false;
-    } else if (whole) {
-      stamp->executable = file.stamp.executable;
-      const bool is_strict = comparison == Comparison::hashes;
-      const Contents contents = is_strict || !stamp->matches(file.stamp)
-                                    ? compare_contents(file, wheel->tree / file.path)
-                                    : Contents::same;
-      if (contents == Contents::different || (is_strict && contents == Contents::in_doubt))
-        whole = false;
-      file.stamp = *stamp;
-    }
-  });
-  if (!whole || !has_survived(*wheel)) return std::nullopt;
-  cache_.mark_used(sha256);
-  return wheel;
-}
-
-bool Store::has_survived(const CachedWheel& wheel) {
-  const UnflushedMark mark = cache_.unflushed(wheel.sha256);
-  if (!is_allowed(mark.path(), Use::read) ||
-      mark.written() != UnflushedMark::Written::before_this_boot)
-    return true;
-  const FileEntries& files = wheel.contents.files;
-  std::atomic<bool> whole{true};
-  parallel_for(files.size(), cpus_, [&](size_t i) {
-    if (whole && !has_bytes_as_written(files[i], wheel.tree / files[i].path)) whole = false;
-  });
-  if (!whole) return false;
-  if (!is_allowed(mark.path(), Use::write)) return true;
-  if (UnflushedMark::is_possible_in(cache_.root())) {
-    // A container gets a new boot on a machine that has not stopped, so it may still be unflushed.
-    mark.write();
-  } else {
-    // The file server's own processes wrote it, and no client's boot says anything of that.
-    mark.remove();
-  }
-  return true;
+  return CachedWheel::find(cache_, sha256, comparison, cpus_);
 }
 
 CachedWheel Store::wheel(const FetchRequest& wanted, Comparison comparison) {
@@ -249,7 +139,7 @@ CachedWheel Store::obtain(const FetchRequest& wanted, Comparison comparison) {
 
 void Store::with_lease(const FetchRequest& wanted, const std::function<void(const Lease&)>& work) {
   while (true) {
-    const Lease lease = cache_.lock(id_of(wanted), wanted.name, holder());
+    const Lease lease = cache_.lock(id_of(wanted), wanted.name, holder_);
     try {
       work(lease);
       return;
@@ -464,14 +354,7 @@ void Store::publish(const fs::path& work, const FetchRequest& wanted, const std:
     rename_path(work / "archive", entry / "archive");
   }
   // A tree that is whole stays, so that environments go on sharing its files.
-  if (form != Form::archive && (locked || !find(sha256))) {
-    // A table that a crash has left would otherwise vouch for its tree under the new mark.
-    if (cache_.unflushed(sha256).written() == UnflushedMark::Written::before_this_boot)
-      remove_tree(entry / "table");
-    if (!cache_.mark_as_unflushed({sha256})) flush_volume(work);
-    move_over(work / "tree", entry / "tree");
-    rename_path(work / "table", entry / "table");
-  }
+  if (form != Form::archive && (locked || !find(sha256))) publish_wheel(work, cache_, sha256);
   remove_debris(work);
 }
 

@@ -3,9 +3,8 @@
 #include "binary/binaries.h"
 #include "net/download.h"
 #include "store/archives.h"
-#include "store/unpack.h"
+#include "store/cached_wheel.h"
 #include "util/resources.h"
-#include "wheel/metadata.h"
 
 namespace provision {
 
@@ -25,18 +24,6 @@ struct FetchRequest {
   /// It goes ahead of larger files, since other work waits for it.
   bool is_urgent = false;
   std::optional<Pass> pass;
-};
-
-/// A wheel in the cache whose tree has just been compared with its table.
-struct CachedWheel {
-  std::string sha256;
-  uint64_t size = 0;
-  fs::path tree;
-  Unpacked contents;
-
-  /// A file of the dist-info folder; empty if absent.
-  std::string info_file(std::string_view name) const;
-  Metadata metadata() const { return Metadata::parse(info_file("METADATA")); }
 };
 
 /// Fills the cache. Bytes enter it only after their hash has been checked, and processes that
@@ -90,15 +77,12 @@ class Store {
     hashed
   };
 
-  /// False if a crash has damaged it.
-  bool has_survived(const CachedWheel& wheel);
   CachedWheel obtain(const FetchRequest& wanted, Comparison comparison);
   std::vector<CachedWheel> obtain_all(const std::vector<FetchRequest>& wanted,
                                       Comparison comparison, const OnReady& on_ready);
   bool keeps_archive(const FetchRequest& wanted, uint64_t size, Form form) const;
   /// Runs `work` under the lease on a download, and again if that is lost meanwhile.
   void with_lease(const FetchRequest& wanted, const std::function<void(const Lease&)>& work);
-  LeaseHolder& holder();
   fs::path work_folder(const std::string& id, const Lease& lease) const;
   /// Fetches, and perhaps unpacks, into the cache.
   std::string acquire(const FetchRequest& wanted, const Lease& lease, Form form);
@@ -115,9 +99,8 @@ class Store {
   ArchiveKeeper archives_;
   UnpackPool pool_;
   Downloader downloader_;
-  std::mutex holder_mutex_;
   /// Of the downloads' leases alone, since it gives them up when no bytes come.
-  std::unique_ptr<LeaseHolder> holder_;
+  LeaseHolder holder_;
 };
 
 }  // namespace provision

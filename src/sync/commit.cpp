@@ -67,6 +67,7 @@ void add_bookkeeping(const SyncPlan& plan, const Prepared& prepared, Changes& ch
       changes.additions.push_back(
           text_file(Receipt::path(plan.environment, receipt.name), receipt.str()));
   }
+  if (plan.options.only_restores) return;
   State state = plan.new_state();
   state.checked = prepared.digest;
   state.findings = prepared.findings;
@@ -152,7 +153,8 @@ void commit_to_existing(Session& session, const SyncPlan& plan, Prepared prepare
   const CommitOptions options{
       .history = plan.advances ? CommitOptions::History::replace : CommitOptions::History::keep,
       .link_mode = plan.options.link_mode,
-      .threads = session.threads,
+      // Copying waits for the disk whenever the cache's files are not in memory.
+      .threads = session.resources.threads(std::max(session.threads, 8U)),
       .flush = flush,
       .approve = approve};
   commit(environment, changes, options, session.reporter);
@@ -177,9 +179,8 @@ void give_up(Destination& destination, const Environment& venv, bool claimed, Re
 bool commit(Session& session, Destination& destination, const SyncPlan& plan, Prepared prepared,
             const std::function<void()>& approve) {
   if (destination.environment()) {
-    const bool is_scratch = session.cache.is_scratch(plan.environment.prefix);
-    commit_to_existing(session, plan, std::move(prepared), is_scratch ? Flush::never : Flush::now,
-                       approve);
+    const Flush flush = plan.options.is_scratch ? Flush::never : Flush::now;
+    commit_to_existing(session, plan, std::move(prepared), flush, approve);
     if (is_allowed(plan.environment.state(), Use::write)) settle_unflushed(session, plan);
     return true;
   }

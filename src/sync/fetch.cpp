@@ -114,8 +114,7 @@ void fetch_and_lay_out(const SyncServices& services, const SyncPlan& plan, Arriv
 bool reinstall(const Strings& names, Plan& packages) {
   bool any = false;
   for (Plan::Item& item : packages.items) {
-    if (!includes(names, item.package->name) || item.action == Plan::Action::leave_to_host)
-      continue;
+    if (!includes(names, item.package->name) || item.action == Plan::Action::leave_alone) continue;
     if (!item.arrives()) item.action = Plan::Action::install;
     any = true;
   }

@@ -43,7 +43,7 @@ void add_staying(BinaryCheck& check, const SyncPlan& plan,
                  const std::optional<Distribution>& image_torch) {
   std::set<std::string> covered;
   for (const Plan::Item& item : plan.packages.items) {
-    if (item.action == Plan::Action::leave_to_host) continue;
+    if (item.action == Plan::Action::leave_alone) continue;
     covered.insert(item.package->name);
     if (!item.arrives()) check.add(plan.row, *item.package, *item.present);
   }

@@ -40,7 +40,7 @@ void warn_of_unlisted_files(const SyncPlan& plan, Reporter& reporter) {
 void warn_of_side_effects(const SyncPlan& plan, Reporter& reporter) {
   Names managed;
   for (const Plan::Item& item : plan.packages.items) {
-    if (item.action != Plan::Action::leave_to_host) managed.insert(item.package->name);
+    if (item.action != Plan::Action::leave_alone) managed.insert(item.package->name);
   }
   warn_of_broken_requirements(plan, managed, reporter);
   warn_of_unlisted_files(plan, reporter);

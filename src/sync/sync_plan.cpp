@@ -116,7 +116,9 @@ void judge(const SyncServices& services, SyncPlan& plan, Plan::Item& item, FileI
 void examine(const SyncServices& services, SyncPlan& plan) {
   std::vector<Plan::Item*> kept;
   for (Plan::Item& item : plan.packages.items) {
-    if (item.action == Action::keep) kept.push_back(&item);
+    const auto& only = plan.options.only_restores;
+    if (item.action == Action::keep && (!only || only->contains(item.package->name)))
+      kept.push_back(&item);
   }
   const unsigned threads = services.session.threads;
   std::vector<FileInspection> found(kept.size());
@@ -185,8 +187,8 @@ void narrow_to(std::map<std::string, std::string> identities, Plan& packages) {
     const auto wanted = identities.find(item.package->name);
     if (wanted != identities.end() && wanted->second == item.identity) {
       identities.erase(wanted);
-    } else {
-      item.action = Action::leave_to_host;
+    } else if (item.action != Action::keep) {
+      item.action = Action::leave_alone;
     }
   }
   if (identities.empty()) return;

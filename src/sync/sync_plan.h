@@ -22,12 +22,14 @@ struct InstallOptions {
   LinkMode link_mode = LinkMode::clone;
   /// A new environment too is on the disk when the commit returns.
   bool flushes = false;
+  /// Nothing uses the environment after a crash, so it is never flushed.
+  bool is_scratch = false;
   CheckPolicy check;
   /// The row is only some packages to put into an environment that others look after. They become
   /// theirs, and the rest stays as it is.
   bool partial = false;
-  /// If set, only these packages are installed, and only with these identities. The rest of the
-  /// environment stays as it is.
+  /// If set, only these packages are installed, and only with these identities, with any others
+  /// that share their paths. The rest of the environment stays as it is, and so does its state.
   std::optional<std::map<std::string, std::string>> only_restores;
   /// The packages that go in a partial change.
   Strings removals;

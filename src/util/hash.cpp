@@ -51,10 +51,14 @@ std::string sha256_of(std::string_view bytes) {
   return hash.finish();
 }
 
-std::string sha256_of_file(const fs::path& path) {
+std::string sha256_of(const ByteReader& source) {
   Sha256 hash;
-  File::open_read(path).stream([&](std::string_view chunk) { hash.update(chunk); });
+  source.stream([&](std::string_view chunk) { hash.update(chunk); });
   return hash.finish();
+}
+
+std::string sha256_of_file(const fs::path& path) {
+  return sha256_of(File::open_read(path));
 }
 
 std::string normalize_sha256(std::string_view text) {

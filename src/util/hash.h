@@ -24,6 +24,7 @@ class Sha256 {
 };
 
 std::string sha256_of(std::string_view bytes);
+std::string sha256_of(const ByteReader& source);
 std::string sha256_of_file(const fs::path& path);
 
 /// Accepts upper case and a `sha256:` or `sha256=` prefix. Empty if `text` is no SHA256.

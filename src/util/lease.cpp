@@ -53,19 +53,6 @@ std::string holder_of(const fs::path& lease) {
 
 }  // namespace
 
-void wait_for_other_process(std::string_view subject, Reporter& reporter,
-                            const std::function<bool()>& is_over) {
-  if (is_over()) return;
-  reporter.info(fmt::format("Waiting for another process that uses {}", subject));
-  // A thousand machines may be asking one file server.
-  constexpr std::chrono::milliseconds longest_pause(1000);
-  std::chrono::milliseconds pause(20);
-  while (!is_over()) {
-    sleep_interruptibly(pause);
-    pause = std::min(pause + pause / 10, longest_pause);
-  }
-}
-
 Lease::~Lease() {
   if (path_.empty()) return;
   remove_debris(path_ / holder_.name_);
@@ -78,15 +65,17 @@ bool Lease::is_lost() const {
   return holder_of(path_) != holder_.name_;
 }
 
-LeaseHolder::LeaseHolder(fs::path folder, Reporter& reporter, std::function<bool()> is_stuck)
-    : folder_(std::move(folder)), reporter_(reporter), is_stuck_(std::move(is_stuck)) {
+void LeaseHolder::make_known() {
+  const std::lock_guard guard(mutex_);
+  if (!name_.empty()) return;
   make_folders(folder_);
   // It gets its name once it is locked, or it would look as if its process had ended.
   const std::string own = "tmp-" + random_hex(8);
   const fs::path draft = folder_ / ("." + own);
   file_ = File(draft, O_RDWR | O_CREAT | O_EXCL);
-  name_ = fmt::format("{}.{}", circle_of(file_), own);
-  rename_path(draft, folder_ / name_);
+  const std::string name = fmt::format("{}.{}", circle_of(file_), own);
+  rename_path(draft, folder_ / name);
+  name_ = name;
   try {
     toucher_ = std::thread([this] { keep_touching(); });
   } catch (const std::system_error&) {
@@ -95,6 +84,7 @@ LeaseHolder::LeaseHolder(fs::path folder, Reporter& reporter, std::function<bool
 }
 
 LeaseHolder::~LeaseHolder() {
+  if (name_.empty()) return;
   {
     const std::lock_guard guard(mutex_);
     is_stopping_ = true;
@@ -163,6 +153,7 @@ void LeaseHolder::unreserve(const fs::path& path) {
 }
 
 Lease LeaseHolder::take(const fs::path& path, std::string_view subject) {
+  make_known();
   while (!reserve(path)) sleep_interruptibly(std::chrono::milliseconds(20));
   bool was_seized = false;
   try {
@@ -177,11 +168,13 @@ Lease LeaseHolder::take(const fs::path& path, std::string_view subject) {
 }
 
 bool LeaseHolder::is_taken(const fs::path& path) {
+  make_known();
   const std::string holder = holder_of(path);
   return !holder.empty() && holder != name_ && life_of(holder) == Life::alive;
 }
 
 void LeaseHolder::forget_the_dead() {
+  make_known();
   for (const std::string& holder : list_folder(folder_)) {
     if (holder != name_ && !holder.starts_with('.') && life_of(holder) != Life::alive)
       remove_debris(folder_ / holder);

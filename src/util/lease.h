@@ -51,9 +51,10 @@ class Lease {
 /// This process, among those that share some leases. Thread-safe.
 class LeaseHolder {
  public:
-  /// Makes this process known in `folder` for as long as the object lives. Before each touch,
-  /// another thread asks `is_stuck`, so that a process which gets nowhere falls silent too.
-  LeaseHolder(fs::path folder, Reporter& reporter, std::function<bool()> is_stuck);
+  /// From its first use, this process is known in `folder`. Before each touch, another thread asks
+  /// `is_stuck`, so that a process which gets nowhere falls silent too.
+  LeaseHolder(fs::path folder, Reporter& reporter, std::function<bool()> is_stuck)
+      : folder_(std::move(folder)), reporter_(reporter), is_stuck_(std::move(is_stuck)) {}
   LeaseHolder(const LeaseHolder&) = delete;
   LeaseHolder& operator=(const LeaseHolder&) = delete;
   ~LeaseHolder();
@@ -70,6 +71,7 @@ class LeaseHolder {
   enum class Life { alive, ended, silent };
   using Clock = std::chrono::steady_clock;
 
+  void make_known();
   void keep_touching();
   Life life_of(const std::string& holder);
   bool try_to_take(const fs::path& path, bool& was_seized);
@@ -91,9 +93,5 @@ class LeaseHolder {
   bool is_stopping_ = false;
   std::thread toucher_;
 };
-
-/// Waits until `is_over`, asking less and less often, and says once what it waits for.
-void wait_for_other_process(std::string_view subject, Reporter& reporter,
-                            const std::function<bool()>& is_over);
 
 }  // namespace provision

@@ -41,6 +41,10 @@ UnflushedMark::Written UnflushedMark::written() const {
   return fields[0] == boot_id() ? Written::in_this_boot : Written::before_this_boot;
 }
 
+bool UnflushedMark::awaits_proof() const {
+  return is_allowed(path_, Use::read) && written() == Written::before_this_boot;
+}
+
 std::string UnflushedMark::note() const {
   return after(read_file(path_), "\n");
 }

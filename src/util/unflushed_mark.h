@@ -25,6 +25,8 @@ class UnflushedMark {
 
   const fs::path& path() const { return path_; }
   Written written() const;
+  /// Whether it is from before this boot, as far as this user may see.
+  bool awaits_proof() const;
   std::string note() const;
   int64_t time_ns() const;
   /// Whether it is of this boot, and so old that the kernel will have written its files by now.

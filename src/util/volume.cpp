@@ -125,12 +125,25 @@ void copy_as_new(const fs::path& from, const fs::path& to, bool executable) {
   fill(source, File::create(to, executable));
 }
 
-void copy_into_place(const fs::path& from, const fs::path& to) {
+void copy_into_place(const fs::path& from, const fs::path& to, bool executable) {
   const TempDir staging(to.parent_path());
   const fs::path copy = staging.path() / to.filename();
-  copy_as_new(from, copy);
+  copy_as_new(from, copy, executable);
   File::open_read(copy).flush();
   rename_path(copy, to);
+}
+
+void wait_for_other_process(std::string_view subject, Reporter& reporter,
+                            const std::function<bool()>& is_over) {
+  if (is_over()) return;
+  reporter.info(fmt::format("Waiting for another process that uses {}", subject));
+  // A thousand machines may be asking one file server.
+  constexpr std::chrono::milliseconds longest_pause(1000);
+  std::chrono::milliseconds pause(20);
+  while (!is_over()) {
+    sleep_interruptibly(pause);
+    pause = std::min(pause + pause / 10, longest_pause);
+  }
 }
 
 FileLock::FileLock(const fs::path& path, std::string_view subject, Reporter& reporter, Kind kind) {
@@ -156,17 +169,16 @@ FileLock FileLock::of_existing(const fs::path& path, Reporter& reporter) {
 
 bool FileLock::acquire(std::string_view subject, Reporter& reporter, Kind kind) const {
   const int operation = (kind == Kind::shared ? LOCK_SH : LOCK_EX) | LOCK_NB;
-  for (bool told = false; flock(file_.fd(), operation) != 0; told = true) {
-    const int number = errno;
-    if (number == EBADF) return false;
-    if (number == ENOLCK || means_unsupported(number)) {
-      warn_of_no_locks(file_.name(), reporter);
-      break;
-    }
-    if (number != EWOULDBLOCK && number != EINTR)
-      throw system_failure("lock", file_.name(), number);
-    if (!told) reporter.info(fmt::format("Waiting for another process that uses {}", subject));
-    sleep_interruptibly(std::chrono::milliseconds(20));
+  int failure = 0;
+  wait_for_other_process(subject, reporter, [&] {
+    failure = flock(file_.fd(), operation) == 0 ? 0 : errno;
+    return failure != EWOULDBLOCK && failure != EINTR;
+  });
+  if (failure == EBADF) return false;
+  if (failure == ENOLCK || means_unsupported(failure)) {
+    warn_of_no_locks(file_.name(), reporter);
+  } else if (failure != 0) {
+    throw system_failure("lock", file_.name(), failure);
   }
   return true;
 }

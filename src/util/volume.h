@@ -55,7 +55,11 @@ void copy_path(const fs::path& from, const fs::path& to);
 /// Copies a file with its time, and with the mode that any new file of this process gets.
 void copy_as_new(const fs::path& from, const fs::path& to, bool executable = false);
 /// The same, where `to` may exist. It changes in one step, after the bytes are on disk.
-void copy_into_place(const fs::path& from, const fs::path& to);
+void copy_into_place(const fs::path& from, const fs::path& to, bool executable = false);
+
+/// Waits until `is_over`, asking less and less often, and says once what it waits for.
+void wait_for_other_process(std::string_view subject, Reporter& reporter,
+                            const std::function<bool()>& is_over);
 
 /// An advisory lock on a file or folder. The kernel frees it when its process dies.
 class FileLock {

@@ -164,6 +164,7 @@ void mend_after_crash(Session& session, const Location& nearest, Destination& de
   ApplyOptions options{.row = state.row, .frozen = true, .keeps_groups = true};
   options.install.check.skipped = state.skipped;
   options.install.bytecode = Bytecode::needed;
+  options.install.sets_library_folders = options.install.sets_toolkit = false;
   options.install.only_restores = destination.losses().packages;
   const std::string applied = looks_like_url(state.manifest)
                                   ? state.manifest

@@ -103,14 +103,10 @@ void add_pythons(Workspace& workspace, const std::vector<LockedRow>& rows,
   }
 }
 
-void add_program(const std::vector<LockedRow>& rows, const fs::path& scratch,
-                 BundleContents& contents, Reporter& reporter) {
+void add_program(const std::vector<LockedRow>& rows, BundleContents& contents, Reporter& reporter) {
   // Read through /proc, it is this very program, even if its file has been replaced since.
-  const std::string bytes = read_file("/proc/self/exe");
-  contents.program = scratch / BundleContents::program_name;
-  File copy = File::create(contents.program, true);
-  copy.write(bytes);
-  copy.close();
+  contents.program = "/proc/self/exe";
+  const std::string bytes = read_file(contents.program);
   contents.index.program_sha256 = sha256_of(bytes);
   if (const auto elf = Elf::parse(bytes, Elf::Depth::linking); elf && !elf->needed.empty())
     reporter.warn(fmt::format(
@@ -150,11 +146,9 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
   contents.index.manifest_sha256 = sha256_of(contents.manifest);
   for (const LockedRow& row : rows) add_row(workspace, row, contents);
   add_build_tools(workspace, rows, contents);
-  std::optional<TempDir> scratch;
   if (options.with_python) {
     add_pythons(workspace, rows, contents);
-    add_program(rows, scratch.emplace(session.cache.path("tmp")).path(), contents,
-                session.reporter);
+    add_program(rows, contents, session.reporter);
   }
 
   const auto save_lock = [&] {

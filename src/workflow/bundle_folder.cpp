@@ -57,15 +57,6 @@ bool has_hash(const fs::path& path, const std::string& sha256) {
   return !sha256.empty() && is_file(path) && sha256_of_file(path) == sha256;
 }
 
-/// A copy that is running there goes on undisturbed.
-void copy_program(const fs::path& program, const fs::path& target) {
-  const TempDir scratch(target.parent_path());
-  const fs::path copy = scratch.path() / target.filename();
-  copy_as_new(program, copy, true);
-  File::open_read(copy).flush();
-  rename_path(copy, target);
-}
-
 class BundleFolder final : public BundlePlace {
  public:
   BundleFolder(fs::path folder, const Project& project, Session& session)
@@ -92,7 +83,8 @@ class BundleFolder final : public BundlePlace {
     uint64_t bytes = copy_files(session_, contents.files, folder_);
     std::vector<fs::path> surplus = find_surplus(project_, contents.files, folder_);
     if (!contents.program.empty()) {
-      copy_program(contents.program, program);
+      // A copy that is running there goes on undisturbed.
+      copy_into_place(contents.program, program, true);
       bytes += File::open_read(program).size();
     } else if (has_earlier_program) {
       surplus.push_back(program);

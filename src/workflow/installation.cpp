@@ -27,7 +27,7 @@ RowVerdict Installation::examine(const Site& site) {
   install.image = site.image;
   install.may_move = selector.order.may_lock();
   install.check.nvcc = whole_.nvcc_in(project.manifest);
-  install.variables = whole_.variables_in(project.manifest);
+  if (!install.only_restores) install.variables = whole_.variables_in(project.manifest);
   const SyncServices services = workspace.builder.sync_services();
   SyncPlan& plan = plan_.emplace(services, site.environment, row_, install);
   warn_of_side_effects(plan, session_.reporter);

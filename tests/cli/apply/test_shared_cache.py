@@ -3,11 +3,12 @@
 import os
 import random
 import signal
+import threading
 
 import pytest
 
 from support.gate import Gate
-from support.waiting import wait_for_output, wait_until
+from support.waiting import PATIENCE, wait_for_output, wait_until
 from support.wheels import wheel
 
 NO_LOCKS = ["strace", "-fo", "/dev/null", "-e", "trace=flock", "-e", "inject=flock:error=ENOLCK"]
@@ -64,3 +65,35 @@ def test_clean_waits_for_a_process_whose_flock_it_cannot_see(w, large):
         wait_for_output(cleaning, cleaning.stderr.fileno(), "Waiting for another process")
     assert [applying.wait(), cleaning.wait()] == [0, 0]
     assert w.imports("a") and not (w.cache / "v1").exists()
+
+
+def lag_between_holders(w):
+    """A process that downloads has two: one for its use of the cache, and one for its downloads."""
+    times = [holder.stat().st_mtime for holder in w.cache.glob("holders/*")]
+    return max(times) - min(times)
+
+
+def test_a_process_that_gets_no_bytes_gives_up_its_download_and_still_holds_off_clean(w, large):
+    revived = threading.Event()
+    w.server.hooks.insert(0, lambda request: revived.wait(PATIENCE) and False)
+    applying = w.start("apply", "--locked", "--timeout", "1", "--retries", "20")
+    wait_until(lambda: any(w.cache.glob("v1/partial/*")), "the download", applying)
+    wait_until(lambda: lag_between_holders(w) > 3, "its silence", applying)
+    cleaning = w.start("cache", "clean")
+    wait_for_output(cleaning, cleaning.stderr.fileno(), "Waiting for another process")
+    revived.set()
+    assert [applying.wait(), cleaning.wait()] == [0, 0] and w.imports("a")
+
+
+def test_a_server_that_is_slow_to_answer_does_not_cost_the_download_its_lease(w, large):
+    with Gate(w.server, large.file) as gate:
+        applying = w.start("apply", "--locked", "--timeout", "600")
+        gate.wait_for_request(applying)
+        first = {holder: holder.stat().st_mtime for holder in w.cache.glob("holders/*")}
+        assert len(first) == 2
+        wait_until(
+            lambda: all(holder.stat().st_mtime > time + 3 for holder, time in first.items()),
+            "two more touches",
+            applying,
+        )
+    assert applying.wait() == 0

@@ -113,6 +113,31 @@ def test_run_mends_only_what_was_lost_and_only_with_the_build_that_was_there(w, 
     assert w.stdout == "1 2.0\n" and w.stderr.count("restarted") == 1
 
 
+def test_run_mends_without_applying_what_the_manifest_has_gained_since(w, applied):
+    w.write('requires = ["a"]\n[groups]\ndev = ["b"]\n[env]\nLATER = "1"')
+    kept = [w.env / ".provision/state.json", w.env / "bin/activate"]
+    before = [path.read_text() for path in kept]
+    lose(w.site / "a/__init__.py")
+    restart(w)
+    w.run("run", "python", "-c", "import a; print(a.VALUE)")
+    assert w.stdout == "1\n" and [path.read_text() for path in kept] == before
+
+
+def test_a_mended_package_does_not_take_over_a_path_that_another_has_won(w):
+    w.server.publish(
+        wheel("a", files={"a/__init__.py": "VALUE = 1\n", "both.py": "OWNER = 'a'\n"}),
+        wheel("b", files={"both.py": "OWNER = 'b'\n"}, requires=["a"]),
+    )
+    w.write('requires = ["b"]')
+    w.run("apply")
+    assert (w.site / "both.py").read_text() == "OWNER = 'b'\n"
+    lose(w.site / "a/__init__.py")
+    restart(w)
+    w.run("run", "python", "-c", "import a, both; print(a.VALUE, both.OWNER)")
+    assert w.stdout == "1 b\n"
+    w.run("verify")
+
+
 def test_a_copy_as_in_an_image_is_not_proved(w, applied):
     restart(w)
     subprocess.run(["cp", "-a", w.env, w.root / "copy"], check=True)
