@@ -41,7 +41,11 @@ class Git {
     if (wanted.starts_with('-'))
       throw Error(Code::usage, fmt::format("`{}` is not a git revision", wanted),
                   "give a branch, tag or commit after the @");
-    if (!is_hex(wanted, 40) || commit_of(store, wanted).empty()) wanted = fetch(store, wanted);
+    if (!is_hex(wanted, 40) || commit_of(store, wanted).empty()) {
+      wanted = fetch(store, wanted);
+      // git flushes only some of its files, and cannot mend a store that a crash has damaged.
+      flush_volume(store);
+    }
     std::string commit = commit_of(store, wanted);
     if (commit.empty()) {
       throw Error(

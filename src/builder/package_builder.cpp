@@ -235,7 +235,7 @@ FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const Loc
 std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& name,
                                                           const std::string& identity) {
   const std::string sha256 = BundleIndex::hash_in(session_.cache.built(identity).value_or(""));
-  if (session_.store.kept_archive(sha256) || session_.store.find(sha256))
+  if (session_.store.find(sha256) || session_.store.kept_archive(sha256))
     return FetchRequest{name, sha256};
 
   for (auto& [mirror, bundle] : reachable_bundles(index_client_.mirrors(), session_.http)) {
@@ -366,6 +366,9 @@ FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree&
         is_trapped ? build_without_nvcc(environment, tree, variables, scratch, log)
                    : environment.build(tree, wheel_kind_of(package), variables, log);
     if (!wheel) throw unasked_cuda_compile(package.name, false);
+    // Its extensions lie in the project's folder, and are not built again once the wheel is kept.
+    if (package.runs_in_place() && !wheel->native().ends_with("-any.whl"))
+      flush_volume(tree.folder);
     built = keep_built(package.name, *wheel, identity, true);
   };
   in_environment(package, tree, std::move(recipe), work);

@@ -4,6 +4,7 @@
 #include "install/inventory.h"
 #include "util/parallel.h"
 #include "util/replacement.h"
+#include "util/volume.h"
 #include "wheel/inflate.h"
 
 namespace provision {
@@ -21,6 +22,7 @@ class CrashProof {
       : environment_(environment),
         threads_(threads),
         marked_ns_(unflushed_mark_of(environment).time_ns()),
+        is_in_order_(keeps_names_in_order(environment.state())),
         distributions_(list_distributions(environment.sites())) {}
 
   CrashLosses prove(const FileTable& note) {
@@ -34,6 +36,8 @@ class CrashProof {
           losses_.state = dump_json(member(header, "state")) + "\n";
       } else if (path != Receipt::path(environment_, name)) {
         if (is_lost(entry, path)) losses_.files.push_back(path);
+      } else if (is_replaced(name)) {
+        if (is_lost(entry, path)) losses_.debris.push_back(path);
       } else if (!path_exists(path) || is_lost(entry, path)) {
         add_loss(name, path);
         disown(name);
@@ -48,10 +52,16 @@ class CrashProof {
  private:
   bool is_lost(const FileEntry& entry, const fs::path& path) const {
     const auto stamp = is_link(path) ? std::nullopt : stamp_of(path);
-    if (!stamp) return false;
+    if (!stamp) return !is_in_order_ && !path_exists(path);
     if (stamp->size == 0 && stamp->mtime_ns <= marked_ns_) return entry.stamp.size > 0;
     if (stamp->mtime_ns != entry.stamp.mtime_ns) return false;
     return stamp->size != entry.stamp.size || !has_bytes_as_written(entry, path);
+  }
+
+  bool is_replaced(const std::string& name) const {
+    return std::ranges::any_of(distributions_, [&](const Distribution& distribution) {
+      return distribution.name == name && was_installed_since(distribution);
+    });
   }
 
   void add_loss(const std::string& package, const std::string& path) {
@@ -64,7 +74,10 @@ class CrashProof {
     if (!table) return;
     const std::string info = text_of(parse_json(table->header), "dist-info");
     const auto distribution = std::ranges::find(distributions_, info, &Distribution::info);
-    if (distribution == distributions_.end() || was_installed_since(*distribution)) return;
+    if (distribution == distributions_.end()) {
+      if (!is_in_order_) add_loss(receipt.filename(), receipt);
+      return;
+    }
     std::mutex mutex;
     parallel_for(table->files.size(), threads_, [&](size_t i) {
       const FileEntry& file = table->files[i];
@@ -84,7 +97,7 @@ class CrashProof {
   /// Without its metadata the package is installed anew, over whatever is left of its files.
   void disown(const std::string& name) {
     for (const Distribution& distribution : distributions_) {
-      if (distribution.name == name && !was_installed_since(distribution))
+      if (distribution.name == name)
         losses_.debris.push_back(distribution.site / distribution.info);
     }
   }
@@ -92,6 +105,7 @@ class CrashProof {
   const Environment& environment_;
   unsigned threads_;
   int64_t marked_ns_;
+  bool is_in_order_;
   std::vector<Distribution> distributions_;
   Json identities_;
   CrashLosses losses_;
@@ -112,11 +126,14 @@ Strings mark_as_unflushed(const Environment& venv, const Changes& changes) {
   others.push_back(venv.inheritance_file());
   const std::string state = venv.state();
   const std::string state_file = State::path(venv);
+  const std::string toolkit = venv.toolkit_home();
   Json header;
   FileEntries files;
   for (const NewFile& file : changes.additions) {
     if (file.method != NewFile::Method::write) continue;
-    if (!is_within(file.target, state) && !includes(others, file.target)) continue;
+    const bool is_in_toolkit = !toolkit.empty() && is_within(file.target, toolkit);
+    if (!is_within(file.target, state) && !includes(others, file.target) && !is_in_toolkit)
+      continue;
     if (file.target == state_file) header["state"] = parse_json(file.contents);
     if (const std::string name = after_last(file.target, '/');
         file.target == Receipt::path(venv, name))

@@ -17,7 +17,8 @@ Strings mark_as_unflushed(const Environment& venv, const Changes& changes);
 
 /// What a crash has cost an environment. A filesystem's journal keeps names and times in their
 /// order, and bytes may lag behind. So a file that has another time, or that is missing although
-/// its receipt came later, is somebody's own work, and no loss.
+/// its receipt came later, is somebody's own work, and no loss. With no journal, a missing file is
+/// a loss.
 struct CrashLosses {
   /// Absolute paths.
   Strings files;

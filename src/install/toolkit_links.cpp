@@ -130,7 +130,8 @@ void change_toolkit_links(const Environment& environment, const fs::path& old_ho
   for (const std::string& path : toolkit_links_in(home)) {
     const auto wanted = missing.find(path);
     if (path == home / stub_path) {
-      has_stub = !is_thorough || read_if_present(path) == files.stub();
+      has_stub = is_thorough ? read_if_present(path) == files.stub()
+                             : stamp_of(path).value_or(Stamp{}).size > 0;
     } else if (wanted != missing.end() && fs::read_symlink(path) == wanted->second) {
       missing.erase(wanted);
     } else {

@@ -57,6 +57,7 @@ Journal prepare(const Environment& environment, const Changes& changes,
   for (const char* name : {"new", "old"}) make_folders(pending / name);
   write_new(pending / "packages", join(changes.packages, "\n"));
   write_new(pending / "uncommitted", "");
+  if (options.is_on_trial && options.flush == Flush::later) write_new(pending / "on-trial", "");
   const Rights new_rights = stamp_of(File::open_read(pending / "uncommitted")).rights;
 
   const Steps plan = Steps::of(environment, changes);
@@ -112,12 +113,12 @@ void finish(const Environment& environment, History history) {
 }
 
 /// For a transaction that has left no trace elsewhere. If it was the first, its mark goes too,
-/// unless that is from before a crash, which may have taken a commit back.
+/// unless that is from before a crash, which may have taken a commit back, and `run` may redo it.
 void abandon(const Environment& environment) {
   const UnflushedMark mark = unflushed_mark_of(environment);
-  if (!path_exists(State::path(environment)) &&
-      mark.written() == UnflushedMark::Written::in_this_boot)
-    remove_tree(mark.path());
+  const bool is_void = mark.written() == UnflushedMark::Written::in_this_boot ||
+                       path_exists(pending_of(environment) / "on-trial");
+  if (is_void && !path_exists(State::path(environment))) remove_tree(mark.path());
   discard(pending_of(environment));
 }
 

@@ -39,6 +39,8 @@ struct CommitOptions {
   /// Called when every file is in place, and before the change counts. If it throws, or the process
   /// dies, the change is undone.
   std::function<void()> approve;
+  /// `approve` tries the packages, so if a crash cuts this short, only another apply may redo it.
+  bool is_on_trial = false;
   /// Called before each step and after the last. Tests stop a transaction here.
   std::function<void(size_t step)> checkpoint;
 };

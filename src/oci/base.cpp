@@ -181,8 +181,7 @@ fs::path Base::fetch(const Descriptor& layer) {
   try {
     if (!registry_) {
       request.urls = {Url::of_path((folder_ / layer.path()).native())};
-    } else if (const auto kept = store_.kept_archive(layer.sha256());
-               !kept || sha256_of_file(*kept) != layer.sha256()) {
+    } else if (!store_.kept_archive(layer.sha256())) {
       request.urls = {registry_->url_of("blobs/" + layer.digest)};
       // This gets a token that is fresh, and a registry's own words for a refusal.
       const Request look{.url = request.urls[0], .method = "HEAD", .follow_redirects = false};

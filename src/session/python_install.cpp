@@ -109,6 +109,8 @@ Python install_downloaded(Session& session, Uv& uv, const PythonVersion& version
                     session.pythons.rescan();
                     return session.pythons.find(version).has_value();
                   });
+  // No proof after a crash covers it, and uv takes a folder that is there for a whole one.
+  flush_volume(Pythons::managed_folder());
   Python python = session.pythons.find(version).value_or(Python{});
   if (python.is_prerelease)
     session.reporter.warn(fmt::format("uv knows only a pre-release of Python {}", version.str()));

@@ -31,6 +31,17 @@ bool can_hold_leases(const fs::path& root) {
          is_allowed(nearest_existing(root / "holders"), Use::write);
 }
 
+/// For a folder that every user of the cache writes to, also if root comes first: it gets the owner
+/// and the mode of the one above it.
+void make_common_folder(const fs::path& folder) {
+  if (is_folder(folder)) return;
+  make_folders(folder);
+  const struct stat above = File::open_read(folder.parent_path()).status();
+  const File made = File::open_read(folder);
+  made.set_owner(above.st_uid, above.st_gid);
+  made.set_mode(above.st_mode & 07777U);
+}
+
 /// A cache on a full disk can still be read, and above all cleaned.
 void unless_out_of_space(const std::function<void()>& step) {
   try {
@@ -59,8 +70,13 @@ void Cache::use() {
     if (holder_.is_taken(root_ / "pruning.lease")) in_use_everywhere_.reset();
     return in_use_everywhere_.has_value();
   };
-  if (can_hold_leases(root_))
-    unless_out_of_space([&] { wait_for_other_process("the cache", reporter_, try_to_enter); });
+  if (can_hold_leases(root_)) {
+    unless_out_of_space([&] {
+      make_common_folder(holders());
+      make_common_folder(root_ / "users");
+      wait_for_other_process("the cache", reporter_, try_to_enter);
+    });
+  }
   is_in_use_ = true;
 }
 
@@ -88,6 +104,7 @@ TempDir Cache::scratch() {
 bool Cache::mark_as_unflushed(const Strings& sha256s) {
   if (!UnflushedMark::is_possible_in(root_)) return false;
   use();
+  make_common_folder(path("unflushed"));
   bool has_written = false;
   for (const std::string& sha256 : sha256s) {
     if (unflushed(sha256).written() == UnflushedMark::Written::in_this_boot) continue;
@@ -158,14 +175,19 @@ fs::path Cache::base(const std::string& id, std::string_view subject,
     const Lease alone = lock(id, subject);
     if (is_whole()) return folder;
     remove_tree(folder);
-    make_folders(folder);
-    fill(folder);
-    flush_volume(folder);
-    if (alone.is_lost())
-      throw Error(Code::failure,
-                  fmt::format("another process took {} over while this one was stalled", subject),
-                  "run the command again");
-    write_atomically(folder / "table", "");
+    // In a place of its own, since a process that has lost the lease may wake and go on.
+    const TempDir own = scratch();
+    const fs::path draft = real_path(own.path()) / id;
+    make_folders(draft);
+    fill(draft);
+    File::create(draft / "table").close();
+    flush_volume(draft);
+    make_folders(folder.parent_path());
+    try {
+      rename_path(draft, folder);
+    } catch (const Error&) {
+      if (!is_whole()) throw;
+    }
   }
   utimensat(AT_FDCWD, folder.c_str(), nullptr, 0);
   return folder;
@@ -180,12 +202,20 @@ uint64_t Cache::free_alone(const std::function<void()>& work) {
   const auto is_taken = [this](const std::string& name) {
     return holder_.is_taken(root_ / "users" / name);
   };
-  unless_out_of_space([&] {
+  // Each is asked every time, so that the silence of all is timed at once.
+  const auto has_users = [&] {
+    return std::ranges::count_if(list_folder(root_ / "users"), is_taken) > 0;
+  };
+  // Newcomers wait for the lease, so it is not held while others are waited for.
+  const auto try_to_be_alone = [&] {
+    if (has_users()) return false;
     everywhere.emplace(holder_.take(root_ / "pruning.lease", "the cache"));
-    // Each is asked every time, so that the silence of all is timed at once.
-    wait_for_other_process("the cache", reporter_, [&] {
-      return std::ranges::count_if(list_folder(root_ / "users"), is_taken) == 0;
-    });
+    if (has_users()) everywhere.reset();
+    return everywhere.has_value();
+  };
+  unless_out_of_space([&] {
+    make_common_folder(holders());
+    wait_for_other_process("the cache", reporter_, try_to_be_alone);
     for (const std::string& name : list_folder(root_ / "users")) {
       if (!is_taken(name)) remove_debris(root_ / "users" / name);
     }

@@ -83,6 +83,10 @@ Store::Store(Cache& cache, Http& http, const Resources& resources, Archives arch
 std::optional<fs::path> Store::kept_archive(const std::string& sha256) const {
   fs::path path = cache_.entry(sha256) / "archive";
   if (sha256.empty() || !is_file(path)) return std::nullopt;
+  cache_.use();
+  cache_.mark_used(sha256);
+  // A prune may have come first.
+  if (!is_file(path) || sha256_of_file(path) != sha256) return std::nullopt;
   return path;
 }
 
@@ -226,13 +230,8 @@ bool Store::keeps_archive(const FetchRequest& wanted, uint64_t size, Form form) 
 
 Store::Archive Store::archive(const FetchRequest& wanted) {
   // With no lock, so that a read-only cache serves.
-  if (const fs::path kept = cache_.entry(wanted.sha256) / "archive";
-      !wanted.sha256.empty() && is_file(kept)) {
-    cache_.use();
-    cache_.mark_used(wanted.sha256);
-    if (is_file(kept) && sha256_of_file(kept) == wanted.sha256)
-      return {kept, wanted.sha256, File::open_read(kept).size()};
-  }
+  if (const auto kept = kept_archive(wanted.sha256))
+    return {*kept, wanted.sha256, File::open_read(*kept).size()};
   std::string sha256;
   with_lease(wanted, [&](const Lease& lease) { sha256 = acquire(wanted, lease, Form::archive); });
   const fs::path path = cache_.entry(sha256) / "archive";

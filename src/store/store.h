@@ -57,7 +57,7 @@ class Store {
   Binaries binaries(const std::string& id, const fs::path& root, const FileEntries& files);
   std::optional<Binaries> known_binaries(const std::string& id) const;
 
-  /// The archive as it lies in the cache, not verified again; nothing if it is not there.
+  /// The archive, if the cache has it and its hash is right. Never uses the network.
   std::optional<fs::path> kept_archive(const std::string& sha256) const;
 
   /// Metadata that was read without keeping its wheel, or that took a build.

@@ -156,7 +156,8 @@ void commit_to_existing(Session& session, const SyncPlan& plan, Prepared prepare
       // Copying waits for the disk whenever the cache's files are not in memory.
       .threads = session.resources.threads(std::max(session.threads, 8U)),
       .flush = flush,
-      .approve = approve};
+      .approve = approve,
+      .is_on_trial = plan.options.is_on_trial};
   commit(environment, changes, options, session.reporter);
   // That flush has left nothing for this one to wait for.
   if (flush == Flush::now && same_volume(session.cache.root(), environment.prefix))

@@ -24,6 +24,8 @@ struct InstallOptions {
   bool flushes = false;
   /// Nothing uses the environment after a crash, so it is never flushed.
   bool is_scratch = false;
+  /// The packages are imported or tested before the change counts.
+  bool is_on_trial = false;
   CheckPolicy check;
   /// The row is only some packages to put into an environment that others look after. They become
   /// theirs, and the rest stays as it is.

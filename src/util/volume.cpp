@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -203,6 +204,14 @@ bool is_on_local_disk(const fs::path& path) {
   struct statfs volume {};
   return statfs(nearest_existing(path).c_str(), &volume) == 0 &&
          includes(local, static_cast<uint32_t>(volume.f_type));
+}
+
+bool keeps_names_in_order(const fs::path& path) {
+  const dev_t device = File::open_read(path).status().st_dev;
+  const fs::path listed = fmt::format("/sys/dev/block/{}:{}", major(device), minor(device));
+  if (!is_allowed(listed, Use::see)) return true;
+  const fs::path journal = "/sys/fs/ext4" / real_path(listed).filename() / "journal_task";
+  return trim(read_if_allowed(journal).value_or("")) != "<none>";
 }
 
 bool same_volume(const fs::path& a, const fs::path& b) {

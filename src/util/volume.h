@@ -94,6 +94,9 @@ void flush_volume(const fs::path& path);
 /// Whether the filesystem that would hold `path` is this machine's own. One that is not known is
 /// taken to be shared.
 bool is_on_local_disk(const fs::path& path);
+/// Whether a crash leaves no name there without those that were made before it. A journal sees to
+/// that, and ext4 may have none.
+bool keeps_names_in_order(const fs::path& path);
 bool same_volume(const fs::path& a, const fs::path& b);
 /// Of the filesystem that would hold `path`. One that will not say is taken to have room, since a
 /// write reports the truth.

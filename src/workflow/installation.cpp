@@ -25,6 +25,7 @@ RowVerdict Installation::examine(const Site& site) {
   if (changes_lock_ && !options.dry_run) require_writable(project.location.folder);
   InstallOptions install = options.install;
   install.image = site.image;
+  install.is_on_trial = options.test || why_no_imports(options, project.manifest).empty();
   install.may_move = selector.order.may_lock();
   install.check.nvcc = whole_.nvcc_in(project.manifest);
   if (!install.only_restores) install.variables = whole_.variables_in(project.manifest);

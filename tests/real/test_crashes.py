@@ -66,6 +66,9 @@ class Machine:
                 with path.open("rb") as file:
                     os.fdatasync(file.fileno())
         self.disk.cut_power(keeps_names=self.chance.random() < 0.7)
+        self.restart()
+
+    def restart(self):
         boot = self.w.root / "boot_id"
         boot.write_text(f"{uuid.UUID(int=self.chance.getrandbits(128))}\n")
         script = 'mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"'
@@ -157,3 +160,20 @@ def test_an_environment_that_was_flushed_needs_no_proof(machine):
     machine.crash()
     code, out, err = machine.after_crash("run", "--offline", "python", "-c", READ_ALL)
     assert (code, out, err) == (0, "1 red\n", ""), err
+
+
+@pytest.mark.parametrize("has_journal", [True, False])
+def test_a_missing_file_is_the_users_doing_only_where_a_journal_keeps_order(tmp_path, has_journal):
+    w = World(tmp_path)
+    options = () if has_journal else ("-O", "^has_journal")
+    with disks.disk(tmp_path / "disk", 1 << 30, options=options) as disk:
+        machine = Machine(w, disk)
+        machine.lock("1")
+        w.run(*APPLY)
+        (site,) = w.env.glob("lib/*/site-packages")
+        (site / "many/m3.py").unlink()
+        shutil.rmtree(site / "tool-1.dist-info")
+        machine.restart()
+        code, out, err = machine.after_crash("run", "python", "-c", READ_ALL)
+        assert (code, out) == ((1, "") if has_journal else (0, "1 red\n")), err
+    w.close()

@@ -91,7 +91,7 @@ class Site:
         job.nodes, job.output = nodes, lambda: path.read_text() if path.exists() else ""
         return job
 
-    def see_through(self, job):
+    def see_through(self, job, left=None):
         """Each of its tasks must have run in an environment on its node's own disk."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             job.wait(3 * PATIENCE)
@@ -101,7 +101,7 @@ class Site:
         for node, prefix, python, *results in tasks:
             assert prefix.startswith("/tmp/job-") and python.startswith("/tmp/job-")
             assert results == ["locked", 7]
-            assert list(self.slurm.nodes[node].tmp.glob("job-*")) == []
+            assert set(self.slurm.nodes[node].tmp.glob("job-*")) <= {left}
 
     def copies_of_wheels(self) -> dict[str, float]:
         sent = self.origin.copies_sent()
@@ -124,6 +124,19 @@ def test_nodes_with_no_python_and_no_way_to_any_server_run_a_job_from_a_bundle(s
     site.see_through(job)
     assert "warning" not in job.output()
     assert set(site.origin.traffic) == {site.slurm.login.address}
+
+
+@pytest.mark.parametrize("locks", ["whole"])
+def test_a_requeued_job_starts_beside_what_its_first_run_has_left(site):
+    site.prepare("With a shared cache")
+    node = site.slurm.nodes["node1"]
+    site.origin.stall(node.address, site.wheels[0].name, after=1_000_000)
+    job = site.submit("job", ["node1"])
+    wait_until(site.origin.stalled.is_set, "the download", job)
+    (left,) = node.tmp.glob("job-*")
+    site.slurm.requeue()
+    site.origin.resumed.set()
+    site.see_through(job, left)
 
 
 @pytest.mark.parametrize("locks", ["whole", "ENOLCK", "ENOSYS", "local"])

@@ -65,7 +65,9 @@ def _throttled(device: str, rate: int) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def disk(folder: Path, size: int, kind: str = "ext4", rate: int = 0) -> Iterator[Disk]:
+def disk(
+    folder: Path, size: int, kind: str = "ext4", rate: int = 0, options: tuple[str, ...] = ()
+) -> Iterator[Disk]:
     """A new filesystem at `folder`. `rate` limits it, in bytes a second, through cgroup version 1."""
     image = folder.with_name(folder.name + ".img")
     with contextlib.ExitStack() as undo:
@@ -75,7 +77,7 @@ def disk(folder: Path, size: int, kind: str = "ext4", rate: int = 0) -> Iterator
         device = undo.enter_context(_loop_device(image))
         # Otherwise ext4 goes on writing its tables while it is in use.
         eager = ["-E", "lazy_itable_init=0,lazy_journal_init=0"] if kind == "ext4" else []
-        _run(f"mkfs.{kind}", "-q", *eager, device)
+        _run(f"mkfs.{kind}", "-q", *eager, *options, device)
         if rate:
             device = undo.enter_context(_throttled(device, rate))
         folder.mkdir(exist_ok=True)

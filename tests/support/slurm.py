@@ -25,6 +25,12 @@ FOLLOW = """
 while [ "$(squeue --noheader --job "$job")" ]; do sleep 0.5; done
 scontrol show job "$job" | grep JobState=COMPLETED
 """
+REQUEUE = """
+job=$(squeue --noheader --format %i)
+scontrol requeue "$job"
+until [ "$(squeue --noheader --format %T)" = PENDING ]; do sleep 0.5; done
+scontrol update JobId="$job" StartTime=now
+"""
 
 
 def slurm_cluster(folder, locks: str) -> Cluster:
@@ -53,3 +59,7 @@ class Slurm:
         """The process ends with the job, and fails if that has failed."""
         submit = f"cd {folder}; job=$(sbatch --parsable {' '.join(options)} {script})"
         return self.login.start(submit + FOLLOW)
+
+    def requeue(self) -> None:
+        """The only job starts again, without the two minutes that Slurm would wait."""
+        self.login.run(REQUEUE)

@@ -7,9 +7,11 @@ import threading
 
 import pytest
 
+from support import images
 from support.gate import Gate
 from support.waiting import PATIENCE, wait_for_output, wait_until
 from support.wheels import wheel
+from support.world import snapshot
 
 NO_LOCKS = ["strace", "-fo", "/dev/null", "-e", "trace=flock", "-e", "inject=flock:error=ENOLCK"]
 
@@ -27,6 +29,13 @@ def a_later_piece(request):
     return request.range and 0 < request.range[0] < 4 << 20
 
 
+def freeze_for_an_hour(w, process):
+    process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
+    for holder in w.cache.glob("holders/*"):
+        os.utime(holder, (0, holder.stat().st_mtime - 3600))
+
+
 def test_a_wheel_is_fetched_once_where_flock_does_not_work(w, large):
     with Gate(w.server, a_later_piece) as gate:
         first = w.start("apply", "--locked", "--env", "one", prefix=NO_LOCKS)
@@ -42,11 +51,7 @@ def test_a_frozen_process_is_taken_over_from_and_finishes_when_it_wakes(w, large
     with Gate(w.server, a_later_piece) as gate:
         frozen = w.start("apply", "--locked", "--env", "one")
         gate.wait_for_request(frozen)
-        frozen.send_signal(signal.SIGSTOP)
-        os.waitpid(frozen.pid, os.WUNTRACED)
-        # As if an hour had passed.
-        for holder in w.cache.glob("holders/*"):
-            os.utime(holder, (0, holder.stat().st_mtime - 3600))
+        freeze_for_an_hour(w, frozen)
         assert "fallen silent" in w.run("apply", "--locked", "--env", "two")
         assert w.server.bytes_sent(large) < 2 * len(large.data)
         frozen.send_signal(signal.SIGCONT)
@@ -55,6 +60,21 @@ def test_a_frozen_process_is_taken_over_from_and_finishes_when_it_wakes(w, large
     for name in ("one", "two"):
         w.run("verify", "--env", name)
     assert "restoring" not in w.run("apply", "--locked", "--offline", "--reinstall")
+
+
+def test_a_process_that_wakes_while_it_fills_a_base_leaves_the_published_one_alone(w):
+    w.variables |= images.serve_managed_python(w.server, images.python_files("python"))
+    w.write(w.pin(wheel("a")))
+    w.run("lock")
+    with Gate(w.server, "cpython.tar.gz") as gate:
+        frozen = w.start("bundle", w.root / "one", "--with-python")
+        gate.wait_for_request(frozen)
+        freeze_for_an_hour(w, frozen)
+        assert "fallen silent" in w.run("bundle", w.root / "two", "--with-python")
+        published = snapshot(w.cache / "v1/bases")
+        frozen.send_signal(signal.SIGCONT)
+    assert frozen.wait() == 0, frozen.communicate()
+    assert snapshot(w.cache / "v1/bases") == published
 
 
 def test_clean_waits_for_a_process_whose_flock_it_cannot_see(w, large):
@@ -97,3 +117,25 @@ def test_a_server_that_is_slow_to_answer_does_not_cost_the_download_its_lease(w,
             applying,
         )
     assert applying.wait() == 0
+
+
+def test_a_prune_that_waits_keeps_no_newcomer_out(w, large):
+    with Gate(w.server, a_later_piece) as gate:
+        applying = w.start("apply", "--locked", prefix=NO_LOCKS)
+        gate.wait_for_request(applying)
+        pruning = w.start("cache", "prune", prefix=NO_LOCKS)
+        wait_for_output(pruning, pruning.stderr.fileno(), "Waiting for another process")
+        w.write(w.pin(wheel("b")))
+        assert "Waiting" not in w.run("apply", "--env", "two", prefix=NO_LOCKS)
+    assert [applying.wait(), pruning.wait()] == [0, 0]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_leaves_the_folders_that_all_write_to_with_the_caches_owner(w, large):
+    for folder in (w.cache, w.cache / "v1"):
+        folder.mkdir(exist_ok=True)
+        os.chown(folder, 1234, 1234)
+    w.run("apply", "--locked")
+    assert {(w.cache / name).stat().st_uid for name in ("holders", "users", "v1/unflushed")} == {
+        1234
+    }

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+from support.crashes import lose, restart
 from support.doctoring import found, pip_has
 from support.stacks import NEW_HOST, NO_GPU, OLD_HOST, rows
 from support.toolkits import NVCC, serve_archives, toolkit_wheels
@@ -176,6 +177,17 @@ def test_it_comes_and_goes_with_the_transaction(w):
     assert snapshot(w.env) == without
     w.run("rollback")
     assert snapshot(w.env) == with_toolkit
+
+
+def test_run_mends_a_stub_that_a_crash_has_cost(w):
+    w.write("nvcc = true")
+    w.run("apply", *NEW_HOST)
+    stub = home(w) / "lib64/stubs/libcuda.so"
+    whole = stub.read_bytes()
+    lose(stub)
+    restart(w)
+    w.run("run", "true")
+    assert stub.read_bytes() == whole
 
 
 def test_lost_links_are_told_of_and_mended_and_a_link_by_hand_costs_no_library(w):

@@ -1,12 +1,15 @@
 """A new environment is not flushed. tests/real/test_crashes.py cuts the power for real."""
 
 import os
+import random
 import shutil
 import subprocess
 
 import pytest
 
-from support.wheels import wheel
+from support import images
+from support.crashes import lose, marks, restart
+from support.wheels import PY, wheel
 from support.world import snapshot
 
 LARGE = b"\0\1" * (1 << 20)
@@ -22,28 +25,9 @@ def applied(w):
     w.run("apply", "--dev")
 
 
-def marks(w):
-    return [*w.env.glob(".provision/unflushed"), *w.cache.glob("v1/unflushed/*")]
-
-
-def restart(w):
-    for mark in marks(w):
-        with mark.open("r+b") as file:
-            before = mark.stat()
-            file.write(b"00000000-0000")
-        os.utime(mark, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
-def lose(path):
-    """Its size and time have reached the disk, and its bytes have not."""
-    before = path.stat()
-    path.write_bytes(bytes(before.st_size))
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-
 def flushes(w, *arguments):
     log = w.root / "flushes"
-    w.run(*arguments, prefix=["strace", "-fo", log, "-e", "trace=syncfs"])
+    w.run(*arguments, prefix=[shutil.which("strace"), "-fo", log, "-e", "trace=syncfs"])
     return "syncfs" in log.read_text()
 
 
@@ -80,11 +64,12 @@ def test_the_proof_keeps_edits_and_the_work_of_other_tools_and_is_made_once(w, a
     edited = w.site / "a/__init__.py"
     edited.write_text("VALUE = 2\n")
     os.utime(edited, (1e9, 1e9))
-    (w.site / "a/large.bin").unlink()
-    w.pip("uninstall", "--yes", "b")
+    w.server.publish(wheel("b", "2.0"))
+    w.pip("install", "b==2.0")
+    lose(w.env / ".provision/packages/b")
     restart(w)
-    assert "restarted" in w.run("run", "python", "-c", "import a; print(a.VALUE)")
-    assert w.stdout == "2\n" and not w.imports("b")
+    assert "restarted" in w.run("run", "python", "-c", "import a, b; print(a.VALUE, b.VERSION)")
+    assert w.stdout == "2 2.0\n"
     assert "restarted" not in w.run("run", "true")
 
 
@@ -136,6 +121,38 @@ def test_a_mended_package_does_not_take_over_a_path_that_another_has_won(w):
     w.run("run", "python", "-c", "import a, both; print(a.VALUE, both.OWNER)")
     assert w.stdout == "1 b\n"
     w.run("verify")
+
+
+def test_run_does_not_finish_a_first_apply_that_died_in_its_test(w, applied):
+    shutil.rmtree(w.env)
+    w.write('requires = ["a"]\n[groups]\ndev = ["b"]\n[check]\ntest = "kill -9 $PPID"')
+    w.run("apply", "--test", code=-9)
+    restart(w)
+    assert "has not been applied" in w.run("run", "true")
+    assert not w.imports("a")
+
+
+def test_a_kept_archive_that_a_crash_has_cost_is_not_believed(w):
+    built = wheel("a", files={"a/__init__.py": "", "a/data": random.Random(1).randbytes(2 << 20)})
+    w.write(w.pin(built))
+    w.run("apply")
+    locked = w.lock.read_text()
+    entry = w.cache / "v1/wheels" / built.sha256
+    lose(entry / "archive")
+    lose(entry / "tree/a/data")
+    restart(w)
+    w.lock.unlink()
+    w.run("lock")
+    assert w.lock.read_text() == locked
+
+
+def test_a_python_that_was_downloaded_is_flushed(w):
+    w.variables |= images.serve_managed_python(w.server, images.python_files("python"))
+    w.server.publish(wheel("a"))
+    w.write(f'python = ["{PY}"]\nrequires = ["a"]')
+    (w.root / "nothing").mkdir()
+    w.variables["PATH"] = str(w.root / "nothing")
+    assert flushes(w, "apply") and marks(w)
 
 
 def test_a_copy_as_in_an_image_is_not_proved(w, applied):
