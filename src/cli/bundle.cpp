@@ -6,12 +6,15 @@
 namespace provision {
 namespace {
 
-std::string command_to_install(const std::string& typed, const Url& target, bool with_program) {
-  if (target.is_s3()) return "provision apply " + shell_quote((target / "").shown());
+std::string command_to_install(const std::string& typed, const Url& target, bool with_program,
+                               bool lacks_project) {
+  const char* apply = lacks_project ? "apply --locked --mirror" : "apply";
+  if (target.is_s3())
+    return fmt::format("provision {} {}", apply, shell_quote((target / "").shown()));
   const fs::path folder = looks_like_url(typed) ? target.local_path() : typed;
-  return fmt::format("{} apply {} --offline",
+  return fmt::format("{} {} {} --offline",
                      with_program ? shell_quote((folder / "provision").string()) : "provision",
-                     shell_quote(typed));
+                     apply, shell_quote(typed));
 }
 
 Url target_from(const std::string& typed) {
@@ -40,17 +43,17 @@ Result run_bundle(const Arguments& arguments, Session& session) {
                     "itself; apply the project's own manifest with --mirror to get both",
                     name));
   }
-  return {
-      {{"rows", bundled.rows},
-       {"files", bundled.files},
-       {"bytes", bundled.bytes},
-       {"left_out", bundled.left_out},
-       {"pythons", bundled.pythons}},
-      fmt::format("Bundled {} in {} ({})\nInstall it with: {}\n",
-                  counted(bundled.rows.size(), "row"), counted(bundled.files, "file"),
-                  human_bytes(bundled.bytes), command_to_install(items[0], target, with_python)),
-      {},
-      true};
+  return {{{"rows", bundled.rows},
+           {"files", bundled.files},
+           {"bytes", bundled.bytes},
+           {"left_out", bundled.left_out},
+           {"pythons", bundled.pythons}},
+          fmt::format("Bundled {} in {} ({})\nInstall it with: {}\n",
+                      counted(bundled.rows.size(), "row"), counted(bundled.files, "file"),
+                      human_bytes(bundled.bytes),
+                      command_to_install(items[0], target, with_python, !bundled.left_out.empty())),
+          {},
+          true};
 }
 
 }  // namespace

@@ -45,11 +45,24 @@ class CrashProof {
         prove_package(path);
       }
     }
+    return finish();
+  }
+
+  /// The note is on the disk before any file is placed, unless the disk ignores flushes.
+  CrashLosses prove_by_receipts() {
+    for (const auto& [name, receipt] : Receipt::headers_in(environment_)) {
+      identities_[name] = receipt.identity;
+      if (!is_replaced(name)) prove_package(Receipt::path(environment_, name));
+    }
+    return finish();
+  }
+
+ private:
+  CrashLosses finish() {
     std::ranges::sort(losses_.files);
     return std::move(losses_);
   }
 
- private:
   bool is_lost(const FileEntry& entry, const fs::path& path) const {
     const auto stamp = is_link(path) ? std::nullopt : stamp_of(path);
     if (!stamp) return !is_in_order_ && !path_exists(path);
@@ -153,9 +166,8 @@ Strings mark_as_unflushed(const Environment& venv, const Changes& changes) {
 
 CrashLosses CrashLosses::of(const Environment& environment, unsigned threads) {
   const auto note = FileTable::parse(unflushed_mark_of(environment).note());
-  // The note is on the disk before any file is placed.
-  if (!note) return {};
-  return CrashProof(environment, threads).prove(*note);
+  CrashProof proof(environment, threads);
+  return note ? proof.prove(*note) : proof.prove_by_receipts();
 }
 
 void CrashLosses::expose(const Environment& environment) const {

@@ -72,8 +72,9 @@ void Destination::prove_after_crash() {
       "The machine has restarted since {} was made, so its files are checked", prefix_.string()));
   losses_ = CrashLosses::of(environment, session_.threads);
   if (!losses_.files.empty()) {
-    session_.reporter.warn(fmt::format("a crash has cost {} {}, such as {}", prefix_.string(),
-                                       counted(losses_.files.size(), "file"), losses_.files[0]));
+    session_.reporter.warn(fmt::format("a crash has damaged {} of {}: {}",
+                                       counted(losses_.files.size(), "file"), prefix_.string(),
+                                       join_some(losses_.files, 1)));
   } else if (is_writable) {
     std::exchange(losses_, {}).expose(environment);
     // A container gets a new boot on a machine that has not stopped.
@@ -85,8 +86,10 @@ void Destination::prove_after_crash() {
 
 void Destination::require_no_losses(Code code) const {
   if (losses_.empty()) return;
+  const bool is_writable = is_allowed(environment_.value().state(), Use::write);
   throw Error(code, fmt::format("a crash has damaged {}", prefix_.string()),
-              "mend it with `provision apply`, as a user who may write there");
+              fmt::format("mend it with `provision apply`{}",
+                          is_writable ? "" : ", as a user who may write there"));
 }
 
 bool Destination::expose_losses() {

@@ -21,6 +21,7 @@
 
 #include "util/lease.h"
 #include "util/replacement.h"
+#include "util/text.h"
 #include "util/unflushed_mark.h"
 #include "util/volume.h"
 

@@ -112,7 +112,7 @@ def test_after_a_crash_a_new_environment_is_whole_or_says_that_it_is_not_there(m
         has_succeeded = machine.run_until(APPLY, point)
         machine.crash()
         code, out, err = machine.after_crash("run", "python", "-c", READ_ALL)
-        mended += "a crash has cost" in err
+        mended += "a crash has damaged" in err
         if has_succeeded or code == 0:
             assert (code, out) == (0, "1 red\n"), f"{point}: {err}"
         else:
@@ -149,7 +149,7 @@ def test_after_a_crash_a_changed_environment_is_the_old_one_or_the_new(machine):
             continue
         assert code == 0, f"{point}: {err}"
         if has_succeeded:
-            assert out == "2 red\n" and "a crash has cost" not in err, f"{point}: {err}"
+            assert out == "2 red\n" and "a crash has damaged" not in err, f"{point}: {err}"
         found.add(out)
     assert found == {"1 red\n", "2 red\n"}
 

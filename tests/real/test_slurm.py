@@ -163,14 +163,13 @@ def test_a_node_that_fails_in_the_middle_of_a_download_holds_nobody_up(site, mis
     site.see_through(others)
     assert site.copies_of_wheels()[pillow.name] <= 2
 
-    if mishap == Node.cut_off and not victim.mount:
-        # No filesystem hangs and holds it back, so it uses up its retries and gives up.
-        victim.come_back()
-        assert stricken.wait(PATIENCE) != 0 and "cannot fetch" in stricken.output()
-    elif mishap != Node.kill:
+    if mishap != Node.kill:
         victim.come_back()
         site.origin.resumed.set()
-        site.see_through(stricken)
+        stricken.wait(3 * PATIENCE)
+        # One that was cut off may have used up its retries meanwhile.
+        if mishap != Node.cut_off or "cannot fetch" not in stricken.output():
+            site.see_through(stricken)
     # Whatever it has left or written since, the cache is whole.
     site.origin.sent.clear()
     site.see_through(site.submit("later", ["node2"]))

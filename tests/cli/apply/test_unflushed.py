@@ -46,9 +46,16 @@ def test_run_mends_what_a_crash_has_cost_the_environment_and_the_cache(w, applie
     lose(w.env / ".provision/packages/b")
     restart(w)
     w.run("run", "python", "-c", "import a, b; print(a.VALUE)")
-    assert w.stdout == "1\n" and "a crash has cost" in w.stderr and "edited" not in w.stderr
+    assert w.stdout == "1\n" and "a crash has damaged" in w.stderr and "edited" not in w.stderr
     assert (w.site / "a/large.bin").read_bytes() == LARGE and not marks(w)
     w.run("verify")
+
+
+def test_a_mark_that_the_disk_has_lost_too_leaves_the_receipts_to_prove_by(w, applied):
+    lose(w.env / ".provision/unflushed")
+    lose(w.site / "a/__init__.py")
+    w.run("run", "python", "-c", "import a; print(a.VALUE)")
+    assert w.stdout == "1\n"
 
 
 def test_run_starts_nothing_where_it_cannot_mend(w, applied):

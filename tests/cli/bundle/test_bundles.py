@@ -106,7 +106,8 @@ def own_package(w):
 
 
 def test_it_builds_the_projects_own_package_with_no_index_and_no_uv(w, own_package):
-    w.run("bundle", w.root / "bundle")
+    told = w.run("bundle", w.root / "bundle")
+    assert f"provision apply --locked --mirror {w.root}/bundle --offline" in told
     node = {"PROVISION_CACHE_DIR": str(w.root / "empty"), "PROVISION_UV": "absent"}
     for flags in ([], ["--no-editable"]):
         offline = ["--locked", "--offline", "--mirror", w.root / "bundle", *flags]
