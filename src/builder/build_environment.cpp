@@ -175,7 +175,7 @@ void BuildEnvironment::install(const LockedRow& row) {
   // Opened again, since an earlier round may have made it inherit the image's packages.
   Destination destination(services_.session, environment_);
   SyncPlan plan(services_.sync, destination.require(Code::failure), row,
-                {.is_scratch = true,
+                {.flush = CommitOptions::Flush::never,
                  .check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never},
                  .image = image_});
   Precompiler precompiler(services_.session, plan);

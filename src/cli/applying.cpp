@@ -55,7 +55,7 @@ Options options_of_installing() {
 ApplyOptions apply_options_from(const Arguments& arguments) {
   InstallOptions install = install_options_from(arguments);
   install.bytecode = bytecode_from(arguments);
-  install.flushes = arguments.flag("flush");
+  if (arguments.flag("flush")) install.flush = CommitOptions::Flush::now;
   return {.require_gpu = arguments.flag("require-gpu"),
           .break_system_packages = arguments.flag("break-system-packages"),
           .test = arguments.flag("test"),

@@ -57,7 +57,6 @@ Journal prepare(const Environment& environment, const Changes& changes,
   for (const char* name : {"new", "old"}) make_folders(pending / name);
   write_new(pending / "packages", join(changes.packages, "\n"));
   write_new(pending / "uncommitted", "");
-  if (options.is_on_trial && options.flush == Flush::later) write_new(pending / "on-trial", "");
   const Rights new_rights = stamp_of(File::open_read(pending / "uncommitted")).rights;
 
   const Steps plan = Steps::of(environment, changes);
@@ -82,6 +81,7 @@ Journal prepare(const Environment& environment, const Changes& changes,
   if (options.flush == Flush::later) {
     records = mark_as_unflushed(environment, changes);
     append(records, Strings{draft.temporary(), pending / "packages"});
+    if (options.is_on_trial) write_new(records.emplace_back(pending / "on-trial"), "");
   }
   run_together(stage_files, [&] { flush_together(records); });
   draft.put_in_place();

@@ -43,6 +43,8 @@ std::string access_hint(const Response& response, const Url& asked, const Creden
                 : "the repository is private or does not exist: set HF_TOKEN or run `hf auth "
                   "login`, and check its name";
   }
+  if (response.status == 404 && asked.path.ends_with(".toml"))
+    return "check the address of the manifest, or of the bundle that should have it";
   if (response.status == 404 || response.status == 410)
     return "check the address; if the file was deleted, add `mirrors` to the pin or use a bundle "
            "(--mirror)";
@@ -69,7 +71,8 @@ std::string bucket_hint(const Response& response) {
     return "check AWS_REGION, and " + service;
   if (response.status != 400 && response.status != 401 && response.status != 403) return "";
   if (response.login_source.empty())
-    return "no login was found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+    return "no login was found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put the keys "
+           "in ~/.aws/credentials, under [default] or the profile that AWS_PROFILE names";
   if (has(code, "Token"))
     return fmt::format("the login of {} has expired or is not valid; renew it",
                        response.login_source);

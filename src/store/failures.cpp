@@ -6,11 +6,15 @@ namespace provision {
 
 void warn_of(const Failures& failures, Reporter& reporter) {
   for (const auto& [source, error] : failures) {
-    // One warning serves for all the files of a bundle.
-    reporter.warn(error.code() == Code::integrity
-                      ? error.headline() + "; another source had the right file"
-                      : fmt::format("{} failed, so another source was used; -v shows why",
-                                    before(source.shown(), "/wheels/")));
+    if (error.code() == Code::integrity) {
+      reporter.warn(error.headline() + "; another source had the right file");
+      continue;
+    }
+    // One warning serves for all the files of a bundle, so it names none.
+    const bool is_about_login = source.is_s3() && has(error.hint(), "login");
+    reporter.warn(fmt::format("{} failed, so another source was used; {}",
+                              before(source.shown(), "/wheels/"),
+                              is_about_login ? error.hint() : "-v shows why"));
   }
 }
 

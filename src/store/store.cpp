@@ -241,18 +241,14 @@ Store::Archive Store::archive(const FetchRequest& wanted) {
 std::string Store::acquire(const FetchRequest& wanted, const Lease& lease, Form form) {
   std::string id = id_of(wanted);
   const fs::path work = work_folder(id, lease);
-  const fs::path kept = cache_.entry(id) / "archive";
   // With no hash to check them, bytes from an earlier run cannot be trusted.
   if (wanted.sha256.empty()) remove_tree(work);
   std::vector<Url> urls = wanted.urls;
-  if (!wanted.sha256.empty() && is_file(kept)) {
-    if (sha256_of_file(kept) != wanted.sha256) {
-      remove_tree(kept);
-    } else if (form == Form::archive) {
-      return id;
-    } else {
-      urls = {Url::of_path(kept.string())};
-    }
+  if (const auto kept = kept_archive(wanted.sha256)) {
+    if (form == Form::archive) return id;
+    urls = {Url::of_path(kept->string())};
+  } else if (!wanted.sha256.empty()) {
+    remove_tree(cache_.entry(id) / "archive");
   }
   Failures failures;
   bool asked_for_more = !wanted.more_urls;

@@ -79,10 +79,17 @@ void Unpacker::extract(size_t index) {
   file.close();
 }
 
+BulkWriter Unpacker::writer_for(const File& file) const {
+  if (options_.expects_flush) return {file, pool_.route};
+  // An urgent wheel has Python code, whose first import would read its libraries back from disk.
+  if (pool_.route == BulkWriter::Route::direct && !options_.is_urgent)
+    return {file, pool_.allowance};
+  return {file, BulkWriter::Route::lazy};
+}
+
 void Unpacker::extract_large(const ZipMember& member, const File& file, const ChunkSink& digest,
                              bool is_costly) const {
-  BulkWriter writer(file, options_.expects_flush ? pool_.route : BulkWriter::Route::lazy,
-                    pool_.route == BulkWriter::Route::direct ? &pool_.allowance : nullptr);
+  BulkWriter writer = writer_for(file);
   // A checksum is cheapest on the thread that has just made the bytes.
   Relay relay({[&](std::string_view block) { writer.write(block); }, digest},
               is_costly ? pool_.helpers : std::min(pool_.helpers, 1U));

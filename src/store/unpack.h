@@ -59,6 +59,7 @@ class Unpacker {
 
  private:
   void extract(size_t index);
+  BulkWriter writer_for(const File& file) const;
   void extract_large(const ZipMember& member, const File& file, const ChunkSink& digest,
                      bool is_costly) const;
   void settle_hashes(const FileEntries& record);

@@ -3,7 +3,6 @@
 #include "install/activation.h"
 #include "install/crash_proof.h"
 #include "install/edits.h"
-#include "install/transaction.h"
 #include "util/interrupt.h"
 
 namespace provision {
@@ -133,7 +132,7 @@ bool can_do_without(const SyncPlan& plan) {
 void settle_unflushed(Session& session, const SyncPlan& plan) {
   const UnflushedMark::Written written = unflushed_mark_of(plan.environment).written();
   if (written == UnflushedMark::Written::never || plan.options.partial) return;
-  if (written == UnflushedMark::Written::before_this_boot || plan.options.flushes)
+  if (written == UnflushedMark::Written::before_this_boot || plan.options.flush == Flush::now)
     flush_and_unmark(plan.environment, session.cache);
 }
 
@@ -180,7 +179,7 @@ void give_up(Destination& destination, const Environment& venv, bool claimed, Re
 bool commit(Session& session, Destination& destination, const SyncPlan& plan, Prepared prepared,
             const std::function<void()>& approve) {
   if (destination.environment()) {
-    const Flush flush = plan.options.is_scratch ? Flush::never : Flush::now;
+    const Flush flush = plan.options.flush == Flush::later ? Flush::now : plan.options.flush;
     commit_to_existing(session, plan, std::move(prepared), flush, approve);
     if (is_allowed(plan.environment.state(), Use::write)) settle_unflushed(session, plan);
     return true;
@@ -192,10 +191,9 @@ bool commit(Session& session, Destination& destination, const SyncPlan& plan, Pr
     if (!claimed) return false;
     remove_venv(plan.environment);
     create_venv(plan.environment);
-    const bool may_wait =
-        !plan.options.flushes && UnflushedMark::is_possible_in(plan.environment.prefix);
-    commit_to_existing(session, plan, std::move(prepared), may_wait ? Flush::later : Flush::now,
-                       approve);
+    const Flush flush =
+        UnflushedMark::is_possible_in(plan.environment.prefix) ? plan.options.flush : Flush::now;
+    commit_to_existing(session, plan, std::move(prepared), flush, approve);
     return true;
   } catch (...) {
     give_up(destination, plan.environment, claimed, session.reporter);

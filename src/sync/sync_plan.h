@@ -8,6 +8,7 @@
 #include "install/damage.h"
 #include "install/layout.h"
 #include "install/plan.h"
+#include "install/transaction.h"
 #include "session/probe.h"
 
 namespace provision {
@@ -20,10 +21,8 @@ struct InstallOptions {
   bool reinstall = false;
   Comparison comparison = Comparison::stamps;
   LinkMode link_mode = LinkMode::clone;
-  /// A new environment too is on the disk when the commit returns.
-  bool flushes = false;
-  /// Nothing uses the environment after a crash, so it is never flushed.
-  bool is_scratch = false;
+  /// Only a new environment on a local disk can be flushed later. Any other then is at once.
+  CommitOptions::Flush flush = CommitOptions::Flush::later;
   /// The packages are imported or tested before the change counts.
   bool is_on_trial = false;
   CheckPolicy check;

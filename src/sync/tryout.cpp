@@ -10,8 +10,9 @@ ImportTrial Tryout::trial_with(const LockedRow& row, const fs::path& scratch) {
   create_venv(venv);
   Destination destination(session, venv);
   const LockedRow arriving = differences_(row);
-  SyncPlan plan(services_, venv, arriving,
-                {.link_mode = LinkMode::hardlink, .is_scratch = true, .partial = true});
+  SyncPlan plan(
+      services_, venv, arriving,
+      {.link_mode = LinkMode::hardlink, .flush = CommitOptions::Flush::never, .partial = true});
   Precompiler precompiler(session, plan);
   commit(session, destination, plan, {.arrivals = fetch(services_, plan, precompiler)});
 

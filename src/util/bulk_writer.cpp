@@ -45,11 +45,15 @@ bool DirectAllowance::grants(uint64_t bytes) {
   return credit_.count() >= 0;
 }
 
-BulkWriter::BulkWriter(const File& file, Route route, DirectAllowance* allowance)
-    : file_(file), route_(route), allowance_(route == Route::lazy ? allowance : nullptr) {
+BulkWriter::BulkWriter(const File& file, Route route) : file_(file), route_(route) {
   // On a network volume each direct write would wait for a round trip.
-  if ((route == Route::direct || allowance_ != nullptr) && is_on_local_disk(file.name()))
-    set_direct(true);
+  if (route == Route::direct && is_on_local_disk(file.name())) set_direct(true);
+}
+
+BulkWriter::BulkWriter(const File& file, DirectAllowance& allowance)
+    : BulkWriter(file, allowance.grants(0) ? Route::direct : Route::lazy) {
+  route_ = Route::lazy;
+  allowance_ = &allowance;
 }
 
 void BulkWriter::set_direct(bool direct) {

@@ -44,8 +44,10 @@ class BulkWriter {
     direct
   };
 
-  /// `file` must be empty, and outlive this object. The allowance is for the lazy route.
-  BulkWriter(const File& file, Route route, DirectAllowance* allowance = nullptr);
+  /// `file` must be empty, and outlive this object.
+  BulkWriter(const File& file, Route route);
+  /// Takes the direct route while the allowance lasts, and then the lazy one.
+  BulkWriter(const File& file, DirectAllowance& allowance);
 
   void write(std::string_view bytes);
 
@@ -54,7 +56,7 @@ class BulkWriter {
 
   const File& file_;
   Route route_;
-  DirectAllowance* allowance_;
+  DirectAllowance* allowance_ = nullptr;
   bool direct_ = false;
   uint64_t written_ = 0;
   uint64_t flushed_ = 0;

@@ -202,8 +202,9 @@ bool is_on_local_disk(const fs::path& path) {
       EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
       TMPFS_MAGIC,      zfs_magic};
   struct statfs volume {};
-  return statfs(nearest_existing(path).c_str(), &volume) == 0 &&
-         includes(local, static_cast<uint32_t>(volume.f_type));
+  if (statfs(nearest_existing(path).c_str(), &volume) != 0 && !means_unsupported(errno))
+    throw system_failure("examine the filesystem of", path.string(), errno);
+  return includes(local, static_cast<uint32_t>(volume.f_type));
 }
 
 bool keeps_names_in_order(const fs::path& path) {

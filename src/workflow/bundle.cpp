@@ -167,6 +167,9 @@ Bundled write_bundle(Workspace& workspace, const BundleOptions& options) {
 }  // namespace
 
 Bundled bundle(Session& session, const Location& location, const BundleOptions& options) {
+  if (options.target.is_s3() && session.settings.network.offline)
+    throw Error(Code::usage, "a bucket cannot be written with --offline",
+                "leave --offline out, or write the bundle to a folder");
   Bundled bundled;
   with_restarts(session, location, [&](Workspace& workspace) {
     bundled = write_bundle(workspace, options);

@@ -14,7 +14,8 @@ Installation::Installation(const Applying& applying, const Attempt& attempt)
       attempt_(attempt),
       whole_(attempt.row()),
       row_(whole_.with_groups(options.install.groups, options.install.projects)),
-      changes_lock_(!options.locked && !options.frozen && !queue.unsaved_with(whole_).empty()) {}
+      changes_lock_(!options.locked && !options.frozen && !queue.unsaved_with(whole_).empty()),
+      why_no_imports_(why_no_imports(options, workspace.project)) {}
 
 RowVerdict Installation::examine(const Site& site) {
   const Project& project = workspace.project;
@@ -25,7 +26,7 @@ RowVerdict Installation::examine(const Site& site) {
   if (changes_lock_ && !options.dry_run) require_writable(project.location.folder);
   InstallOptions install = options.install;
   install.image = site.image;
-  install.is_on_trial = options.test || why_no_imports(options, project.manifest).empty();
+  install.is_on_trial = options.test || why_no_imports_.empty();
   install.may_move = selector.order.may_lock();
   install.check.nvcc = whole_.nvcc_in(project.manifest);
   if (!install.only_restores) install.variables = whole_.variables_in(project.manifest);
@@ -40,7 +41,8 @@ RowVerdict Installation::examine(const Site& site) {
     prepared_.emplace().verdict = judge.on(selector.host);
   } else {
     announce(plan);
-    if (destination.environment() || install.flushes) session_.store.expect_flush();
+    if (destination.environment() || install.flush == CommitOptions::Flush::now)
+      session_.store.expect_flush();
     if (plan.packages.changes_packages()) activity_.emplace(session_.reporter);
     prepared_.emplace(fetch_and_check(services, plan, selector.host));
   }
@@ -51,7 +53,7 @@ Either<std::optional<Applied>, RowVerdict> Installation::finish() {
   const SyncPlan& plan = plan_.value();
   Prepared& prepared = prepared_.value();
   Applied applied = Applied::of(plan);
-  applied.why_no_imports = why_no_imports(options, workspace.project.manifest);
+  applied.why_no_imports = why_no_imports_;
   if (options.dry_run) {
     const RowVerdict& verdict = prepared.verdict;
     if (plan.packages.changes_packages()) warn_of(verdict.findings, session_.reporter);

@@ -38,6 +38,7 @@ class Installation : Applying {
   LockedRow whole_;
   LockedRow row_;
   bool changes_lock_;
+  std::string why_no_imports_;
   std::optional<SyncPlan> plan_;
   std::optional<Reporter::Activity> activity_;
   std::optional<Prepared> prepared_;

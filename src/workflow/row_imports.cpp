@@ -103,13 +103,13 @@ void look_for_versions(const Applying& applying, const Attempt& attempt, const S
 
 }  // namespace
 
-std::string why_no_imports(const ApplyOptions& options, const Manifest& manifest) {
+std::string why_no_imports(const ApplyOptions& options, const Project& project) {
   if (options.dry_run) return "--dry-run";
   if (options.no_import) return "--no-import";
   if (options.test) return "";
   if (options.locked) return "--locked";
-  if (options.frozen) return "--frozen";
-  return manifest.check.imports ? "" : "`import = false`";
+  if (options.frozen) return project.is_sealed_bundle() ? "the bundle's fixed lock" : "--frozen";
+  return project.manifest.check.imports ? "" : "`import = false`";
 }
 
 RowImports RowImports::of(const Applying& applying, const Attempt& attempt, const SyncPlan& plan,

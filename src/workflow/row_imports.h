@@ -20,6 +20,6 @@ struct RowImports {
 };
 
 /// Empty if an apply with these options imports.
-std::string why_no_imports(const ApplyOptions& options, const Manifest& manifest);
+std::string why_no_imports(const ApplyOptions& options, const Project& project);
 
 }  // namespace provision

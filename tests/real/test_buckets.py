@@ -372,7 +372,13 @@ def test_a_public_bucket_needs_no_login_and_a_private_one_says_what_is_wrong(w, 
     as_another_machine(w)
     assert w.json("apply", "--locked")["warnings"] == []
     assert "no login was found" in w.refuse(5, "bundle", bucket.url)
-    assert "no login was found" in w.refuse(5, "apply", f"{Bucket(bucket.minio).url}/project")
+    private = f"{Bucket(bucket.minio).url}/project"
+    assert "~/.aws/credentials" in w.refuse(5, "apply", private)
+    assert "address of the manifest" in w.refuse(5, "apply", f"{bucket.url}/nothing")
+    assert "write the bundle to a folder" in w.refuse(2, "bundle", bucket.url, "--offline")
+    as_another_machine(w)
+    said = w.run("apply", "--locked", "--mirror", private)
+    assert "another source was used; no login was found" in " ".join(said.split())
 
 
 def test_the_profile_that_aws_writes_gives_the_login_and_the_service(w, bucket, aws):

@@ -172,8 +172,9 @@ def test_a_missing_file_is_the_users_doing_only_where_a_journal_keeps_order(tmp_
         w.run(*APPLY)
         (site,) = w.env.glob("lib/*/site-packages")
         (site / "many/m3.py").unlink()
-        shutil.rmtree(site / "tool-1.dist-info")
+        w.pip("uninstall", "--yes", "tool")
         machine.restart()
         code, out, err = machine.after_crash("run", "python", "-c", READ_ALL)
         assert (code, out) == ((1, "") if has_journal else (0, "1 red\n")), err
+        assert [(site / path).exists() for path in ("many/m3.py", "tool")] == [not has_journal] * 2
     w.close()

@@ -34,9 +34,10 @@ TEST_CASE("a relayed stream reaches every consumer whole, by any route to the di
   for (const size_t size : {size_t{0}, 9 * Relay::block_size, 17 * Relay::block_size + 777}) {
     const std::string bytes = noise(size);
     for (const size_t threads : {0, 1, 2}) {
-      for (const auto route :
-           {BulkWriter::Route::lazy, BulkWriter::Route::cached, BulkWriter::Route::direct}) {
-        CAPTURE(size, threads, route);
+      using Route = BulkWriter::Route;
+      const std::vector<std::optional<Route>> routes{Route::lazy, Route::cached, Route::direct, {}};
+      for (const std::optional<Route>& route : routes) {
+        CAPTURE(size, threads, route.has_value(), route.value_or(Route::lazy));
         remove_tree(folder.path() / "file");
         const File file = File::create(folder.path() / "file");
         // It ends in the middle of the larger files.
@@ -44,7 +45,7 @@ TEST_CASE("a relayed stream reaches every consumer whole, by any route to the di
         DirectAllowance allowance([&] {
           return ++looks == 1 ? std::optional(std::chrono::milliseconds(0)) : std::nullopt;
         });
-        BulkWriter writer(file, route, &allowance);
+        BulkWriter writer = route ? BulkWriter(file, *route) : BulkWriter(file, allowance);
         std::string copy;
         Relay relay({[&](std::string_view block) { writer.write(block); },
                      [&](std::string_view block) { copy += block; }},
