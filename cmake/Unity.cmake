@@ -11,7 +11,7 @@ set(unit_solving solve index rows)
 set(unit_fetching host store hosting net)
 set(unit_formats binary wheel spec)
 set(unit_files install project)
-set(unit_images image oci)
+set(unit_images image oci audit)
 
 function(compile_in_units target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${PROVISION_UNITY} UNITY_BUILD_MODE GROUP)

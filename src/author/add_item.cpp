@@ -86,6 +86,7 @@ Item classify(const std::string& text, const Credentials& credentials) {
 
 void put_with_flags(Pin pin, const AddOptions& options, Draft& draft) {
   if (options.scope.kind == Scope::Kind::row) draft.keep_to_row(pin.name, options.scope.name);
+  if (options.scope.kind == Scope::Kind::group) pin.group = options.scope.name;
   pin.optional = options.optional;
   pin.deps = options.deps;
   pin.overrides = options.overrides;
@@ -132,14 +133,6 @@ bool is_list_of_packages(const std::string& item) {
            is_file(expand_home(item))));
 }
 
-void require_room_for_pin(const Scope& scope, const std::string& what) {
-  if (scope.kind != Scope::Kind::group) return;
-  throw Error(
-      Code::usage,
-      fmt::format("{} would be a pin, and a group holds only requirements", redact_urls(what)),
-      "add it to the whole manifest, or to one row with --row");
-}
-
 void add_editable(Draft& draft, const std::string& item, const Scope& scope) {
   const Editable project = Editable::parse(item);
   const fs::path folder = expand_home(project.path);
@@ -159,8 +152,6 @@ void add_editable(Draft& draft, const std::string& item, const Scope& scope) {
 
 void add_item(Session& session, Draft& draft, const std::string& item, const AddOptions& options) {
   const auto [kind, address] = classify(item, session.http.credentials());
-  if (kind == Item::Kind::listing || kind == Item::Kind::wheel)
-    require_room_for_pin(options.scope, address);
   switch (kind) {
     case Item::Kind::listing:
       for (const Pin& pin :

@@ -23,9 +23,6 @@ std::optional<Requirement> named_package(const std::string& item, const Credenti
 /// Whether `item` is a file that lists packages, such as requirements.txt.
 bool is_list_of_packages(const std::string& item);
 
-/// Throws a usage error if `scope` is a group, which cannot hold the pin of `what`.
-void require_room_for_pin(const Scope& scope, const std::string& what);
-
 /// Adds a project's folder, which may be followed by extras.
 void add_editable(Draft& draft, const std::string& item, const Scope& scope);
 

@@ -34,45 +34,6 @@ void override_shared_triton(ManifestEditor& editor, Reporter& reporter) {
       "gets `override = true`");
 }
 
-/// The build that a link or path names: of those with its file name, the one whose address has
-/// the most folders in common with it.
-const Pin* pin_at(const std::string& item, const std::multimap<std::string, const Pin*>& by_file) {
-  const std::string file = looks_like_url(item) ? Url::of(item).file_name() : after_last(item, '/');
-  const Strings given = words(percent_decode(before(before(item, "#"), "?")), "/");
-  const Pin* best = nullptr;
-  ptrdiff_t most_shared = 0;
-  const auto [first, end] = by_file.equal_range(file);
-  for (auto at = first; at != end; ++at) {
-    const Pin& pin = *at->second;
-    const Strings own = words(percent_decode(pin.origin.address()), "/");
-    const ptrdiff_t shared =
-        std::ranges::count_if(given, [&](const std::string& part) { return includes(own, part); });
-    if (shared <= most_shared) continue;
-    most_shared = shared;
-    best = &pin;
-  }
-  return best;
-}
-
-Error not_there(const std::string& item, const std::string& name, const Scope& scope,
-                const Manifest& manifest) {
-  if (!scope.is_whole()) {
-    return {Code::usage,
-            fmt::format("the {} has no requirement on {}", scope.describe(), redact_urls(item)),
-            "leave --group and --row out to remove it wherever it is"};
-  }
-  Strings known = each_of(manifest.pins, &Pin::name);
-  for (const Requirement& requirement : Project{.manifest = manifest}.all_requirements())
-    known.push_back(requirement.name);
-  for (const Editable& editable : manifest.editables) known.push_back(editable.path);
-  sort_unique(known);
-  return {
-      Code::usage,
-      fmt::format("{} has no {}{}", manifest.name, redact_urls(item),
-                  includes(known, name) ? " with that key" : did_you_mean(name, known)),
-      known.empty() ? "it has no packages yet" : fmt::format("it has {}", join_some(known, 20))};
-}
-
 }  // namespace
 
 Draft::Draft(Location location, Reporter& reporter)
@@ -81,7 +42,7 @@ Draft::Draft(Location location, Reporter& reporter)
   existed_ = bytes.has_value();
   original_bytes_ = bytes.value_or("");
   original_ = Manifest::parse(original_bytes_, location_.name);
-  require_writable(location_.folder);
+  require_writable(location_.path().parent_path());
 }
 
 void Draft::put(const Pin& pin) {
@@ -105,8 +66,12 @@ void Draft::edit_row(const ManifestEditor::RowEdit& edit) {
 Project Draft::project(Http& http) const {
   Project project = Project::load_or_empty(location_, http);
   ManifestEditor editor(original_bytes_, location_.name);
-  make_changes(editor);
+  std::optional<PyprojectEditor> own;
+  if (own_) own.emplace(own_->bytes, own_->name);
+  make_changes(editor, own ? change_own(*own) : OwnChanges{});
   project.manifest = editor.manifest();
+  project.read_own(http);
+  if (own && project.own) project.own = own->project();
   return project;
 }
 
@@ -148,9 +113,9 @@ void Draft::put_in_list(const std::string& key, const std::string& value) {
   entries_.push_back({Entry::Action::added, key, value});
 }
 
-void Draft::take_versions_from(const fs::path& lock) {
-  versions_from_ = relative_path(lock, location_.folder);
-  entries_.push_back({Entry::Action::added, "versions-from", versions_from_});
+void Draft::put_text(const std::string& key, const std::string& value) {
+  texts_[key] = value;
+  entries_.push_back({Entry::Action::added, key, value});
 }
 
 void Draft::keep_to_row(const std::string& package, const std::string& row) {
@@ -185,89 +150,99 @@ void Draft::put_editable(const fs::path& project, const Strings& extras) {
   entries_.push_back({Entry::Action::added, text, "editable"});
 }
 
-std::vector<Draft::Entry> Draft::remove_all(ManifestEditor& editor) const {
-  if (removals_.empty()) return {};
-  std::multimap<std::string, const Pin*> by_file;
-  for (const Pin& pin : editor.manifest().pins) by_file.emplace(pin.file_name(), &pin);
-  std::vector<ManifestEditor::Removal> removals;
-  for (const auto& [item, key, scope] : removals_) {
-    if (const Pin* pin = scope.is_whole() ? pin_at(item, by_file) : nullptr) {
-      removals.push_back({pin->name, pin->key});
-    } else {
-      const fs::path folder = Editable::parse(item).path;
-      const bool may_be_path = !key && scope.is_whole() && !looks_like_url(item);
-      removals.push_back(
-          {.package = Requirement::parse(item).value_or(Requirement{}).name,
-           .key = key,
-           .scope = scope,
-           .editable = may_be_path ? relative_path(folder, location_.folder).string() : ""});
+Draft::OwnChanges Draft::change_own(PyprojectEditor& own) const {
+  OwnChanges result{.removed = remove_from_own(own)};
+  for (const auto& [scope, list] : requirements_) {
+    std::optional<PyprojectEditor::List> place;
+    std::vector<WrittenRequirement> written;
+    std::vector<size_t> entries;
+    for (size_t i = 0; i < list.written.size(); ++i) {
+      const Destinations where =
+          Destinations::of(list.written[i].requirement, scope, original_, own);
+      if (!where.manifest) result.not_for_manifest.insert(list.entries[i]);
+      if (!where.own) continue;
+      place = where.own;
+      written.push_back(list.written[i]);
+      entries.push_back(list.entries[i]);
     }
+    if (!place) continue;
+    const std::vector<Change> changes = own.put(*place, written);
+    for (size_t i = 0; i < changes.size(); ++i) result.put[entries[i]] = changes[i];
   }
-  const Manifest before = editor.manifest();
-  const std::vector<size_t> counts = editor.remove(removals);
-  std::vector<Entry> entries;
-  for (size_t i = 0; i < removals.size(); ++i) {
-    const std::string& package = removals[i].package;
-    const std::optional<Key>& key = removals[i].key;
-    const Scope& scope = removals[i].scope;
-    if (counts[i] == 0) throw not_there(removals_[i].item, package, scope, before);
-    entries.push_back({.action = Entry::Action::removed,
-                       .name = package.empty() ? removals[i].editable : package,
-                       .detail = key ? key->str() : "",
-                       .scope = scope});
-  }
-  return entries;
+  return result;
 }
 
-std::vector<Draft::Entry> Draft::drop_pins(ManifestEditor& editor) const {
-  std::vector<ManifestEditor::Removal> removals;
-  for (const Pin& pin : dropped_) removals.push_back({pin.name, pin.key, pin.sha256});
-  const std::vector<size_t> counts = editor.remove(removals);
-  std::vector<Entry> entries;
-  for (size_t i = 0; i < dropped_.size(); ++i) {
-    const Pin& pin = dropped_[i];
-    if (counts[i] > 0)
-      entries.push_back({Entry::Action::removed, pin.name, pin.key.str(), pin.sha256});
+void Draft::put_requirements(ManifestEditor& editor, const OwnChanges& own,
+                             std::vector<Entry>& entries) const {
+  for (const auto& [scope, list] : requirements_) {
+    std::vector<WrittenRequirement> written;
+    std::vector<size_t> positions;
+    for (size_t i = 0; i < list.written.size(); ++i) {
+      if (own.not_for_manifest.contains(list.entries[i])) continue;
+      written.push_back(list.written[i]);
+      positions.push_back(list.entries[i]);
+    }
+    note_actions(editor.put_requirements(written, scope, layout_), positions, entries);
   }
-  return entries;
+  for (const auto& [position, change] : own.put) {
+    if (change != Change::none || own.not_for_manifest.contains(position))
+      entries[position].action = action_of(change);
+    entries[position].file = own_.value().name;
+  }
 }
 
-Draft::Saved Draft::make_changes(ManifestEditor& editor) const {
+std::optional<Pyproject> Draft::own_project() const {
+  if (!own_) return std::nullopt;
+  return Pyproject::parse(own_->bytes, own_->name);
+}
+
+Draft::Saved Draft::make_changes(ManifestEditor& editor, const OwnChanges& own) const {
   Saved saved{entries_, skipped_, notes_};
   note_actions(editor.put_pins(pins_), pin_entries_, saved.entries);
   if (share_triton_) override_shared_triton(editor, reporter_);
   for (const DeclaredRow& row : add_rows(rows_, editor))
     saved.entries.push_back({Entry::Action::added, trim("row " + row.name), row.key.str()});
-  for (const auto& [scope, list] : requirements_)
-    note_actions(editor.put_requirements(list.written, scope, layout_), list.entries,
-                 saved.entries);
+  put_requirements(editor, own, saved.entries);
   for (const auto& [key, values] : lists_) {
     const bool has_requirements = key == "overrides" || key == "constraints";
     editor.add_to_list(key, values, has_requirements ? layout_ : TomlEdits::Layout::compact);
   }
-  if (!versions_from_.empty()) editor.set_text("versions-from", versions_from_);
+  for (const auto& [key, value] : texts_) editor.set_text(key, value);
+  for (const auto& [table, fields] : fields_) editor.add_fields(table, fields);
   add_indexes(indexes_, editor, saved.skipped);
   add_sources(sources_, editor);
   add_variables(variables_, editor, saved.skipped);
   editor.edit_rows(exclusions_);
   editor.edit_rows(row_edits_);
   if (!dropped_.empty()) append(saved.entries, drop_pins(editor));
-  append(saved.entries, remove_all(editor));
+  append(saved.entries, remove_all(editor, own.removed));
   return saved;
 }
 
 Draft::Saved Draft::preview() const {
   ManifestEditor editor(original_bytes_, location_.name);
-  return make_changes(editor);
+  std::optional<PyprojectEditor> own;
+  if (own_) own.emplace(own_->bytes, own_->name);
+  return make_changes(editor, own ? change_own(*own) : OwnChanges{});
 }
 
 Draft::Saved Draft::save() const {
   const std::string schema = fmt::format(".{}.schema.json", location_.path().stem().string());
+  OwnChanges own;
+  const auto edit_own = [&](const FileContents& current) {
+    PyprojectEditor editor(current.value_or(""), own_.value().name);
+    own = change_own(editor);
+    return FileContents(editor.bytes());
+  };
+  // It goes back to what it was if the manifest cannot be changed.
+  std::optional<FileUpdate> own_update;
+  if (own_) own_update.emplace(own_->path, edit_own, reporter_);
   Saved saved;
   edit_manifest(
       location_.path(), location_.name,
-      [&](ManifestEditor& editor) { saved = make_changes(editor); }, reporter_,
+      [&](ManifestEditor& editor) { saved = make_changes(editor, own); }, reporter_,
       existed_ ? "" : manifest_template("./" + schema));
+  if (own_update) own_update->keep();
   if (existed_) return saved;
   try {
     write_atomically(location_.folder / schema, embedded::manifest_schema_json, Durable::no);

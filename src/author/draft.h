@@ -1,6 +1,7 @@
 #pragma once
 
 #include "author/new_tables.h"
+#include "author/own_edits.h"
 #include "prebuilt/pinning.h"
 #include "project/manifest_editor.h"
 #include "project/project.h"
@@ -18,6 +19,13 @@ class Draft {
   const fs::path& folder() const { return location_.folder; }
   /// As it was at the start.
   const Manifest& original() const { return original_; }
+
+  /// Requirements go into the project's own pyproject.toml too, and out of it.
+  void edit_own_project() { own_ = OwnText::of(original_, location_); }
+  /// That file as it was at the start, if it is edited.
+  std::optional<Pyproject> own_project() const;
+  /// Whether it is that of a cached environment, which is not in its own folder.
+  bool is_cached() const { return location_.path().parent_path() != location_.folder; }
 
   /// The project as it would be if this were saved now.
   Project project(Http& http) const;
@@ -40,8 +48,12 @@ class Draft {
   void put_variables(const Variables& variables) {
     variables_.insert(variables.begin(), variables.end());
   }
-  /// `lock` is another tool's.
-  void take_versions_from(const fs::path& lock);
+  /// For a top-level text, such as `versions-from`.
+  void put_text(const std::string& key, const std::string& value);
+  /// Those of the fields, such as `a = 1`, that a top-level table lacks.
+  void put_fields(const std::string& table, const Strings& fields) {
+    append(fields_[table], fields);
+  }
   /// Its requirements are put one by one.
   void declare_row(const DeclaredRow& row) { rows_.push_back(row); }
   /// Lists of requirements get a line for each.
@@ -76,6 +88,8 @@ class Draft {
     /// For a pin from a source.
     std::optional<FoundPin> found;
     Scope scope;
+    /// The project's own file, if the change is there.
+    std::string file;
   };
   struct Saved {
     std::vector<Entry> entries;
@@ -93,7 +107,7 @@ class Draft {
     Scope scope;
   };
   struct NewRequirements {
-    std::vector<ManifestEditor::WrittenRequirement> written;
+    std::vector<WrittenRequirement> written;
     /// Their places in `entries_`.
     std::vector<size_t> entries;
     /// By name and marker, with the manifest's own.
@@ -101,15 +115,28 @@ class Draft {
     std::set<std::pair<std::string, std::string>> from_files;
   };
 
-  Saved make_changes(ManifestEditor& editor) const;
+  /// What has been done in the project's own file. Requirements go by their places in `entries_`.
+  struct OwnChanges {
+    std::map<size_t, Change> put;
+    std::set<size_t> not_for_manifest;
+    /// For each of `removals_`.
+    std::vector<size_t> removed;
+  };
+
+  OwnChanges change_own(PyprojectEditor& own) const;
+  std::vector<size_t> remove_from_own(PyprojectEditor& own) const;
+  Saved make_changes(ManifestEditor& editor, const OwnChanges& own) const;
+  void put_requirements(ManifestEditor& editor, const OwnChanges& own,
+                        std::vector<Entry>& entries) const;
   std::vector<Entry> drop_pins(ManifestEditor& editor) const;
-  std::vector<Entry> remove_all(ManifestEditor& editor) const;
+  std::vector<Entry> remove_all(ManifestEditor& editor, const std::vector<size_t>& from_own) const;
 
   Location location_;
   Reporter& reporter_;
   bool existed_ = false;
   std::string original_bytes_;
   Manifest original_;
+  std::optional<OwnText> own_;
   /// In the order given. Those of pins and requirements get their actions when saved.
   std::vector<Entry> entries_;
   std::vector<Pin> pins_;
@@ -117,7 +144,8 @@ class Draft {
   std::map<Scope, NewRequirements> requirements_;
   TomlEdits::Layout layout_ = TomlEdits::Layout::compact;
   std::map<std::string, Strings> lists_;
-  std::string versions_from_;
+  std::map<std::string, std::string> texts_;
+  std::map<std::string, Strings> fields_;
   Variables variables_;
   std::vector<NewSource> sources_;
   std::vector<IndexSpec> indexes_;

@@ -5,14 +5,41 @@
 #include "hosting/links.h"
 #include "hosting/simple_index.h"
 #include "importing/foreign_file.h"
+#include "importing/one_list.h"
 #include "prebuilt/catalogue.h"
 #include "project/requirements_file.h"
+#include "session/index_settings.h"
 #include "session/probe.h"
 #include "spec/index_address.h"
+#include "spec/torch.h"
 #include "util/interrupt.h"
 
 namespace provision {
 namespace {
+
+/// Where the index cannot be asked, the table of torches answers if it can.
+bool has_in_variant(Session& session, const Manifest& manifest, const Backend& variant,
+                    const Requirement& wanted) {
+  NetworkOptions brief = session.http.options();
+  brief.retries = 0;
+  Http http(brief, session.http.credentials(), session.reporter);
+  Indexes indexes(http, index_urls(session.settings, manifest));
+  try {
+    const IndexFiles& files = indexes.files(IndexRef::pytorch(variant), wanted.name);
+    const auto meets = [&](const IndexFile& file) {
+      const auto wheel = WheelName::parse(file.name);
+      return wheel && wanted.specifier.allows(lenient_version(wheel->version));
+    };
+    if (!files.empty()) return std::ranges::any_of(files, meets);
+  } catch (const Error& error) {
+    if (error.code() != Code::network) throw;
+    session.reporter.debug(error.what());
+  }
+  const auto exact = wanted.specifier.exact();
+  if (wanted.name != "torch" || !exact || !variant.is_cuda()) return true;
+  const Backends known = torch_cuda_variants(*exact);
+  return known.empty() || includes(known, variant);
+}
 
 ImportSettings import_settings(Session& session, const Draft& draft) {
   const auto read = [&session](const std::string& name) {
@@ -27,11 +54,40 @@ ImportSettings import_settings(Session& session, const Draft& draft) {
     return python_in_use(session,
                          Destination(session, draft.location(), Destination::Access::read));
   };
-  const auto needs_prebuilt = [&draft](const std::string& name) {
-    return Catalogue::built_in().is_missing_from_pypi(name) &&
+  // `run` pins a script's by itself.
+  const auto needs_prebuilt = [&draft, is_run = draft.is_cached()](const std::string& name) {
+    return !is_run && Catalogue::built_in().is_missing_from_pypi(name) &&
            find_named(draft.original().pins, name) == nullptr;
   };
-  return {read, python, needs_prebuilt, draft.original().requirements.empty()};
+  const auto variant_has = [&](const std::string& mirror, const Backend& variant,
+                               const Requirement& wanted) {
+    Manifest manifest = draft.original();
+    if (!mirror.empty()) manifest.indexes.push_back({IndexRef::pytorch_name, mirror});
+    return has_in_variant(session, manifest, variant, wanted);
+  };
+  return {read, python, needs_prebuilt, variant_has, draft.original().requirements.empty()};
+}
+
+/// Whether the file is the project's own, and the only one that lists its packages.
+bool is_own_pyproject(const fs::path& file, const Draft& draft) {
+  if (!is_pyproject(file) ||
+      !leads_only_up(relative_path(absolute_path(file).parent_path(), draft.folder())))
+    return false;
+  const std::string own = OwnFile::of(draft.original()).path;
+  const Toml root = parse_toml(decode_text(read_file(file), file.string()), file.string());
+  return !root["tool"]["pixi"] &&
+         (own.empty() || is_same_file(draft.location().local_path(own), file));
+}
+
+/// A file with a line that cannot be read is copied, without that line.
+void refer_to_file(const fs::path& file, Imported& imported) {
+  try {
+    refer_to_own_lists(Pyproject::parse(read_file(file), file), file, imported);
+  } catch (const Error& error) {
+    if (error.code() != Code::usage) throw;
+    imported.notes.push_back(
+        fmt::format("{}: its lists are copied, since they cannot be read whole", file.string()));
+  }
 }
 
 /// The names that it requires from an index, and for which no index has been named.
@@ -93,6 +149,7 @@ void put_wheels(Session& session, Imported& imported, Draft& draft) {
       throw error.within(wheel.line);
     }
     pin.optional = wheel.optional;
+    pin.group = wheel.group;
     draft.put(pin);
     for (const DeclaredRow& row : imported.rows) {
       if (wheel.rows.empty() || includes(wheel.rows, row.name))
@@ -157,12 +214,25 @@ Imported import_file(Session& session, Draft& draft, const fs::path& file, const
     claim_for_extra_index(session, place, imported);
   put_wheels(session, imported, draft);
   name_sources(imported, name_of, session.http.credentials());
+  if (scope.is_whole() && is_own_pyproject(file, draft)) {
+    imported.copies = imported.requirements[{}];
+    refer_to_file(file, imported);
+  }
 
   draft.write_one_a_line();
   for (const std::string& what : imported.skipped) draft.skip(what);
   for (const std::string& what : imported.notes) draft.note(what);
   for (const DeclaredRow& row : imported.rows) draft.declare_row(row);
+  if (!imported.own_file.empty())
+    draft.put_in_list("requires-files", relative_path(imported.own_file, draft.folder()));
+  for (const std::string& name : imported.default_groups) {
+    if (includes(imported.groups, name)) draft.put_in_list("default-groups", name);
+  }
+  if (!imported.exclude_newer.empty()) draft.put_text("exclude-newer", imported.exclude_newer);
+  draft.put_fields("exclude-newer-package", imported.exclude_newer_fields);
   for (const auto& [own_scope, requirements] : imported.requirements) {
+    if (requirements.empty() && own_scope.kind == Scope::Kind::group)
+      draft.put_fields("groups", {toml_key(own_scope.name) + " = []"});
     for (const Requirement& requirement : requirements)
       draft.put_from_file(requirement, own_scope.is_whole() ? scope : own_scope, file);
   }
@@ -182,7 +252,8 @@ Imported import_file(Session& session, Draft& draft, const fs::path& file, const
                      is_path && is_folder(page.address) ? "folder" : "links");
   }
   draft.put_variables(imported.variables);
-  if (!imported.lock.empty() && scope.is_whole()) draft.take_versions_from(imported.lock);
+  if (!imported.lock.empty() && scope.is_whole())
+    draft.put_text("versions-from", relative_path(imported.lock, draft.folder()));
   return imported;
 }
 

@@ -23,19 +23,6 @@ Strings familiar_names(const Project& project) {
   return names;
 }
 
-/// The familiar name that is at most `most_edits` away, or that the module of this name belongs to.
-std::string likely_name(const std::string& name, const Strings& familiar, size_t most_edits) {
-  if (includes(familiar, name)) return "";
-  if (std::string owner = package_of_module(name); !owner.empty()) return owner;
-  std::string best;
-  for (const std::string& other : familiar) {
-    const size_t edits = edit_distance(name.substr(0, 100), other);
-    if (edits > std::min(most_edits, other.size() / 3)) continue;
-    if (best.empty() || edits < edit_distance(name.substr(0, 100), best)) best = other;
-  }
-  return best;
-}
-
 std::vector<Presence> ask_indexes(Session& session, const Manifest& manifest,
                                   const Strings& names) {
   std::vector<Presence> answers(names.size(), Presence::unknown);

@@ -18,9 +18,8 @@ class Selection {
     if (options.all || !manifest.rows.empty()) return;
     const Destination destination(session, location, Destination::Access::read);
     host_ = probe_host(session, destination);
-    python_ = host_->fixed_python.empty() && !host_->pythons.empty()
-                  ? host_->pythons[0]
-                  : python_in_use(session, destination);
+    python_ =
+        python_in_use(session, destination, PythonWish::of(manifest, location, session.reporter));
   }
 
   std::vector<Listed> among(const std::vector<Listed>& wheels) const {

@@ -55,6 +55,7 @@ class NamePinner {
     }
     for (FoundPin found : pins_) {
       found.pin.optional = options_.optional || includes(conditional_, found.pin.name);
+      if (options_.scope.kind == Scope::Kind::group) found.pin.group = options_.scope.name;
       found.pin.deps = options_.deps;
       found.pin.overrides = options_.overrides;
       draft.put(found);

@@ -41,7 +41,9 @@ Draft::Saved remove_items(const Location& location, const Strings& items,
     return remove_from_invalid(location, items, key, scope, fault, reporter);
   }
   Draft draft(location, reporter);
-  if (scope.kind == Scope::Kind::group) draft.original().require_groups({scope.name});
+  draft.edit_own_project();
+  if (scope.kind == Scope::Kind::group)
+    Project{.manifest = draft.original(), .own = draft.own_project()}.require_groups({scope.name});
   if (scope.kind == Scope::Kind::row) scope.name = draft.original().require_row(scope.name).label();
   for (const std::string& item : items) draft.remove(item, key, scope);
   return draft.save();

@@ -41,6 +41,7 @@ Result run_add(const Arguments& arguments, Session& session) {
                 "for example: provision add flash-attn; a .toml file is for `provision import`");
   }
   Draft draft(location, session.reporter);
+  draft.edit_own_project();
   AddCommand command = add_command_from(arguments);
   Scope& scope = command.options.scope;
   if (scope.kind == Scope::Kind::row) scope.name = draft.original().require_row(scope.name).label();

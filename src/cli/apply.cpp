@@ -40,15 +40,14 @@ Result run_apply(const Arguments& arguments, Session& session) {
 CommandSpec apply_command() {
   return {"apply",
           "Probe the host, pick a row, check its binaries, and install it",
-          Options{manifest_argument(), row_option(), group_option(),
-                  without_variable(flag("dev", "The same as --group dev")),
+          Options{manifest_argument(), row_option(),
                   flag("locked", "Fail if the row is missing from the lock, or stale"),
                   flag("frozen", "Use the lock as it is"), flag("dry-run", "Say what would change"),
                   no_project_option(),
                   flag("no-editable", "Install the editable projects as ordinary packages"),
                   flag("reinstall", "Install everything again, and adopt nothing"),
                   flag("build-missing", "Build what has a recipe and no wheel for this host")} +
-              options_of_installing() + lock_options(),
+              group_options() + options_of_installing() + lock_options(),
           {"provision apply", "provision apply --locked --gpu h100 --env /opt/venv",
            "provision apply ./bundle --offline"},
           run_apply};

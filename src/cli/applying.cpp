@@ -38,6 +38,22 @@ std::string summary_of(const Applied& applied, const ApplyOptions& options, doub
   return text + describe_imports(applied.imported, applied.not_imported, applied.why_no_imports);
 }
 
+/// Writes `--allow-pth` into the manifest, unless that is not this user's to change.
+void keep_consent(Session& session, const Location& location) {
+  const Strings& allowed = session.settings.allowed_pth;
+  if (allowed.empty()) return;
+  if (location.is_remote() || !is_allowed(location.path(), Use::write) ||
+      Project::load(location, session.http).is_sealed_bundle()) {
+    session.reporter.note(
+        fmt::format("--allow-pth holds only for this run, since {} is not changed", location.name));
+    return;
+  }
+  edit_manifest(
+      location.path(), location.name,
+      [&](ManifestEditor& editor) { editor.add_to_list("allow-pth", allowed); }, session.reporter);
+  session.reporter.info(fmt::format("{} has that in `allow-pth` now", location.name));
+}
+
 }  // namespace
 
 Options options_of_installing() {
@@ -60,11 +76,13 @@ ApplyOptions apply_options_from(const Arguments& arguments) {
           .break_system_packages = arguments.flag("break-system-packages"),
           .test = arguments.flag("test"),
           .no_import = arguments.flag("no-import"),
+          .groups = group_choice_from(arguments),
           .install = install};
 }
 
 Result apply_and_report(Session& session, const Location& location, const ApplyOptions& options) {
   const auto start = Reporter::Clock::now();
+  if (!options.dry_run) keep_consent(session, location);
   const Applied applied = apply(session, location, options);
   const Environment& environment = applied.environment;
   return {{{"row", applied.row},
@@ -103,7 +121,7 @@ Result apply_afterwards(Result edited, const Arguments& arguments, Session& sess
   edited.text.clear();
   try {
     ApplyOptions options = apply_options_from(arguments);
-    options.keeps_groups = true;
+    options.keeps_projects = true;
     Result applied = apply_and_report(session, location, options);
     applied.json.update(edited.json);
     return applied;

@@ -81,6 +81,7 @@ const std::vector<CommandSpec>& all_commands();
 
 CommandSpec add_command();
 CommandSpec apply_command();
+CommandSpec audit_command();
 CommandSpec build_command();
 CommandSpec bundle_command();
 CommandSpec cache_command();

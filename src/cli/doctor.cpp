@@ -188,7 +188,8 @@ CommandSpec doctor_command() {
               import_timeout_option(),
               flag("markdown", "Print a report to paste into a bug tracker"),
               flag("fix", "Mend what a change of packages can, after asking"),
-              flag("yes", "Do not ask"), list("skip-check", "NAME", "Say nothing of this package"),
+              flag("yes", "Do not ask"), allow_pth_option(),
+              list("skip-check", "NAME", "Say nothing of this package"),
               flag("break-system-packages", "Let --fix change an externally managed Python"),
               value("manifest", "MANIFEST",
                     "For --fix, the manifest whose indexes and sources count (wheels.toml)")} +

@@ -12,18 +12,19 @@ Result run_export(const Arguments& arguments, Session& session) {
                                                     {"constraints", ExportFormat::constraints},
                                                     {"pixi", ExportFormat::pixi}};
   Workspace workspace(session, manifest_from(arguments, session.reporter));
-  const ExportFormat format = formats.at(arguments.text("format"));
+  const std::string format = arguments.text("format");
   const fs::path output = local_path_from(arguments.text("output"), "the output");
   const std::string file = output.filename();
-  if (format == ExportFormat::pylock && !file.empty() &&
+  if (format == "pylock" && !file.empty() &&
       (!glob_matches("pylock.*toml", file) || split(file, '.').size() > 3)) {
     session.reporter.warn(
         "pip and uv read this only as pylock.toml or pylock.NAME.toml, with no dot in NAME");
   }
-  const Strings groups = arguments.names("group");
-  workspace.project.manifest.require_groups(groups);
+  const Strings groups = workspace.project.choose_groups(group_choice_from(arguments));
   const LockedRow row = row_to_export(workspace, arguments.text("row")).with_groups(groups);
-  const std::string text = export_lock(workspace, row, format, output.parent_path());
+  const std::string text =
+      format == "cyclonedx" ? export_sbom(workspace, row)
+                            : export_lock(workspace, row, formats.at(format), output.parent_path());
   if (output.empty())
     return {.json = {{"row", row.name}, {"text", text}}, .text = text, .is_verbatim = true};
   const Location& location = workspace.project.location;
@@ -44,17 +45,18 @@ Result run_export(const Arguments& arguments, Session& session) {
 }  // namespace
 
 CommandSpec export_command() {
-  return {
-      "export",
-      "Write one row for pip, uv or pixi",
-      {manifest_argument(),
-       {"format", Option::Kind::value, "pylock|requirements|constraints|pixi", "The format", true},
-       row_option(),
-       group_option(),
-       with_letter('o', value("output", "FILE", "Write here, not to stdout"))},
-      {"provision export --format pylock -o pylock.toml",
-       "provision export --format constraints --row hopper > constraints.txt"},
-      run_export};
+  return {"export",
+          "Write one row for pip, uv or pixi, or as an SBOM",
+          Options{manifest_argument(),
+                  {"format", Option::Kind::value, "pylock|requirements|constraints|pixi|cyclonedx",
+                   "The format", true},
+                  row_option(),
+                  with_letter('o', value("output", "FILE", "Write here, not to stdout"))} +
+              group_options(),
+          {"provision export --format pylock -o pylock.toml",
+           "provision export --format constraints --row hopper > constraints.txt",
+           "provision export --format cyclonedx -o sbom.json"},
+          run_export};
 }
 
 }  // namespace provision

@@ -83,15 +83,15 @@ std::string counterpart_of_option(const std::string& option) {
                option))
     return "an extra or an environment is a row or a group here; give --row NAME or --group NAME";
   if (includes(Strings{"-P", "-U", "--upgrade-package"}, option))
-    return "use `provision lock --upgrade NAME`, then `provision apply`";
-  return option == "--no-dev" ? "leave it out; no group is installed unasked" : "";
+    return "use `provision upgrade NAME --apply`";
+  return option == "--no-dev" ? "give --no-group dev" : "";
 }
 
 Error unknown_command(const std::string& word) {
   const std::map<std::string, std::string> counterparts{
       {"uninstall", "`provision remove NAME`, then `provision apply`"},
       {"rm", "`provision remove NAME`, then `provision apply`"},
-      {"update", "`provision lock --upgrade`, or for pins `provision upgrade`"},
+      {"update", "`provision upgrade`"},
       {"compile", "`provision lock`"},
       {"freeze", "`provision export --format requirements`"},
       {"ls", "`provision list`"},

@@ -43,6 +43,7 @@ Result run_image(const Arguments& arguments, Session& session) {
       .row = arguments.text("row"),
       .locked = arguments.flag("locked"),
       .frozen = arguments.flag("frozen"),
+      .groups = group_choice_from(arguments),
       .install = install_options_from(arguments),
       .push = {.insecure = session.settings.insecure_registries,
                .chunk_size = uint64_t{arguments.number("chunk-size", 0, 1, 100'000)} << 20U}};
@@ -91,7 +92,6 @@ CommandSpec image_command() {
               value("base", "IMAGE", "The image to build on, or oci:FOLDER"),
               flag("pull", "Lock the digest that the base's name has now"),
               row_option(),
-              group_option(),
               flag("locked", "Fail if the row or the base is not locked, or is stale"),
               flag("frozen", "Use the lock as it is"),
               no_project_option(),
@@ -99,7 +99,7 @@ CommandSpec image_command() {
               list("mount-from", "REPOSITORY", "Another of the registry's, which may have layers"),
               value("chunk-size", "MIB", "Upload in parts, for a proxy that limits requests"),
               insecure_registry_option()} +
-          bytecode_options() + check_options(),
+          group_options() + bytecode_options() + check_options(),
       {"provision image ghcr.io/team/app:1 --gpu h100",
        "provision image app.tar --base python:3.12-slim"},
       run_image};

@@ -18,6 +18,8 @@ Result run_init(const Arguments& arguments, Session& session) {
   Result result = save_draft(draft);
   result.json["manifest"] = location.name;
   result.text += fmt::format("Wrote {}\n", location.name);
+  if (const fs::path own = location.folder / "pyproject.toml"; is_file(own))
+    result.text += "`provision import pyproject.toml` makes it use that file's lists\n";
   return result;
 }
 

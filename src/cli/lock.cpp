@@ -1,26 +1,10 @@
 #include "cli/options.h"
 
-#include "cli/changes.h"
 #include "cli/locate.h"
-#include "workflow/lock.h"
+#include "cli/locking.h"
 
 namespace provision {
 namespace {
-
-std::string describe_row(const ChangedRow& changed, const Lock& lock) {
-  const LockedRow& row = *find_named(lock.rows, changed.name);
-  std::string text = row.name + "\n";
-  if (!changed.earlier_name.empty()) text += fmt::format("  was {}\n", changed.earlier_name);
-  if (!row.alternative.empty()) text += fmt::format("  {}\n", row.key.str());
-  for (const std::string& line : changed.needs) text += fmt::format("  {}\n", line);
-  if (row.packages.empty() && changed.packages.empty()) return text + "  no packages\n";
-  if (row.alternative.empty()) return text + format_changes(changed.packages);
-  if (const LockedRow* base = find_named(lock.rows, row.base_name())) {
-    for (const std::string& line : describe_substitutes(*base, row))
-      text += fmt::format("  {}\n", line);
-  }
-  return text;
-}
 
 Result run_lock(const Arguments& arguments, Session& session) {
   arguments.exclusive("check", "upgrade");
@@ -37,7 +21,8 @@ Result run_lock(const Arguments& arguments, Session& session) {
   const bool dry_run = arguments.flag("dry-run");
   LockCommand command{lock_options_from(arguments), arguments.text("row"), dry_run};
   command.options.refresh = arguments.flag("refresh");
-  const auto [name, outcome, changed_rows, ended_rows] = lock(session, location, command);
+  const Locked locked = lock(session, location, command);
+  const LockOutcome& outcome = locked.outcome;
   const Strings differences = describe_differences(outcome.lock);
   Result result{{{"changed", outcome.differs},
                  {"rows", Json::array()},
@@ -47,15 +32,12 @@ Result run_lock(const Arguments& arguments, Session& session) {
                  {"differences", differences}}};
   for (const LockedRow& row : outcome.lock.rows) result.json["rows"].push_back(row.name);
   for (const auto& [row, changes] : outcome.changes) result.json["changes"][row] = changes;
-  for (const ChangedRow& row : changed_rows) {
-    result.json["needs"][row.name] = row.needs;
-    result.text += describe_row(row, outcome.lock);
-  }
-  for (const std::string& row : ended_rows) result.text += fmt::format("{}\n  removed\n", row);
+  for (const ChangedRow& row : locked.changed_rows) result.json["needs"][row.name] = row.needs;
+  result.text = describe_changed_rows(locked);
   if (!differences.empty())
     result.text += fmt::format("Rows differ in:\n{}\n", indent(join(differences, "\n")));
   const char* verb = dry_run ? "would be written" : "was written";
-  result.text += fmt::format("{} {} ({})\n", name, outcome.differs ? verb : "is up to date",
+  result.text += fmt::format("{} {} ({})\n", locked.name, outcome.differs ? verb : "is up to date",
                              counted(outcome.lock.rows.size(), "row"));
   result.is_summary = !dry_run;
   return result;

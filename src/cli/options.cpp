@@ -1,29 +1,10 @@
 #include "cli/options.h"
 
-#include <ctime>
-
 #include "net/secrets.h"
 #include "spec/key_scanner.h"
 
 namespace provision {
 namespace {
-
-/// "2026-03-01" or a full time, as "2026-03-01T23:59:59" in UTC.
-std::string utc_time(const std::string& text) {
-  std::tm time{};
-  const std::string full =
-      text.size() == 10 ? text + "T23:59:59Z" : text + (text.size() == 19 ? "Z" : "");
-  const char* end = strptime(full.c_str(), "%Y-%m-%dT%H:%M:%S%z", &time);
-  if (end == nullptr || *end != '\0' || text.size() < 10)
-    throw Error(Code::usage, fmt::format("--exclude-newer `{}` is not a date", text),
-                "write it like 2026-03-01 or 2026-03-01T12:00:00Z");
-  const long offset = time.tm_gmtoff;
-  const std::time_t moment = timegm(&time) - offset;
-  std::string result(20, '\0');
-  result.resize(
-      std::strftime(result.data(), result.size(), "%Y-%m-%dT%H:%M:%S", gmtime_r(&moment, &time)));
-  return result;
-}
 
 Archives archives_named(const std::string& word) {
   if (word == "keep") return Archives::keep;
@@ -177,6 +158,7 @@ Settings settings_from(const Arguments& arguments) {
           .no_python_downloads = arguments.flag("no-python-downloads"),
           .no_build = arguments.flag("no-build"),
           .archives = archives_named(arguments.text("archives")),
+          .allowed_pth = arguments.list("allow-pth"),
           .import_timeout = std::chrono::seconds(
               arguments.number("import-timeout", Settings{}.import_timeout.count(), 1, 86400))};
 }
@@ -214,8 +196,23 @@ Scope scope_from(const Arguments& arguments) {
   return {Scope::Kind::group, normalize_name(arguments.text("group"))};
 }
 
-Option group_option() {
-  return list("group", "NAME", "With this group of the manifest's requirements");
+Options group_options() {
+  return {list("group", "NAME", "With this group of requirements"),
+          without_variable(flag("dev", "The same as --group dev")),
+          flag("all-groups", "With every group"), list("no-group", "NAME", "Without this group"),
+          flag("no-default-groups", "Without those of `default-groups`")};
+}
+
+GroupChoice group_choice_from(const Arguments& arguments) {
+  GroupChoice choice{arguments.names("group"), arguments.names("no-group"),
+                     !arguments.flag("no-default-groups"), arguments.flag("all-groups")};
+  if (arguments.flag("dev")) choice.with.emplace_back("dev");
+  return choice;
+}
+
+Option allow_pth_option() {
+  return without_variable(
+      list("allow-pth", "NAME/FILE", "Agree to this new file that runs at every start of Python"));
 }
 
 Option no_project_option() {
@@ -252,7 +249,8 @@ CheckPolicy policy_from(const Arguments& arguments) {
 }
 
 Options install_options() {
-  return Options{value("link-mode", "clone|hardlink|copy",
+  return Options{allow_pth_option(),
+                 value("link-mode", "clone|hardlink|copy",
                        "How files get from the cache; hardlink shares every file (clone)")} +
          check_options();
 }
@@ -260,10 +258,7 @@ Options install_options() {
 InstallOptions install_options_from(const Arguments& arguments) {
   InstallOptions options{.exact = arguments.flag("exact"),
                          .reinstall = arguments.flag("reinstall"),
-                         .check = policy_from(arguments),
-                         .groups = arguments.names("group")};
-  if (arguments.flag("dev")) options.groups.emplace_back("dev");
-  sort_unique(options.groups);
+                         .check = policy_from(arguments)};
   if (arguments.flag("no-editable")) options.projects = OwnProjects::copied;
   if (arguments.flag("no-project")) options.projects = OwnProjects::left_out;
   if (arguments.text("link-mode") == "hardlink") options.link_mode = LinkMode::hardlink;
@@ -275,7 +270,11 @@ Options lock_options() {
   return {with_variable_if(
               [](const std::string& text) { return text != "0" && text != "false"; },
               list("upgrade", "[NAME]", "Let locked versions move: all, or this package's")),
-          value("exclude-newer", "DATE", "Ignore files uploaded after this date, in UTC")};
+          exclude_newer_option()};
+}
+
+Option exclude_newer_option() {
+  return value("exclude-newer", "DATE", "Ignore files newer than this date in UTC, or this age");
 }
 
 LockOptions lock_options_from(const Arguments& arguments) {
@@ -283,8 +282,13 @@ LockOptions lock_options_from(const Arguments& arguments) {
   options.upgrade_all = std::erase_if(options.upgrade, [](const std::string& name) {
                           return name == "*" || name == "1" || name == "true";
                         }) > 0;
-  if (arguments.flag("exclude-newer"))
-    options.exclude_newer = utc_time(arguments.text("exclude-newer"));
+  if (!arguments.flag("exclude-newer")) return options;
+  const std::string given = arguments.text("exclude-newer");
+  const std::optional<Cutoff> cutoff = Cutoff::parse(given);
+  if (!cutoff)
+    throw Error(Code::usage, fmt::format("--exclude-newer `{}` is not a date or an age", given),
+                fmt::format("write it like {}", Cutoff::examples));
+  options.exclude_newer = *cutoff;
   return options;
 }
 

@@ -33,7 +33,9 @@ Option manifest_argument();
 /// For commands whose arguments are something else.
 Option manifest_option();
 Option row_option();
-Option group_option();
+Options group_options();
+GroupChoice group_choice_from(const Arguments& arguments);
+Option allow_pth_option();
 /// `--row`, `--group` and `--dev`, as the part of the manifest to edit.
 Options scope_options();
 Scope scope_from(const Arguments& arguments);
@@ -50,6 +52,7 @@ Options install_options();
 InstallOptions install_options_from(const Arguments& arguments);
 
 Options lock_options();
+Option exclude_newer_option();
 LockOptions lock_options_from(const Arguments& arguments);
 
 std::optional<Key> key_from(const Arguments& arguments);

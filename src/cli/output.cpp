@@ -85,6 +85,10 @@ Result result_of(const Draft::Saved& saved) {
           entry.scope.name;
       detail = trim(fmt::format("{} ({})", detail, entry.scope.describe()));
     }
+    if (!entry.file.empty()) {
+      result.json["changes"].back()["file"] = entry.file;
+      detail = trim(fmt::format("{} in {}", detail, entry.file));
+    }
     rows.push_back({word_for(entry.action), entry.name, detail});
     if (!entry.found) continue;
     const FoundPin& found = *entry.found;

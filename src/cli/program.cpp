@@ -85,8 +85,8 @@ const std::vector<CommandGroup>& command_groups() {
       {"Find and make wheels",
        {find_command(), outdated_command(), upgrade_command(), build_command(), publish_command()}},
       {"Find what is wrong",
-       {doctor_command(), check_command(), verify_command(), inspect_command(), probe_command(),
-        key_command()}},
+       {doctor_command(), check_command(), verify_command(), audit_command(), inspect_command(),
+        probe_command(), key_command()}},
       {"Ship it", {image_command(), bundle_command(), export_command()}},
       {"Other commands", {cache_command(), completions_command()}}};
   return groups;

@@ -30,6 +30,8 @@ struct Host {
   bool wants_cpu = false;
   /// The Python that the target environment has or `--python` names; then no other will do.
   PythonVersion fixed_python;
+  /// That of the project's `.python-version`, unless another is fixed.
+  PythonVersion wished_python;
   /// The versions that are present, the one in use first.
   PythonVersions pythons;
   /// The torch in the target environment.

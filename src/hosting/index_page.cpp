@@ -52,6 +52,10 @@ IndexFiles parse_html(std::string_view body, const Url& page) {
   return files.take();
 }
 
+bool is_json_page(std::string_view body) {
+  return trim(body.substr(0, 64)).starts_with('{');
+}
+
 IndexFiles parse_json_page(const Json& document, const Url& page) {
   PageFiles files(page);
   for (const Json& entry : member(document, "files")) {
@@ -103,8 +107,21 @@ std::optional<IndexFile> linked_file(const Url& base, const std::string& link, c
   return IndexFile{url.file_name(), url, normalize_sha256(url.fragment_value("sha256"))};
 }
 
+bool says_quarantined(std::string_view body, const Url& page) {
+  if (!has(body, "quarantined")) return false;
+  if (is_json_page(body))
+    return text_of(member(parse_json(body, page.shown()), "project-status"), "status") ==
+           "quarantined";
+  for (Cursor cursor{body}; has(cursor.rest, "<meta");) {
+    cursor.rest.remove_prefix(cursor.rest.find("<meta") + std::string_view("<meta").size());
+    auto attributes = read_attributes(cursor);
+    if (attributes["name"] == "pypi:project-status") return attributes["content"] == "quarantined";
+  }
+  return false;
+}
+
 IndexFiles parse_index_page(std::string_view body, const Url& page) {
-  if (!trim(body.substr(0, 64)).starts_with('{')) return parse_html(body, page);
+  if (!is_json_page(body)) return parse_html(body, page);
   const Json document = parse_json(body, page.shown());
   if (!member(document, "files").is_array()) {
     throw Error(Code::network, fmt::format("{} is not a page of a simple index", page.shown()),

@@ -42,5 +42,7 @@ std::optional<IndexFile> linked_file(const Url& base, const std::string& link, c
 
 /// Reads a project page in HTML (PEP 503) or JSON (PEP 691).
 IndexFiles parse_index_page(std::string_view body, const Url& page);
+/// Whether such a page says that its project is unsafe (PEP 792).
+bool says_quarantined(std::string_view body, const Url& page);
 
 }  // namespace provision

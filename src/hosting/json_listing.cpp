@@ -21,6 +21,10 @@ std::optional<IndexFile> wheel_described_by(const Json& object, const Url& page)
     if (file->sha256.empty()) file->sha256 = normalize_sha256(stated);
   }
   file->size = number_of(object, "size");
+  // The first is GitHub's, for when an asset was last replaced.
+  for (const char* field : {"updated_at", "upload-time"}) {
+    if (file->upload_time.empty()) file->upload_time = text_of(object, field);
+  }
   return file;
 }
 

@@ -17,13 +17,22 @@ class Indexes {
 
   Url url_of(const IndexRef& index) const;
   /// Empty if the index does not have the package.
-  const IndexFiles& files(const IndexRef& index, const std::string& package);
+  const IndexFiles& files(const IndexRef& index, const std::string& package) {
+    return page_of(index, package).files;
+  }
+  bool is_quarantined(const IndexRef& index, const std::string& package) {
+    return page_of(index, package).is_quarantined;
+  }
 
  private:
   struct Page {
     std::mutex mutex;
-    std::optional<IndexFiles> files;
+    bool is_read = false;
+    IndexFiles files;
+    bool is_quarantined = false;
   };
+
+  const Page& page_of(const IndexRef& index, const std::string& package);
 
   Http& http_;
   std::map<std::string, Lazy<Url>> urls_;

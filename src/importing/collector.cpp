@@ -67,11 +67,6 @@ bool always_holds(const std::string& marker) {
                             times_it_holds(marker, "aarch64") == all);
 }
 
-std::string both_markers(const std::string& first, const std::string& second) {
-  if (first.empty() || second.empty()) return first + second;
-  return fmt::format("({}) and ({})", first, second);
-}
-
 Section& Collector::section(const std::string& name, const std::string& line) {
   const std::string normal = normalize_name(name);
   if (Section* found = find_named(sections_.named, normal)) return *found;
@@ -145,14 +140,14 @@ void Collector::add_address(Requirement requirement, const Strings& hashes, cons
   } else if (!path.empty() && !path_exists(path)) {
     skip(line, path, "it does not exist; correct the path, and `provision add` it");
   } else if (wheel) {
-    if (!requirement.marker.empty())
-      note(line, requirement.name, "a pin has no marker; it is in every row that its tags fit");
-    section.wheels.push_back({requirement.url, hashes, line});
+    requirement.name = wheel->name;
+    section.wheels.push_back({requirement, hashes, line});
     // The pin brings the package, and this its extras.
     requirement.url.clear();
     if (!requirement.extras.empty()) section.entries.push_back({std::move(requirement), line});
   } else if (!path.empty() && is_folder(path)) {
     if (!section.name.empty()) note(line, path, "an editable project is in every row");
+    result_.supplied.push_back(requirement.name);
     add_editable({path, requirement.extras}, line);
   } else if (url && has(url->scheme, "+") && !url->scheme.starts_with("git+")) {
     skip(line, requirement.str(), "only git repositories can be built; give an sdist or a wheel");
@@ -240,7 +235,11 @@ bool Collector::add_pytorch_index(const std::string& address, const std::string&
 
 void Collector::add_index(const std::string& address, IndexRole role, const std::string& line,
                           Section& section) {
-  if (add_pytorch_index(address, "", line, section)) return;
+  if (add_pytorch_index(address, "", line, section)) {
+    if (role == IndexRole::extra)
+      extra_variants_[guess_key(Url::of(address).path).key.backend] = line;
+    return;
+  }
   // A login is left out in any case, so it may come from a variable.
   const auto url = has(redact_urls(address), "${") ? std::nullopt : Url::parse(address);
   if (!url) {
@@ -325,7 +324,29 @@ void Collector::use_lock(const fs::path& path, const ForeignLock& lock) {
   }
 }
 
+/// pip takes a version from PyPI that an extra index lacks.
+void Collector::drop_variants_that_lack_torch() {
+  Section& main = sections_.main;
+  const IndexSpec* mirror = find_named(result_.indexes, IndexRef::pytorch_name);
+  std::erase_if(main.variants, [&](const Key& variant) {
+    const auto extra = extra_variants_.find(variant.backend);
+    if (extra == extra_variants_.end() || !main.named_variant.empty()) return false;
+    for (const Section::Entry& entry : main.entries) {
+      const Requirement& wanted = entry.requirement;
+      if ((wanted.name != "torch" && !is_torch_companion(wanted.name)) ||
+          wanted.specifier.empty() || !wanted.marker.empty() ||
+          settings_.variant_has(mirror == nullptr ? "" : mirror->url, variant.backend, wanted))
+        continue;
+      note(extra->second, "the index for " + variant.backend.variant(),
+           fmt::format("it has no {}, so that comes from PyPI, as with pip", wanted.str()));
+      return true;
+    }
+    return false;
+  });
+}
+
 Imported Collector::finish() {
+  drop_variants_that_lack_torch();
   const auto settle_variant = [&](Section& section) {
     if (sections_.has_conda_torch) {
       section.take_in({.named_variant = section.toolkit});

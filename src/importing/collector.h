@@ -68,6 +68,7 @@ class Collector {
   /// False unless it is a variant's folder on PyTorch's index, or on a mirror of that.
   bool add_pytorch_index(const std::string& address, const std::string& platform,
                          const std::string& line, Section& section);
+  void drop_variants_that_lack_torch();
   IndexSpec& index_called(const std::string& name, const std::string& url);
   void claim(const std::string& index_name, const std::string& url, const std::string& package);
   std::string without_login(const Url& url, const std::string& line);
@@ -79,13 +80,13 @@ class Collector {
   std::map<std::string, size_t> index_positions_;
   std::set<std::pair<std::string, std::string>> claims_;
   std::set<std::string> reported_;
+  /// The variants that an extra index names, each with its line.
+  std::map<Backend, std::string> extra_variants_;
 };
 
 /// The Linux platforms on which a marker holds, for some Python.
 Strings platforms_of(const std::string& marker);
 /// Whether it holds on every Linux, for every Python.
 bool always_holds(const std::string& marker);
-/// A marker that holds where both do.
-std::string both_markers(const std::string& first, const std::string& second);
 
 }  // namespace provision

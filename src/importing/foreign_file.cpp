@@ -2,6 +2,8 @@
 
 #include "importing/readers.h"
 #include "project/foreign_lock.h"
+#include "project/python_wish.h"
+#include "project/script.h"
 #include "util/text_file.h"
 
 namespace provision {
@@ -26,13 +28,20 @@ void read_toml_file(const fs::path& path, const std::string& text, Collector& co
 
 void read_python_version(Collector& collector) {
   const std::string file = collector.beside(".python-version");
-  const Strings all = lines(decode_text(read_if_present(file).value_or(""), file));
-  for (size_t i = 0; i < all.size(); ++i) {
-    const std::string version = trim(before(all[i], "#"));
-    if (version.empty()) continue;
-    collector.limit_python(version, fmt::format("{}:{}", file, i + 1), collector.main());
-    return;
-  }
+  const PythonVersionFile stated = PythonVersionFile::read(file);
+  if (stated.text.empty()) return;
+  collector.limit_python(stated.version().empty() ? stated.text : stated.version().str(),
+                         fmt::format("{}:{}", file, stated.line), collector.main());
+}
+
+Imported read_script(const fs::path& path, const ImportSettings& settings) {
+  const auto metadata = ScriptMetadata::of(read_file(path, Manifest::most_bytes), path.string());
+  if (!metadata)
+    throw Error(Code::usage, fmt::format("{} has no `# /// script` block", path.string()),
+                formats_hint);
+  Collector collector(path, settings);
+  read_pyproject(metadata->root, collector);
+  return collector.finish();
 }
 
 bool holds_nothing(const Imported& imported) {
@@ -41,6 +50,12 @@ bool holds_nothing(const Imported& imported) {
 }
 
 }  // namespace
+
+bool is_script(const fs::path& path) {
+  if (path.extension() == ".py") return true;
+  const File file = File::open_read(path);
+  return path.extension().empty() && file.size() >= 2 && file.read(0, 2) == "#!";
+}
 
 bool lists_dependencies(const fs::path& path) {
   if (path.filename() != "pyproject.toml") return true;
@@ -62,6 +77,7 @@ Imported read_foreign_file(const fs::path& path, const ImportSettings& settings)
                 "import the file that it was made from; the versions of a uv.lock or pylock.toml "
                 "beside that are kept");
   }
+  if (is_script(path)) return read_script(path, settings);
   Collector collector(path, settings);
   const auto text = [&] {
     return decode_text(read_file(path, Manifest::most_bytes), path.string());

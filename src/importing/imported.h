@@ -16,6 +16,7 @@ struct Imported {
     Strings rows;
     /// Not everybody who installs the project wants it.
     bool optional = false;
+    std::string group;
     /// "FILE:LINE".
     std::string line;
   };
@@ -27,7 +28,20 @@ struct Imported {
     std::string line;
   };
 
+  /// An empty list of a group hides the project's own of that name.
   std::map<Scope, Requirements> requirements;
+  Strings groups;
+  Strings default_groups;
+  /// The packages that were not put into a list, since a pin or an editable project brings them, or
+  /// a pin will have to.
+  Strings supplied;
+  /// What was the main list, before it came to refer to that of the project's own file.
+  Requirements copies;
+  /// The pyproject.toml for `requires-files`; empty if there is none.
+  fs::path own_file;
+  /// `exclude-newer`, and the fields of `exclude-newer-package`.
+  std::string exclude_newer;
+  Strings exclude_newer_fields;
   Requirements overrides;
   Requirements constraints;
   Strings without;
@@ -46,6 +60,8 @@ struct Imported {
   /// What could not be carried over, and what was with a change. Each has its file and line.
   Strings skipped;
   Strings notes;
+  /// The one of those that says which Python was taken, if any does.
+  std::string python_note;
 };
 
 struct ImportSettings {
@@ -54,6 +70,9 @@ struct ImportSettings {
   std::function<PythonVersion()> python_in_use;
   /// Whether the index has no wheel of this package, and a build from source would compile CUDA.
   std::function<bool(const std::string&)> needs_prebuilt;
+  /// Whether that variant's folder on PyTorch's index, or on this mirror of it, has a file that
+  /// meets the requirement. True if that is not known.
+  std::function<bool(const std::string& mirror, const Backend&, const Requirement&)> variant_has;
   /// The manifest has nothing yet, so a .python-version beside the file is for it too.
   bool is_whole_project = true;
 };

@@ -1,14 +1,9 @@
+#include "project/pyproject.h"
 #include "importing/readers.h"
 #include "util/text_file.h"
 
 namespace provision {
 namespace {
-
-const Toml& entry_named(const Toml& table, const std::string& name) {
-  const auto found = std::ranges::find_if(
-      table.items, [&](const Toml& entry) { return normalize_name(entry.name) == name; });
-  return found == table.items.end() ? table[""] : *found;
-}
 
 /// A project of the workspace.
 struct Member {
@@ -47,8 +42,9 @@ class PyprojectReader {
     read_project_itself();
     for (const Toml& setting : uv_.items) read_setting(setting);
     read_unnamed_sources();
-    mention_default_groups();
-    if (const std::string file = collector_.beside("uv.toml"); is_file(file))
+    read_default_groups();
+    if (const std::string file = collector_.beside("uv.toml");
+        is_file(file) && collector_.path().extension() == ".toml")
       collector_.skip(file + ":1", "its settings", "copy them under [tool.uv], and import again");
     for (const char* tool : {"poetry", "pdm"}) {
       if (const Toml& table = root_["tool"][tool]) {
@@ -223,6 +219,7 @@ class PyprojectReader {
     const Member& member = found->second;
     if (!section.name.empty())
       collector_.note(line, requirement.name, "an editable project is in every row");
+    collector_.result().supplied.push_back(requirement.name);
     collector_.add_editable({member.folder, requirement.extras}, line);
     if (!read_members_.insert(requirement.name).second) return;
     for (const Toml& item : member.root["project"]["dependencies"].items) {
@@ -328,29 +325,43 @@ class PyprojectReader {
       for (const std::string& url : setting.strings())
         collector_.add_index(url, role, line, collector_.main());
     } else if (name == "exclude-newer") {
-      collector_.skip(line, "tool.uv." + name, "give the date to `provision lock --exclude-newer`");
+      if (is_cutoff(setting)) collector_.result().exclude_newer = setting.text;
+    } else if (name == "exclude-newer-package") {
+      read_exceptions(setting);
     } else if (!includes(Strings{"sources", "index", "workspace", "package", "default-groups"},
                          name)) {
       collector_.skip(line, "tool.uv." + name, "it has no counterpart");
     }
   }
 
-  void mention_default_groups() {
+  void read_exceptions(const Toml& table) {
+    for (const Toml& item : table.items) {
+      if (item.is(Toml::Kind::boolean) && !item.is_true()) {
+        collector_.result().exclude_newer_fields.push_back(toml_key(item.name) + " = false");
+      } else if (is_cutoff(item)) {
+        collector_.result().exclude_newer_fields.push_back(toml_key(item.name) + " = " +
+                                                           toml_string(item.text));
+      }
+    }
+  }
+
+  bool is_cutoff(const Toml& value) {
+    if (Cutoff::parse(value.text)) return true;
+    collector_.skip(collector_.line_of(value), value.name,
+                    fmt::format("write it in the manifest like {}", Cutoff::examples));
+    return false;
+  }
+
+  /// Those that have become rows are left out later.
+  void read_default_groups() {
+    if (root_["tool"]["pixi"]) return;
     const Toml& stated = uv_["default-groups"];
     Strings names = stated ? stated.strings() : Strings{"dev"};
-    if (stated.text == "all") {
-      names.clear();
-      for (const Toml& group : root_["dependency-groups"].items) names.push_back(group.name);
-    }
-    for (const std::string& name : names) {
-      const Section* section = find_named(collector_.sections().named, normalize_name(name));
-      const bool is_group =
-          entry_named(root_["dependency-groups"], normalize_name(name)) || uv_["dev-dependencies"];
-      if (section == nullptr || !is_group || !section->variants.empty() || root_["tool"]["pixi"])
-        continue;
-      collector_.note(
-          section->line, "the group " + name,
-          fmt::format("uv installs it unasked; here it takes `apply --group {}`", section->name));
+    if (stated.text == "all") names = each_of(root_["dependency-groups"].items, &Toml::name);
+    for (const std::string& name : each_of(names, normalize_name)) {
+      if (entry_named(root_["dependency-groups"], name) ||
+          (name == "dev" && uv_["dev-dependencies"]))
+        collector_.result().default_groups.push_back(name);
     }
   }
 

@@ -1,5 +1,7 @@
 #include "importing/section.h"
 
+#include "host/host.h"
+
 namespace provision {
 namespace {
 
@@ -78,9 +80,13 @@ class Arranger {
         // Every group is locked, so it would stop those who do not want it.
         (is_group ? result_.skipped : result_.notes)
             .push_back(fmt::format(
-                "{}: {}: the index has no wheel of it; run `provision add --prebuilt {}`", line,
-                requirement.name, shell_quote(requirement.str())));
-        if (is_group) continue;
+                "{}: {}: the index has no wheel of it; run `provision add --prebuilt {}{}`", line,
+                requirement.name, shell_quote(requirement.str()),
+                is_group ? " --group " + scope.name : ""));
+        if (is_group) {
+          result_.supplied.push_back(requirement.name);
+          continue;
+        }
       }
       const auto [position, fresh] =
           positions.try_emplace({requirement.name, requirement.marker}, all.size());
@@ -95,34 +101,70 @@ class Arranger {
     return all;
   }
 
-  void add_contents(const Section& section, const Scope& scope, const Strings& rows) {
-    if (Requirements all = merged(section, scope); !all.empty()) result_.requirements[scope] = all;
-    for (const Section::Wheel& wheel : section.wheels) {
-      const auto same = std::ranges::find(result_.wheels, wheel.address, &Imported::Wheel::address);
+  void add_contents(Section section, const Scope& scope, const Strings& rows) {
+    keep_markers_of_links(section);
+    Requirements all = merged(section, scope);
+    const bool is_group = scope.kind == Scope::Kind::group;
+    for (const auto& [link, hashes, line] : section.wheels) {
+      result_.supplied.push_back(link.name);
+      const auto same = std::ranges::find(result_.wheels, link.url, &Imported::Wheel::address);
       if (scope.is_whole() || same == result_.wheels.end()) {
-        result_.wheels.push_back(
-            {wheel.address, wheel.hashes, rows, !scope.is_whole(), wheel.line});
+        result_.wheels.push_back({link.url, hashes, rows, scope.kind == Scope::Kind::row,
+                                  is_group ? scope.name : "", line});
+      } else if (is_group) {
+        all.push_back({link.name});
       } else if (!same->rows.empty()) {
         append(same->rows, rows);
       }
     }
+    if (!all.empty()) result_.requirements[scope] = all;
+  }
+
+  /// A pin has no marker, and rows come from pins. So a link that pip would pass over here stays a
+  /// requirement, unless it is another build of a pinned package and its tags say what its marker
+  /// does.
+  void keep_markers_of_links(Section& section) {
+    if (std::ranges::all_of(section.wheels, [](const Section::Wheel& wheel) {
+          return wheel.requirement.marker.empty();
+        }))
+      return;
+    const PythonVersions& allowed = has_own_python(section) ? section.pythons : main_.pythons;
+    const PythonVersion python =
+        allowed.empty() ? settings_.python_in_use() : python_among(allowed);
+    const MarkerValues here = marker_values(python, this_machine());
+    Strings pinned;
+    for (const Section::Wheel& wheel : section.wheels) {
+      if (wheel.requirement.applies(here)) pinned.push_back(wheel.requirement.name);
+    }
+    std::erase_if(section.wheels, [&](const Section::Wheel& wheel) {
+      Requirement link = wheel.requirement;
+      if (link.marker.empty()) return false;
+      const Url url = Url::of_url_or_path(link.url);
+      const Tags tags = WheelName::parse(url.file_name()).value_or(WheelName{}).tags;
+      if (link.applies(here) ||
+          (includes(pinned, link.name) && !tags.allows(python, this_machine()))) {
+        result_.notes.push_back(
+            fmt::format("{}: {}: a pin has no marker; it is in every row that its tags fit",
+                        wheel.line, link.name));
+        return false;
+      }
+      if (!looks_like_url(link.url)) link.url = url.str();
+      if (wheel.hashes.size() == 1 && !has(link.url, "#")) link.url += "#sha256=" + wheel.hashes[0];
+      section.entries.push_back({link, wheel.line});
+      return true;
+    });
   }
 
   void add_group(const Section& section) {
-    if (std::ranges::find_first_of(section.rivals, groups_) != section.rivals.end()) {
+    if (std::ranges::find_first_of(section.rivals, result_.groups) != section.rivals.end()) {
       result_.skipped.push_back(fmt::format(
           "{}: `{}`: it conflicts with another group, and all groups are locked together; put its "
           "packages into a row",
           section.line, section.name));
       return;
     }
-    groups_.push_back(section.name);
+    result_.groups.push_back(section.name);
     add_contents(section, {Scope::Kind::group, section.name}, {});
-    for (const Section::Wheel& wheel : section.wheels) {
-      result_.notes.push_back(
-          fmt::format("{}: {}: a group cannot hold a pin, so every row that it fits has it",
-                      wheel.line, after_last(redact_urls(wheel.address), '/')));
-    }
     if (!section.variables.empty()) {
       result_.skipped.push_back(fmt::format(
           "{}: the variables of `{}`: only a row can have its own", section.line, section.name));
@@ -205,9 +247,10 @@ class Arranger {
     if (allowed.back().minor() == newest_python_minor &&
         python.minor() == settings_.python_in_use().minor())
       return {};
-    result_.notes.push_back(
+    result_.python_note =
         fmt::format("{}: of the Pythons that it allows, {} is taken; list others in `python`",
-                    section.pythons_line, python.str()));
+                    section.pythons_line, python.str());
+    result_.notes.push_back(result_.python_note);
     return python;
   }
 
@@ -215,7 +258,6 @@ class Arranger {
   Section& main_;
   const ImportSettings& settings_;
   Imported& result_;
-  Strings groups_;
 };
 
 }  // namespace

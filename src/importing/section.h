@@ -17,7 +17,8 @@ struct Section {
     std::string line;
   };
   struct Wheel {
-    std::string address;
+    /// With its address and its marker.
+    Requirement requirement;
     Strings hashes;
     std::string line;
   };

@@ -33,9 +33,8 @@ class FileChooser {
     const auto wheel = WheelName::parse(file.name);
     const auto version = wheel ? Version::parse(wheel->version) : sdist_version(file.name, name_);
     if (!version || (wheel && (wheel->name != name_ || filter_.only_sdists))) return;
-    const std::string& cutoff = filter_.newest_upload;
-    if (!cutoff.empty() && file.upload_time.substr(0, cutoff.size()) > cutoff) {
-      pass_over(Part::upload_time, *version, file, "", cutoff);
+    if (cutoff_.excludes(file.upload_time) && !filter_.settled.contains(file.name)) {
+      pass_over(Part::upload_time, *version, file, "", cutoff_.time());
       return;
     }
     if (wheel) with_wheels_.insert(*version);
@@ -125,6 +124,7 @@ class FileChooser {
 
   const std::string& name_;
   const ReleaseFilter& filter_;
+  const Cutoff& cutoff_ = filter_.cooling_off.of(name_);
   Runtime widest_;
   Mismatches* passed_over_;
   std::map<Version, Best, std::greater<>> best_;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <set>
+
 #include "hosting/index_page.h"
 #include "rows/mismatch.h"
+#include "spec/cooling_off.h"
 #include "spec/origin.h"
 
 namespace provision {
@@ -25,13 +28,14 @@ struct Release {
 
 struct ReleaseFilter {
   Runtime runtime;
-  /// An ISO date and time in UTC. Files uploaded later are left out; those with no time stay.
-  std::string newest_upload;
+  CoolingOff cooling_off;
   /// A version whose sdist will do even if it has wheels for other systems.
   std::optional<Version> any_form;
   bool only_sdists = false;
   /// A version with no wheel for the runtime's glibc may have one for up to this.
   std::string newest_glibc;
+  /// The names of files that have been chosen before, and so are never too new.
+  std::set<std::string> settled;
 };
 
 /// The best file of each version on a package's page, newest first. Adds to `passed_over`, unless

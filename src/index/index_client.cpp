@@ -60,8 +60,8 @@ bool IndexClient::survives_pytorch_index(const std::function<void()>& work) {
   }
 }
 
-std::optional<std::string> IndexClient::info_file_by_range(const Url& url, uint64_t size,
-                                                           std::string_view name) {
+std::optional<Members> IndexClient::members_by_range(const Url& url, uint64_t size,
+                                                     const MemberTest& wanted) {
   if (url.is_file() && !is_file(url.local_path())) return std::nullopt;
   const File local = url.is_file() ? File::open_read(url.local_path()) : File();
   const auto remote = RemoteFile::open(http_, download_request(http_, url), size);
@@ -69,14 +69,24 @@ std::optional<std::string> IndexClient::info_file_by_range(const Url& url, uint6
   const ByteReader& source = remote ? static_cast<const ByteReader&>(*remote) : local;
   try {
     const Zip zip(source);
-    const ZipMember* member = zip.find(fmt::format("{}/{}", find_dist_info(zip), name));
-    return member == nullptr ? "" : zip.read(*member);
+    find_dist_info(zip);
+    Members members;
+    for (const ZipMember& member : zip.members()) {
+      if (!member.folder && wanted(member.name)) members[member.name] = zip.read(member);
+    }
+    return members;
   } catch (const Error& error) {
     if (error.code() == Code::network)
       return std::nullopt;  // The whole file is then fetched, which retries harder.
     reject_wrong_content(source, url);
     throw;
   }
+}
+
+std::optional<std::string> IndexClient::info_file_by_range(const Url& url, uint64_t size,
+                                                           std::string_view name) {
+  const auto members = members_by_range(url, size, info_file_called(name));
+  return members ? std::optional(only_text_in(*members)) : std::nullopt;
 }
 
 /// The copy of a wheel's metadata that the index serves beside it, if it does.
@@ -198,6 +208,11 @@ IndexFile IndexClient::locate(const LockedPackage& package) {
     return {.name = package.file, .url = url_of(package.origin.index()) / package.file};
   const IndexFiles& files = indexes_.files(package.origin.index(), package.name);
   const IndexFile* file = find_named(files, package.file);
+  if (file == nullptr && is_quarantined(package.origin.index(), package.name))
+    throw Error(Code::network,
+                fmt::format("the index `{}` has quarantined {} as unsafe",
+                            package.origin.index().str(), package.name),
+                "remove it from the project, and run `provision audit`");
   if (file == nullptr) {
     throw Error(
         Code::network,
@@ -250,13 +265,25 @@ std::optional<FileEntries> IndexClient::verified_record(const LockedPackage& pac
 }
 
 std::optional<FileEntries> IndexClient::served_record(const LockedPackage& package) {
+  const auto members = served_members(package, info_file_called("RECORD"));
+  return members ? std::optional(parse_record(only_text_in(*members))) : std::nullopt;
+}
+
+Members IndexClient::members_of(const LockedPackage& package, const MemberTest& wanted) {
+  if (!store_.holds(package.sha256)) {
+    if (auto members = served_members(package, wanted)) return std::move(*members);
+  }
+  return store_.wheel(request_for(package)).members(wanted);
+}
+
+std::optional<Members> IndexClient::served_members(const LockedPackage& package,
+                                                   const MemberTest& wanted) {
   const FetchRequest sources = request_for(package);
   const std::vector<Url>& urls = sources.urls;
   for (size_t i = 0; i < urls.size() + (sources.more_urls ? 1 : 0); ++i) {
     try {
-      if (const auto text = info_file_by_range(i < urls.size() ? urls[i] : sources.more_urls()[0],
-                                               package.size, "RECORD"))
-        return parse_record(*text);
+      const Url url = i < urls.size() ? urls[i] : sources.more_urls()[0];
+      if (auto members = members_by_range(url, package.size, wanted)) return members;
     } catch (const Error& error) {
       // A source may fail, but this machine's own trouble is no reason to replace a package.
       if (error.code() == Code::failure) throw;

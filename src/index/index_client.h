@@ -20,6 +20,9 @@ class IndexClient {
   bool has_package(const IndexRef& index, const std::string& name) {
     return !indexes_.files(index, name).empty();
   }
+  bool is_quarantined(const IndexRef& index, const std::string& name) {
+    return indexes_.is_quarantined(index, name);
+  }
   /// A wheel's metadata, without its body where the server allows.
   Metadata metadata(const Release& release);
   /// The same if it is known, or is served beside the wheel. The wheel is never asked for.
@@ -42,6 +45,9 @@ class IndexClient {
   void add_record_digests(LockedRow& row, const std::vector<const LockedRow*>& precedents);
   /// The locked wheel's RECORD by Range, where no hash covers it. Nothing if that cannot be had.
   std::optional<FileEntries> served_record(const LockedPackage& package);
+  /// The small members of a locked wheel that `wanted` picks, by their paths. They come from the
+  /// cache, or by Range, and only otherwise from a download of the whole.
+  Members members_of(const LockedPackage& package, const MemberTest& wanted);
 
   const std::vector<Url>& mirrors() const { return mirrors_; }
   /// The index that the manifest gives a name to; empty if there is none.
@@ -55,6 +61,8 @@ class IndexClient {
  private:
   std::optional<FileEntries> verified_record(const LockedPackage& package);
   [[noreturn]] void fail_on(const IndexRef& index, const Error& error);
+  std::optional<Members> members_by_range(const Url& url, uint64_t size, const MemberTest& wanted);
+  std::optional<Members> served_members(const LockedPackage& package, const MemberTest& wanted);
   std::optional<std::string> info_file_by_range(const Url& url, uint64_t size,
                                                 std::string_view name);
   std::optional<std::string> metadata_file(const IndexFile& file);

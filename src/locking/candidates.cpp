@@ -19,23 +19,34 @@ class FreshEntries {
  public:
   explicit FreshEntries(const Lock& lock) {
     for (const LockedRow& row : lock.rows) {
-      by_digest_.emplace(row.digest, &row);
+      if (!row.digest.empty()) by_digest_.emplace(row.digest, &row);
       if (!row.alternative.empty()) add_unique(alternatives_, row.alternative);
     }
   }
 
-  void attach_to(Candidate& candidate) const {
-    candidate.locked = candidate.row.is_complete() ? find(candidate.digest) : nullptr;
+  /// `groupless` is the digest that version 0.2.0 gave the row, if that will do too.
+  void attach_to(Candidate& candidate, const std::string& groupless) const {
+    if (!candidate.row.is_complete()) return;
+    candidate.locked = find(candidate.digest);
+    if (const LockedRow* old = find(groupless); candidate.locked == nullptr && is_of_0_2_0(old))
+      candidate.locked = old;
     if (candidate.locked == nullptr) return;
     for (const Alternative& alternative : alternatives_) {
-      if (const LockedRow* row = find(alternative.digest_under(candidate.digest)))
-        candidate.alternatives.push_back(row);
+      const LockedRow* row = find(alternative.digest_under(candidate.digest));
+      if (row == nullptr) row = find(alternative.digest_under(candidate.locked->digest));
+      if (row != nullptr) candidate.alternatives.push_back(row);
     }
     // In the order of the lock.
     std::ranges::sort(candidate.alternatives);
   }
 
  private:
+  static bool is_of_0_2_0(const LockedRow* row) {
+    return row != nullptr && std::ranges::any_of(row->packages, [](const LockedPackage& package) {
+             return package.kind == LockedPackage::Kind::editable && package.dependencies.empty();
+           });
+  }
+
   const LockedRow* find(const std::string& digest) const {
     const auto found = by_digest_.find(digest);
     return found == by_digest_.end() ? nullptr : found->second;
@@ -90,7 +101,7 @@ Requirements about_torch(const Project& project) {
   Requirements all = project.manifest.overrides;
   append(all, project.requirements);
   append(all, project.constraints);
-  for (const auto& [name, group] : project.manifest.groups) append(all, group);
+  for (const auto& [name, group] : project.groups()) append(all, group);
   return those(all, [](const Requirement& each) {
     return each.name == "torch" || is_torch_companion(each.name);
   });
@@ -105,11 +116,12 @@ void follow_requirements(std::vector<Candidate>& candidates, const Project& proj
   for (const Candidate& candidate : candidates) names.insert(candidate.row.name);
   for (Candidate& candidate : candidates) {
     Requirements asking = of_torch;
-    append(asking, candidate.row.requirements);
+    const Requirements of_row = project.expanded(candidate.row.requirements);
+    append(asking, of_row);
     Row row = candidate.row;
     const bool follows_torch = !overridden && follow_required_torch(row, asking);
-    const bool follows_variant = follow_named_variant(row, naming_variants) ||
-                                 follow_named_variant(row, candidate.row.requirements);
+    const bool follows_variant =
+        follow_named_variant(row, naming_variants) || follow_named_variant(row, of_row);
     if (!follows_torch && !follows_variant) continue;
     // Another row was derived for this very torch, and is the better one.
     if (!row.declared && !names.insert(row.key.str()).second) continue;
@@ -119,20 +131,33 @@ void follow_requirements(std::vector<Candidate>& candidates, const Project& proj
   }
 }
 
+PythonVersions locked_pythons(const Project& project, const PythonWish& wish) {
+  PythonVersions pythons;
+  for (const LockedRow& row : project.lock.rows) add_unique(pythons, row.key.python);
+  return those(pythons, [&](const PythonVersion& python) { return wish.allows(python); });
+}
+
 }  // namespace
 
 std::vector<Candidate> candidates_of(Session& session, Project& project, const Manifest& manifest,
                                      const PythonVersion& python) {
   project.read_inputs(session.http);
-  PythonVersions pythons;
-  for (const LockedRow& row : project.lock.rows) add_unique(pythons, row.key.python);
+  PythonVersions pythons =
+      locked_pythons(project, PythonWish::of(manifest, project.location, session.reporter));
   if (!python.empty()) add_unique(pythons, python);
   const FreshEntries fresh(project.lock);
   std::vector<Candidate> candidates;
   for (Row& row : rows_of(manifest, pythons)) {
     Candidate candidate{std::move(row)};
-    candidate.digest = row_digest(candidate.row, project);
-    fresh.attach_to(candidate);
+    candidate.digest = row_digest(candidate.row, project, project.editable_digest);
+    const bool may_lack_groups =
+        !project.needs_own_groups && project.groupless_digest != project.editable_digest;
+    fresh.attach_to(candidate, may_lack_groups
+                                   ? row_digest(candidate.row, project, project.groupless_digest)
+                                   : "");
+    // Its name may come from a torch that only the absent file requires.
+    if (project.lacks_own() && candidate.locked != nullptr && !candidate.row.declared)
+      candidate.row.name = candidate.locked->name;
     candidates.push_back(std::move(candidate));
   }
   follow_requirements(candidates, project);
@@ -150,13 +175,17 @@ std::vector<Candidate> frozen_candidates(const Project& project) {
   return candidates;
 }
 
-std::vector<Candidate> all_candidates(Session& session, Project& project,
-                                      const Manifest& manifest) {
+std::vector<Candidate> all_candidates(Session& session, Project& project, const Manifest& manifest,
+                                      StatedPython stated) {
+  const PythonWish wish = PythonWish::of(manifest, project.location, session.reporter);
   // An existing lock keeps its Pythons, so that it is the same on a host with another.
   PythonVersion python = requested_python(session);
-  if (project.lock.rows.empty() && python.empty())
-    python =
-        python_in_use(session, Destination(session, project.location, Destination::Access::read));
+  if (python.empty() && stated == StatedPython::always) python = wish.stated;
+  if (python.empty() && locked_pythons(project, wish).empty()) {
+    python = python_in_use(session,
+                           Destination(session, project.location, Destination::Access::read), wish);
+    if (!wish.allows(python)) python = python_for(session, wish);
+  }
   return candidates_of(session, project, manifest, python);
 }
 
@@ -183,6 +212,7 @@ void require_fresh_lock(Session& session, Project& project) {
     const Row& row = candidate.row;
     if (!candidate.row.is_complete() && !row.declared) continue;
     known.insert({row.name, candidate.digest});
+    if (candidate.locked != nullptr) known.insert(candidate.locked->digest);
     for (const LockedRow* alternative : candidate.alternatives) known.insert(alternative->digest);
     if (candidate.locked != nullptr || project.lock.was_dropped(candidate.digest)) continue;
     problems.push_back(fmt::format("{}: {}", row.name,

@@ -14,8 +14,12 @@ std::vector<Candidate> candidates_of(Session& session, Project& project, const M
 /// The lock's rows, fresh or not.
 std::vector<Candidate> frozen_candidates(const Project& project);
 
+/// Whether the Python of `.python-version` gets rows where the lock has only others.
+enum class StatedPython { if_locked, always };
+
 /// The rows for commands that are about no host in particular.
-std::vector<Candidate> all_candidates(Session& session, Project& project, const Manifest& manifest);
+std::vector<Candidate> all_candidates(Session& session, Project& project, const Manifest& manifest,
+                                      StatedPython stated = StatedPython::if_locked);
 
 /// What the lock knows of binaries, apart from those that the manifest takes on trust.
 Limits limits_in_force(const Project& project);

@@ -47,13 +47,14 @@ Lock newer_lock(const Project& project, const FileContents& current,
 
 }  // namespace
 
-void save_lock(const Project& project, const Lock& lock, Reporter& reporter) {
+std::unique_ptr<FileUpdate> save_lock(const Project& project, const Lock& lock,
+                                      Reporter& reporter) {
   const std::string text = lock.str();
   const auto whole_lock = [&](const FileContents& current) {
     if (current != project.local_lock && current != text) throw LockChanged(project.location);
     return FileContents(text);
   };
-  update_file(project.location.lock_path(), whole_lock, reporter);
+  return std::make_unique<FileUpdate>(project.location.lock_path(), whole_lock, reporter);
 }
 
 std::unique_ptr<FileUpdate> save_rows(const Project& project, const std::vector<LockedRow>& rows,

@@ -19,8 +19,9 @@ class LockChanged : public Error {
               "run the command again") {}
 };
 
-/// Throws LockChanged unless the file is as the project read it.
-void save_lock(const Project& project, const Lock& lock, Reporter& reporter);
+/// Throws LockChanged unless the file is as the project read it. Unless the result is kept, the
+/// file goes back to that.
+std::unique_ptr<FileUpdate> save_lock(const Project& project, const Lock& lock, Reporter& reporter);
 
 /// Writes these rows, in the order of `candidates`, and the base, and leaves the others as they
 /// are. Throws LockChanged if one of them has changed. Unless the result is kept, the file goes

@@ -1,11 +1,13 @@
 #include "locking/project_locker.h"
 
 #include "locking/cpu_row.h"
+#include "locking/novelties.h"
 #include "rows/alternatives.h"
 #include "rows/host_fit.h"
 #include "rows/rows.h"
 #include "rows/selection.h"
 #include "session/probe.h"
+#include "solve/fixed_packages.h"
 #include "solve/one_cuda.h"
 #include "solve/prebuilt_kernels.h"
 #include "solve/toolkit.h"
@@ -41,6 +43,16 @@ void blame_missing_path(const Key& key, const Project& project) {
   }
 }
 
+/// An editable project's own metadata sees to that.
+void require_python_within_range(const Row& row, const Project& project) {
+  if (!project.own || project.is_own_installed() ||
+      python_satisfies(row.key.python, project.own->requires_python))
+    return;
+  throw Conflict(fmt::format("{} requires Python {}, and the row has {}", project.own->file,
+                             project.own->requires_python, row.key.python.str()),
+                 how_to_change_python);
+}
+
 bool uses_pytorch_index(const Lock& lock) {
   return std::ranges::any_of(lock.rows, [](const LockedRow& row) {
     return !row.alternative.empty() && row.has_torch_of_pytorch_index();
@@ -68,8 +80,21 @@ void require_upgraded_names_exist(const Lock& lock, const LockOptions& options) 
       });
     };
     if (std::ranges::none_of(lock.rows, has_it))
-      throw Error(Code::usage, fmt::format("--upgrade names {}, which is in no row", name),
+      throw Error(Code::usage,
+                  fmt::format("--upgrade names {}, which is in no row{}", name,
+                              did_you_mean(name, lock.package_names())),
                   "check its spelling");
+  }
+}
+
+/// Only of a near miss, since an exception may be for a package that has yet to come.
+void warn_of_idle_exceptions(const Lock& lock, const Manifest& manifest, Reporter& reporter) {
+  const Strings names = lock.package_names();
+  for (const auto& [name, cutoff] : manifest.cooling_off.exceptions) {
+    const std::string question = did_you_mean(name, names);
+    if (is_valid_name(name) && !includes(names, name) && !question.empty())
+      reporter.warn(
+          fmt::format("`exclude-newer-package` names {}, which is in no row{}", name, question));
   }
 }
 
@@ -168,10 +193,11 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
                       .precedents = precedents.of(row, candidate.locked),
                       .options = options,
                       .overrides = project_.manifest.overrides,
-                      .groups = project_.manifest.groups,
+                      .groups = project_.groups(),
                       .newest_glibc = ceiling.empty() ? any_glibc : ceiling,
                       .known_limits = limits_,
                       .base = candidate.base};
+  request.row.requirements = project_.expanded(row.requirements);
   request.options.no_build = session_.settings.no_build;
   if (!foreign_ && !options.upgrade_all) foreign_ = project_.read_foreign_lock(session_.http);
   request.foreign = foreign_ ? &*foreign_ : nullptr;
@@ -181,6 +207,7 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
 OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
                                                const Candidate& candidate) const {
   const auto whole_row = [&] {
+    require_python_within_range(request.row, project_);
     if (request.base != nullptr && request.row.alternative.backend.is_cpu())
       append(request.row.without, only_for_gpus(*request.base, project_, services_));
     LockedRow locked = or_throw(lock_for_one_cuda(request, project_.manifest, services_));
@@ -194,6 +221,7 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
         package.dependencies = project_.dependency_digests.at(package.origin.path());
     }
     services_.index_client.add_record_digests(locked, request.precedents);
+    note_novelties(locked, request.precedents, services_);
     services_.lock_builds(locked, request.precedents, request.options);
     return locked;
   };
@@ -313,7 +341,9 @@ OrConflict<std::vector<LockedRow>> ProjectLocker::lock_family(const Candidate& b
 }
 
 LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::string& only) const {
-  const std::vector<Candidate> candidates = all_candidates(session_, project_, project_.manifest);
+  project_.needs_own_groups = true;
+  const std::vector<Candidate> candidates =
+      all_candidates(session_, project_, project_.manifest, StatedPython::always);
   std::set<std::string> chosen;
   if (!only.empty()) {
     for (const Candidate& candidate : rows_named(with_alternatives(candidates), only))
@@ -352,6 +382,7 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
   for (const std::string& warning : unused_pins(project_.manifest, rows, lock.unsolved()))
     session_.reporter.warn(warning);
   require_upgraded_names_exist(outcome.lock, options);
+  warn_of_idle_exceptions(outcome.lock, project_.manifest, session_.reporter);
   return outcome;
 }
 

@@ -89,6 +89,18 @@ void prefer_locked(std::vector<Candidate>& rows, const Project& project, bool of
   if (found != rows.end()) rows = std::vector{*found};
 }
 
+void warn_of_other_python(const PythonWish& wish, const Manifest& manifest,
+                          const Destination& destination, Session& session) {
+  const auto& environment = destination.environment();
+  if (!environment || wish.stated.empty() || wish.stated == environment->python.version ||
+      !manifest.pythons.empty() || environment->prefix.filename() != ".venv" ||
+      !session.settings.python.empty())
+    return;
+  session.reporter.warn(fmt::format(
+      ".python-version says {}, and {} has Python {}; remove that folder to change it",
+      wish.stated.str(), environment->prefix.string(), environment->python.version.str()));
+}
+
 }  // namespace
 
 RowSelector RowSelector::of(Session& session, Project& project, const Manifest& manifest,
@@ -99,18 +111,21 @@ RowSelector RowSelector::of(Session& session, Project& project, const Manifest& 
                        .manifest_name = manifest.name,
                        .glibc_is_open = manifest.glibc.empty(),
                        .terms = {manifest.check.skipped}};
+  const PythonWish wish = PythonWish::of(manifest, project.location, session.reporter);
   if (from == RowsFrom::lock) {
     selector.candidates = frozen_candidates(project);
   } else {
     // The image's torch can serve only the image's Python.
     const auto image = scope.image_torch ? find_image(session, destination) : std::nullopt;
     const PythonVersion python =
-        image ? image->python.version : python_in_use(session, destination);
+        image ? image->python.version : python_in_use(session, destination, wish);
     selector.candidates = with_alternatives(candidates_of(session, project, manifest, python));
   }
   for (const Candidate& candidate : selector.candidates)
     add_unique(scope.pythons, candidate.row.key.python);
   selector.host = probe_host(session, destination, scope);
+  if (selector.host.fixed_python.empty()) selector.host.wished_python = wish.stated;
+  warn_of_other_python(wish, manifest, destination, session);
   return selector;
 }
 

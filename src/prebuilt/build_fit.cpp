@@ -54,6 +54,8 @@ Mismatches mismatches_here(const Prebuilt& build, const Want& want, const Situat
     return versions.exact().value_or(Version{}).without_local() == build.version;
   };
   if (build.file.yanked && std::ranges::none_of(want.versions, names_it)) note(Part::yanked);
+  if (build.pin == nullptr && want.cutoff.excludes(build.file.upload_time))
+    found.push_back(of_build(Part::upload_time, "", want.cutoff.time()));
   if (!build.key.platform.empty() && build.key.platform != key.platform) note(Part::platform);
   if (!refines(key.python, build.key.python)) {
     note(Part::python);

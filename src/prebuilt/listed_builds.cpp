@@ -35,8 +35,15 @@ std::vector<ListedBuild> listed_builds(Session& session, const Project& project,
                 "try again, name a mirror of it, or " + request.way_round);
   }
 
+  const auto is_too_new = [&](const IndexFile& file) {
+    const auto has_it = [&](const LockedRow& row) {
+      return includes(each_of(row.packages, &LockedPackage::file), file.name);
+    };
+    return project.manifest.cooling_off.of(name).excludes(file.upload_time) &&
+           std::ranges::none_of(project.lock.rows, has_it);
+  };
   std::erase_if(builds, [&](const Prebuilt* build) {
-    return build->file.yanked || build->version.is_prerelease() ||
+    return build->file.yanked || is_too_new(build->file) || build->version.is_prerelease() ||
            !build->tags.allows(key.python, key.platform) ||
            (!project.manifest.glibc.empty() &&
             Version::of(build->glibc) > Version::of(project.manifest.glibc));

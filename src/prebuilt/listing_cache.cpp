@@ -29,6 +29,7 @@ std::string serialize_page(const ListingPage& page) {
         files.emplace_back(Json{{"name", file.name}, {"url", file.url.str()}, {"size", file.size}});
     if (!file.sha256.empty()) entry["sha256"] = file.sha256;
     if (!file.requires_python.empty()) entry["python"] = file.requires_python;
+    if (!file.upload_time.empty()) entry["uploaded"] = file.upload_time;
     if (file.yanked) entry["yanked"] = *file.yanked;
     if (file.has_metadata) entry["metadata"] = file.metadata_sha256;
   }
@@ -56,6 +57,7 @@ std::optional<StoredPage> deserialize_page(const std::optional<std::string>& tex
                    .sha256 = normalize_sha256(text_of(entry, "sha256")),
                    .size = number_of(entry, "size"),
                    .requires_python = text_of(entry, "python"),
+                   .upload_time = text_of(entry, "uploaded"),
                    .has_metadata = entry.contains("metadata"),
                    .metadata_sha256 = text_of(entry, "metadata")};
     if (entry.contains("yanked")) file.yanked = text_of(entry, "yanked");

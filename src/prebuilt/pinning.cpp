@@ -94,6 +94,11 @@ void add_pins_of(const Choice& choice, Finder& finder, const fs::path& folder, R
     if (!found.is_old) {
       found.pin.mirrors = mirrors_for(*build, finder.listings());
       warn_of_pin(*build, found.pin, finder.listings(), reporter);
+      if (build->file.upload_time.empty() &&
+          !finder.project().manifest.cooling_off.of(build->name).empty())
+        reporter.warn(
+            fmt::format("{} states no upload time, so `exclude-newer` does not hold for its {}",
+                        build->source->name, build->name));
     }
     pins.push_back(std::move(found));
   }

@@ -68,6 +68,7 @@ struct Want {
   bool frozen = false;
   /// Sources that may serve it although they are the community's.
   Strings trusted;
+  Cutoff cutoff;
 };
 
 using Wants = std::vector<Want>;

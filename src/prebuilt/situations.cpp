@@ -16,8 +16,8 @@ std::vector<Specifier> ranges_of(const std::string& name, const Project& project
     append(asking, manifest.overrides);
   } else {
     append(asking, project.requirements);
-    append(asking, row.requirements);
-    for (const auto& [group, requirements] : manifest.groups) append(asking, requirements);
+    append(asking, project.expanded(row.requirements));
+    for (const auto& [group, requirements] : project.groups()) append(asking, requirements);
   }
   const MarkerValues markers = marker_values(row.key.python, row.key.platform);
   std::vector<Specifier> limits;
@@ -101,11 +101,11 @@ Manifest manifest_without(const Project& project, const Strings& left_out, const
 Here Here::of(Session& session, const Project& project) {
   const Manifest& manifest = project.manifest;
   const Destination destination(session, project.location, Destination::Access::look);
+  const PythonWish wish = PythonWish::of(manifest, project.location, session.reporter);
   Here here{probe_host(session, destination, {.image_torch = manifest.keeps_host_torch()})};
   here.python = here.host.fixed_python;
   if (here.python.empty() && manifest.host_torch) here.python = here.host.image_python;
-  if (here.python.empty() && !here.host.pythons.empty()) here.python = here.host.pythons[0];
-  if (here.python.empty()) here.python = python_in_use(session, destination);
+  if (here.python.empty()) here.python = python_in_use(session, destination, wish);
   here.names_driver = !session.settings.driver.empty();
   here.is_stated = here.names_driver || !session.settings.gpus.empty();
   return here;
@@ -183,6 +183,7 @@ void narrow_situations(Situations& situations, const Key& key) {
 
 Want want_of(const std::string& name, const Project& project, const Situation& situation) {
   Want want{name, ranges_of(name, project, situation.row)};
+  want.cutoff = project.manifest.cooling_off.of(name);
   for (const Pin& pin : project.manifest.pins) {
     if (pin.name == name && !pin.source.empty()) add_unique(want.trusted, pin.source);
   }

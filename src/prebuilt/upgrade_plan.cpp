@@ -34,13 +34,6 @@ UpgradePlanner::UpgradePlanner(Finder& finder, UpgradeRequest request)
   const Manifest& manifest = project_.manifest;
   Strings pinned;
   for (const Pin& pin : manifest.pins) add_unique(pinned, pin.name);
-  for (const std::string& name : request_.names) {
-    if (includes(pinned, name)) continue;
-    throw Error(
-        Code::usage,
-        fmt::format("{} has no pin of {}{}", manifest.name, name, did_you_mean(name, pinned)),
-        fmt::format("an ordinary package moves with `provision lock --upgrade {}`", name));
-  }
   Strings rows;
   for (const Situation& situation : situations_) rows.push_back(situation.row.name);
   const auto is_named = [&](const Situation& each) { return each.row.is_called(request_.row); };

@@ -5,7 +5,7 @@
 namespace provision {
 
 struct UpgradeRequest {
-  /// The packages to move; if there are none, all that come from sources.
+  /// The pinned packages to move; if there are none, all that come from sources.
   Strings names;
   /// The torch, and perhaps the backend, to move to.
   Key key;

@@ -7,6 +7,7 @@
 #include "wheel/metadata.h"
 
 #include "project/pin_parser.h"
+#include "util/conflict_marks.h"
 #include "util/error.h"
 #include "util/text_file.h"
 
@@ -55,6 +56,7 @@ std::string format_package(const LockedPackage& package, std::string_view table)
   put(out, "dependencies", package.dependencies);
   put(out, "needs", package.needs);
   put(out, "groups", package.groups);
+  put(out, "new-pth", package.new_pth);
   return out;
 }
 
@@ -79,6 +81,7 @@ std::string format_row(const LockedRow& row) {
   put(out, "torch", row.host_torch ? "host" : "");
   put(out, "glibc", row.glibc);
   put(out, "digest", row.digest);
+  put(out, "exclude-newer", row.cooling_off);
   Strings flavours;
   for (const auto& [name, flavour] : row.flavours)
     flavours.push_back(fmt::format("{} = {}", toml_key(name), toml_string(flavour)));
@@ -154,6 +157,7 @@ LockedPackage parse_package(const Toml& table, Fields& fields) {
   package.dependencies = fields.sha256(table["dependencies"]);
   package.needs = fields.texts(table["needs"]);
   package.groups = fields.texts(table["groups"]);
+  package.new_pth = fields.texts(table["new-pth"]);
   validate(package, table, fields);
   return package;
 }
@@ -201,16 +205,63 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
   for (const Toml& limit : table["limit"].items) row.limits.push_back(parse_limit(limit, fields));
   for (const Toml& flavour : table["flavours"].items)
     row.flavours[flavour.name] = fields.text(flavour);
-  std::set<std::string> names;
+  row.cooling_off = fields.text(table["exclude-newer"]);
   for (const Toml& package : table["package"].items) {
     LockedPackage parsed = parse_package(package, fields);
     for (const Toml& tool : package["build"].items)
       parsed.build.push_back(parse_package(tool, fields));
-    if (!names.insert(parsed.name).second)
-      fields.problem(package, fmt::format("{} is in this row twice", parsed.name));
     row.packages.push_back(std::move(parsed));
   }
   return row;
+}
+
+struct LockText {
+  bool has_crlf = false;
+  bool may_have_twins = false;
+};
+
+void note_twins(const Toml& row, Fields& fields) {
+  std::set<std::string> names;
+  for (const Toml& package : row["package"].items) {
+    if (const std::string name = normalize_name(package["name"].text); !names.insert(name).second)
+      fields.problem(package, fmt::format("{} is in this row twice", name));
+  }
+}
+
+Lock parse_lock(const std::string& text, const std::string& name, const LockText& form) {
+  const std::string hint =
+      fmt::format("restore {} from version control, or delete it and run `provision lock`", name);
+  Toml root;
+  try {
+    root = parse_toml(text, name);
+  } catch (const Error& error) {
+    throw Error(Code::usage, error.what(), hint);
+  }
+  Fields fields(name);
+  fields.check_format(root["format"], Lock::format);
+  if (!root["format"]) fields.problem(root, "this is not a provision lock: it has no `format`");
+  Lock lock;
+  for (const Toml& table : root["dropped"].items)
+    lock.dropped.push_back({fields.text(table["name"]), fields.text(table["digest"])});
+  for (const Toml& table : root["base"].items) {
+    const std::string digest = fields.sha256(table["digest"]);
+    if (!table["name"] || !table["digest"])
+      fields.problem(table, "a base needs a `name` and a `digest`");
+    lock.bases.push_back(
+        {fields.text(table["name"]), "sha256:" + digest, fields.flag(table["option"], false)});
+  }
+  const std::vector<Toml>& tables = root["row"].items;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    LockedRow& row = lock.rows.emplace_back(parse_row(tables[i], fields));
+    if (!form.may_have_twins) note_twins(tables[i], fields);
+    const std::string_view own = std::string_view(text).substr(
+        tables[i].begin,
+        (i + 1 < tables.size() ? tables[i + 1].begin : text.size()) - tables[i].begin);
+    if (own.starts_with("[[row]]") && !has(own, "[[dropped]]") && !has(own, "[[base]]"))
+      row.text = replace_all(trim(own) + "\n", "\n", form.has_crlf ? "\r\n" : "\n");
+  }
+  fields.finish(hint);
+  return lock;
 }
 
 }  // namespace
@@ -233,40 +284,21 @@ std::string LockedPackage::kind_name() const {
 }
 
 Lock Lock::parse(std::string_view bytes, const std::string& name) {
-  const std::string hint =
-      fmt::format("restore {} from version control, or delete it and run `provision lock`", name);
   const std::string text = decode_text(bytes, name);
-  Toml root;
+  if (MergeSides::of(text, name))
+    throw Error(Code::usage, fmt::format("{} has the conflict marks of a merge", name),
+                "run `provision lock`, which mends it and keeps the versions of both sides");
+  return parse_lock(text, name, {.has_crlf = has(bytes, "\r\n")});
+}
+
+Lock Lock::parse_side(const std::string& text, const std::string& name) {
   try {
-    root = parse_toml(text, name);
+    return parse_lock(text, name, {.may_have_twins = true});
   } catch (const Error& error) {
-    throw Error(Code::usage, error.what(), hint);
+    throw error.within("one side of the conflict is no lock")
+        .with_hint(fmt::format("take one with `git checkout --ours {}`, and run `provision lock`",
+                               shell_quote(name)));
   }
-  Fields fields(name);
-  fields.check_format(root["format"], format);
-  if (!root["format"]) fields.problem(root, "this is not a provision lock: it has no `format`");
-  Lock lock;
-  for (const Toml& table : root["dropped"].items)
-    lock.dropped.push_back({fields.text(table["name"]), fields.text(table["digest"])});
-  for (const Toml& table : root["base"].items) {
-    const std::string digest = fields.sha256(table["digest"]);
-    if (!table["name"] || !table["digest"])
-      fields.problem(table, "a base needs a `name` and a `digest`");
-    lock.bases.push_back(
-        {fields.text(table["name"]), "sha256:" + digest, fields.flag(table["option"], false)});
-  }
-  const std::vector<Toml>& tables = root["row"].items;
-  const bool crlf = has(bytes, "\r\n");
-  for (size_t i = 0; i < tables.size(); ++i) {
-    LockedRow& row = lock.rows.emplace_back(parse_row(tables[i], fields));
-    const std::string_view own = std::string_view(text).substr(
-        tables[i].begin,
-        (i + 1 < tables.size() ? tables[i + 1].begin : text.size()) - tables[i].begin);
-    if (own.starts_with("[[row]]") && !has(own, "[[dropped]]") && !has(own, "[[base]]"))
-      row.text = replace_all(trim(own) + "\n", "\n", crlf ? "\r\n" : "\n");
-  }
-  fields.finish(hint);
-  return lock;
 }
 
 std::string Lock::str() const {
@@ -296,6 +328,16 @@ void Lock::put(const LockedBase& base) {
     return old.name == base.name || (!old.is_from_option && !base.is_from_option);
   });
   bases.insert(std::ranges::upper_bound(bases, base.name, {}, &LockedBase::name), base);
+}
+
+Strings Lock::package_names() const {
+  Strings names;
+  for (const LockedRow& row : rows) {
+    append(names, each_of(row.packages, &LockedPackage::name));
+    append(names, each_of(std::views::keys(row.flavours), std::identity()));
+  }
+  sort_unique(names);
+  return names;
 }
 
 bool Lock::was_dropped(const std::string& digest) const {

@@ -47,6 +47,8 @@ struct LockedPackage {
   Strings needs;
   /// The groups that need it. Empty if the row does in any case.
   Strings groups;
+  /// The files that run when Python starts, and that came with an upgrade (wheel/startup.h).
+  Strings new_pth;
   /// For a source package, what it is built with.
   std::vector<LockedPackage> build;
 
@@ -123,6 +125,8 @@ struct LockedRow {
   /// What the row has taken for each plain name of a GPU library, as "cupy-cuda12x[ctk]" for
   /// "cupy". Empty where it goes without.
   std::map<std::string, std::string> flavours;
+  /// The manifest's `CoolingOff` when its versions were chosen.
+  std::string cooling_off;
   /// As read from the file. A row that has this is written back byte for byte.
   std::string text;
 
@@ -179,8 +183,12 @@ struct Lock {
   std::vector<DroppedRow> dropped;
   std::vector<LockedRow> rows;
   std::vector<LockedBase> bases;
+  /// It is both sides of a conflict (project/lock_merge.h).
+  bool is_merge = false;
 
   static Lock parse(std::string_view bytes, const std::string& name);
+  /// For one side of a conflict, in which a row may have a package twice.
+  static Lock parse_side(const std::string& text, const std::string& name);
   std::string str() const;
 
   /// In place of one of its name, and if it is the manifest's, of the one that was before.
@@ -189,6 +197,8 @@ struct Lock {
   bool lacks_base(const ImageName& base) const {
     return base.digest.empty() && find_named(bases, base.str()) == nullptr;
   }
+  /// Of all its rows, sorted.
+  Strings package_names() const;
   bool was_dropped(const std::string& digest) const;
 };
 

@@ -151,6 +151,26 @@ Requirements parse_constraints(const Toml& list, Fields& fields) {
   return constraints;
 }
 
+Cutoff parse_cutoff(const Toml& value, Fields& fields) {
+  if (!value || (value.is(Toml::Kind::boolean) && !value.is_true())) return {};
+  const std::optional<Cutoff> cutoff = Cutoff::parse(value.text);
+  if (!cutoff)
+    fields.problem(value, fmt::format("`{}` must be an age in hours, days or weeks, a date or "
+                                      "false; write it like {}",
+                                      value.name, Cutoff::examples));
+  return cutoff.value_or(Cutoff{});
+}
+
+CoolingOff parse_cooling_off(const Toml& root, Fields& fields) {
+  CoolingOff cooling_off{parse_cutoff(root["exclude-newer"], fields)};
+  const Toml& table = root["exclude-newer-package"];
+  if (!fields.expect_table(table, "`exclude-newer-package`, written { NAME = false },", {}))
+    return cooling_off;
+  for (const Toml& item : table.items)
+    cooling_off.exceptions[normalize_name(item.name)] = parse_cutoff(item, fields);
+  return cooling_off;
+}
+
 Groups parse_groups(const Toml& table, Fields& fields) {
   Groups groups;
   if (!fields.expect_table(table, "[groups]", {})) return groups;
@@ -190,7 +210,10 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
     throw Error(Code::usage,
                 fmt::format("{} is larger than the limit of {}", name, human_bytes(most_bytes)),
                 "check that this is the right file");
-  const Toml root = parse_toml(decode_text(bytes, name), name);
+  return of(parse_toml(decode_text(bytes, name), name), name);
+}
+
+Manifest Manifest::of(const Toml& root, const std::string& name) {
   Fields fields(name);
   fields.check_format(root["format"], format);
   if (root["project"] || root["workspace"])
@@ -213,6 +236,9 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
   manifest.constraints = parse_constraints(root["constraints"], fields);
   manifest.without = parse_names(root["without"], fields);
   manifest.groups = parse_groups(root["groups"], fields);
+  manifest.default_groups = each_of(fields.texts(root["default-groups"]), normalize_name);
+  manifest.cooling_off = parse_cooling_off(root, fields);
+  manifest.allowed_pth = fields.texts(root["allow-pth"]);
   manifest.variables = parse_variables(root["env"], fields);
   manifest.versions_from = fields.text(root["versions-from"]);
   manifest.requires_files = fields.texts(root["requires-files"]);
@@ -228,21 +254,6 @@ Manifest Manifest::parse(std::string_view bytes, const std::string& name) {
   }
   fields.finish("correct the manifest; `provision add URL` writes pins for you");
   return manifest;
-}
-
-void Manifest::require_groups(const Strings& names) const {
-  Strings known;
-  for (const auto& [group, list] : groups) known.push_back(group);
-  for (const std::string& group : names) {
-    if (includes(known, group)) continue;
-    if (find_named(rows, group) != nullptr)
-      throw Error(Code::usage, fmt::format("`{}` is a row of {}, and not a group", group, name),
-                  fmt::format("give --row {}", group));
-    throw Error(
-        Code::usage, fmt::format("{} has no group `{}`{}", name, group, did_you_mean(group, known)),
-        known.empty() ? fmt::format("list its requirements under [groups], as {} = [\"…\"]", group)
-                      : fmt::format("the groups are {}", join(known, ", ")));
-  }
 }
 
 const DeclaredRow& Manifest::require_row(const std::string& label) const {

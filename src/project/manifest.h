@@ -7,6 +7,7 @@
 #include "project/pin.h"
 #include "project/scope.h"
 #include "project/source_spec.h"
+#include "spec/cooling_off.h"
 #include "spec/requirement.h"
 #include "spec/toolkit_parts.h"
 #include "spec/url.h"
@@ -73,6 +74,8 @@ struct Manifest {
   Requirements constraints;
   Strings without;
   Groups groups;
+  /// No lock depends on these.
+  Strings default_groups;
   Strings requires_files;
   std::vector<Editable> editables;
   PythonVersions pythons;
@@ -94,12 +97,13 @@ struct Manifest {
   /// Another tool's lock, whose versions are kept where wheels.lock has none. No lock depends on
   /// it.
   std::string versions_from;
+  CoolingOff cooling_off;
+  /// The user's consent to files that run when Python starts. No lock depends on it.
+  Strings allowed_pth;
 
   /// Throws one usage error that lists every problem, each with its line.
   static Manifest parse(std::string_view bytes, const std::string& name);
-
-  /// Throws a usage error unless each is one of `groups`.
-  void require_groups(const Strings& names) const;
+  static Manifest of(const Toml& root, const std::string& name);
 
   /// The declared row that has this name, or alone has these parts of a key. Throws a usage error
   /// if there is none.

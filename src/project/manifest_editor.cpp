@@ -5,22 +5,6 @@
 namespace provision {
 namespace {
 
-/// A list may be written as one bare string.
-std::vector<const Toml*> items_of(const Toml& list) {
-  if (list.is(Toml::Kind::string)) return {&list};
-  std::vector<const Toml*> items;
-  for (const Toml& item : list.items) items.push_back(&item);
-  return items;
-}
-
-/// Erases the requirements whose package `goes` says so of.
-void erase_packages(const Toml& list, const std::function<bool(const std::string&)>& goes,
-                    TomlEdits& edits) {
-  edits.erase_from_list(list, [&](const std::string& text) {
-    return goes(Requirement::parse(text).value_or(Requirement{}).name);
-  });
-}
-
 bool names_pin(const ManifestEditor::Removal& removal, const Pin& pin) {
   if (!removal.sha256.empty()) return removal.sha256 == pin.sha256 && removal.key == pin.key;
   Key wanted = removal.key.value_or(Key{});
@@ -88,48 +72,12 @@ void ManifestEditor::add_requirements(const Strings& texts, const Scope& scope,
 std::vector<Change> ManifestEditor::put_requirements(
     const std::vector<WrittenRequirement>& requirements, const Scope& scope,
     TomlEdits::Layout layout) {
-  struct Slot {
-    /// Null for a new one.
-    const Toml* item;
-    WrittenRequirement written;
-  };
-  std::vector<Slot> slots;
-  std::map<std::pair<std::string, std::string>, size_t> by_name_and_marker;
   const auto [table, key] = place_of(scope);
-  for (const Toml* item : items_of(table[key])) {
-    const Requirement old = Requirement::parse(item->text).value_or(Requirement{});
-    by_name_and_marker.try_emplace({old.name, old.marker}, slots.size());
-    slots.push_back({item, {old, item->text}});
-  }
-
-  std::vector<Change> changes;
-  for (const WrittenRequirement& written : requirements) {
-    const Requirement& requirement = written.requirement;
-    const auto [found, fresh] =
-        by_name_and_marker.try_emplace({requirement.name, requirement.marker}, slots.size());
-    if (fresh) {
-      slots.push_back({nullptr, written});
-      changes.push_back(Change::added);
-    } else if (slots[found->second].written.requirement.str() == requirement.str()) {
-      changes.push_back(Change::none);
-    } else {
-      slots[found->second].written = written;
-      changes.push_back(Change::replaced);
-    }
-  }
-
   TomlEdits edits(file_.text());
-  Strings added;
-  for (const auto& [item, written] : slots) {
-    if (item == nullptr) {
-      added.push_back(written.text);
-    } else if (written.text != item->text) {
-      edits.replace(item->begin, item->end, toml_string(written.text));
-    }
-  }
+  const PutRequirements result = replace_requirements(table[key], requirements, edits);
   apply(edits);
-  add_requirements(added, scope, layout);
-  return changes;
+  add_requirements(result.added, scope, layout);
+  return result.changes;
 }
 
 void ManifestEditor::add_to_list(const std::string& key, const Strings& values,
@@ -153,8 +101,15 @@ void ManifestEditor::add_variables(const Variables& variables) {
   Strings fields;
   for (const auto& [name, value] : variables)
     fields.push_back(fmt::format("{} = {}", name, toml_string(value)));
+  add_fields("env", fields);
+}
+
+void ManifestEditor::add_fields(const std::string& table, Strings fields) {
+  std::erase_if(fields, [&](const std::string& field) {
+    return static_cast<bool>(root_[table][parse_toml(field, name_).items.at(0).name]);
+  });
   TomlEdits edits(file_.text());
-  edits.add_fields(root_, "env", fields);
+  edits.add_fields(root_, table, fields);
   apply(edits);
 }
 
@@ -185,7 +140,7 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   std::set<std::string> still_pinned;
   for (const BuildSpec& build : manifest_.builds) still_pinned.insert(build.name);
   for (const Pin& pin : manifest_.pins) {
-    doomed.push_back(is_removed(pin.name, &pin, {}));
+    doomed.push_back(is_removed(pin.name, &pin, {Scope::Kind::group, pin.group}));
     if (!doomed.back()) still_pinned.insert(pin.name);
   }
   const auto is_unpinned = [&](const std::string& name) {
@@ -206,7 +161,12 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
   for (size_t i = 0; i < manifest_.rows.size(); ++i) {
     const Toml& row = root_["row"].items.at(i);
     erase_requirements(row["requires"], {Scope::Kind::row, manifest_.rows[i].label()});
-    erase_packages(row["without"], is_unpinned, edits);
+    const Strings& without = manifest_.rows[i].without;
+    if (!row.is_inline && !without.empty() && std::ranges::all_of(without, is_unpinned)) {
+      edits.erase_field(row["without"]);
+    } else {
+      erase_packages(row["without"], is_unpinned, edits);
+    }
   }
   // These also limit an indirect dependency, so they go only where there is nothing else.
   const std::vector<size_t> elsewhere = counts;
@@ -214,7 +174,7 @@ std::vector<size_t> ManifestEditor::remove(const std::vector<Removal>& removals)
     const auto goes = [&](const std::string& name) {
       const auto removal = by_package.find(name);
       return removal != by_package.end() && elsewhere[removal->second] == 0 &&
-             is_removed(name, nullptr, {});
+             !removals[removal->second].was_elsewhere && is_removed(name, nullptr, {});
     };
     erase_packages(root_[list], goes, edits);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "project/pin_edits.h"
+#include "project/requirement_edits.h"
 #include "project/scope.h"
 #include "util/file_update.h"
 
@@ -17,10 +17,6 @@ class ManifestEditor {
   /// Each replaces the source of its package's build with the same key or bytes, or else is added.
   std::vector<Change> put_pins(const std::vector<Pin>& pins);
 
-  struct WrittenRequirement {
-    Requirement requirement;
-    std::string text;
-  };
   /// Each replaces a requirement on the same package with the same marker, or else is added.
   std::vector<Change> put_requirements(const std::vector<WrittenRequirement>& requirements,
                                        const Scope& scope = {},
@@ -33,6 +29,8 @@ class ManifestEditor {
   void set_text(const std::string& key, const std::string& value);
   /// They must be new to [env].
   void add_variables(const Variables& variables);
+  /// Adds those of the fields, such as `a = 1`, that a top-level table lacks.
+  void add_fields(const std::string& table, Strings fields);
   void append_blocks(const Strings& blocks);
   struct Removal {
     std::string package;
@@ -40,10 +38,12 @@ class ManifestEditor {
     std::optional<Key> key;
     /// With `key`, only the pin that has exactly that key, and this hash.
     std::string sha256;
-    /// If it is a group or a row, only the requirements there.
+    /// If it is a group or a row, only the requirements there, and the group's pins.
     Scope scope;
     /// An editable project, as the manifest has its path.
     std::string editable;
+    /// The project's own file has had it, so its overrides and constraints stay.
+    bool was_elsewhere = false;
   };
   /// Returns how many things each has removed.
   std::vector<size_t> remove(const std::vector<Removal>& removals);

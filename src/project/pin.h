@@ -21,6 +21,8 @@ struct Pin {
   Strings mirrors;
   /// The source that it was found in. No lock depends on it.
   std::string source;
+  /// It is installed only with this group, or where something requires it. Empty for always.
+  std::string group;
   bool optional = false;
   bool deps = true;
   bool overrides = false;

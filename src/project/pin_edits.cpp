@@ -19,6 +19,7 @@ Strings fields_of(const Pin& pin) {
                  "sha256 = " + toml_string(pin.sha256)};
   if (!pin.source.empty()) fields.push_back("source = " + toml_string(pin.source));
   if (!pin.mirrors.empty()) fields.push_back("mirrors = " + toml_array(pin.mirrors));
+  if (!pin.group.empty()) fields.push_back("group = " + toml_string(pin.group));
   if (pin.optional) fields.emplace_back("optional = true");
   if (!pin.deps) fields.emplace_back("deps = false");
   if (pin.overrides) fields.emplace_back("override = true");
@@ -40,7 +41,9 @@ class PinList {
   /// The manifest's own come first, in its order.
   const std::vector<Slot>& slots() const { return slots_; }
 
-  Change put(const Pin& pin) {
+  Change put(Pin pin) {
+    // Another build of a package is for the same group.
+    if (pin.group.empty()) pin.group = group_by_name_[pin.name];
     const auto position = find(pin);
     if (!position) {
       add(pin);
@@ -81,6 +84,7 @@ class PinList {
   void index(size_t position) {
     const Pin& pin = slots_[position].pin;
     by_identity_[identity_of(pin)] = position;
+    group_by_name_[pin.name] = pin.group;
     by_hash_[{pin.name, pin.sha256}].insert(position);
   }
 
@@ -96,6 +100,7 @@ class PinList {
 
   std::vector<Slot> slots_;
   std::map<Identity, size_t> by_identity_;
+  std::map<std::string, std::string> group_by_name_;
   std::map<std::pair<std::string, std::string>, std::set<size_t>> by_hash_;
 };
 

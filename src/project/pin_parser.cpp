@@ -117,8 +117,8 @@ std::optional<Pin> parse_pin(const std::string& name, const Toml& table, Fields&
     return std::nullopt;
   }
   const size_t earlier = fields.count();
-  const Strings known{"url",      "path", "version",  "sha256",   "key",   "mirrors",
-                      "optional", "deps", "override", "contains", "source"};
+  const Strings known{"url",      "path", "version",  "sha256",   "key",    "mirrors",
+                      "optional", "deps", "override", "contains", "source", "group"};
   if (!fields.expect_table(table, fmt::format("the pin of {}", name), known, top_level_fields()))
     return std::nullopt;
   Pin pin{.name = name, .line = table.line};
@@ -127,6 +127,9 @@ std::optional<Pin> parse_pin(const std::string& name, const Toml& table, Fields&
   for (const Toml* mirror : fields.list(table["mirrors"]))
     pin.mirrors.push_back(parse_address(*mirror, fields));
   pin.source = normalize_name(trim(fields.text(table["source"])));
+  pin.group = normalize_name(trim(fields.text(table["group"])));
+  if (table["group"].is(Toml::Kind::string) && !is_valid_name(pin.group))
+    fields.problem(table["group"], "`group` must be the name of one group");
   pin.optional = fields.flag(table["optional"], false);
   pin.deps = fields.flag(table["deps"], true);
   pin.overrides = fields.flag(table["override"], false);
@@ -137,11 +140,33 @@ std::optional<Pin> parse_pin(const std::string& name, const Toml& table, Fields&
 }  // namespace
 
 const Strings& top_level_fields() {
-  static const Strings names{"requires",  "format",  "requires-files", "editable",  "python",
-                             "platforms", "glibc",   "torch",          "wheels",    "row",
-                             "index",     "build",   "check",          "overrides", "constraints",
-                             "without",   "groups",  "source",         "env",       "versions-from",
-                             "nvcc",      "kernels", "image"};
+  static const Strings names{"requires",
+                             "format",
+                             "requires-files",
+                             "editable",
+                             "python",
+                             "platforms",
+                             "glibc",
+                             "torch",
+                             "wheels",
+                             "row",
+                             "index",
+                             "build",
+                             "check",
+                             "overrides",
+                             "constraints",
+                             "without",
+                             "groups",
+                             "source",
+                             "env",
+                             "versions-from",
+                             "nvcc",
+                             "kernels",
+                             "image",
+                             "default-groups",
+                             "exclude-newer",
+                             "exclude-newer-package",
+                             "allow-pth"};
   return names;
 }
 

@@ -2,6 +2,7 @@
 
 #include "hosting/links.h"
 #include "hosting/s3.h"
+#include "project/lock_merge.h"
 #include "project/source_tree.h"
 #include "util/hash.h"
 
@@ -164,7 +165,7 @@ std::vector<std::pair<Url, BundleIndex>> reachable_bundles(const std::vector<Url
   return bundles;
 }
 
-Project Project::load(const Location& given, Http& http) {
+Project Project::load(const Location& given, Http& http, Conflicts conflicts) {
   // A served bundle's address may lack its last slash.
   const bool folder =
       given.is_remote() && !has(given.url.file_name(), ".") && BundleIndex::fetch(given.url, http);
@@ -176,7 +177,9 @@ Project Project::load(const Location& given, Http& http) {
                      "give the manifest's path, or start one with `provision init`");
   project.manifest = Manifest::parse(project.manifest_bytes, location.name);
   std::string lock_name = (fs::path(location.name).parent_path() / location.lock_name()).string();
-  auto lock = fetch_optional(location.resolve(location.lock_name()), http, Lock::most_bytes);
+  const Url lock_url = location.is_remote() ? location.resolve(location.lock_name())
+                                            : Url::of_path(location.lock_path().string());
+  auto lock = fetch_optional(lock_url, http, Lock::most_bytes);
   project.local_lock =
       location.is_remote() ? read_contents(location.lock_path(), Lock::most_bytes) : lock;
   if (!lock && location.is_remote()) {
@@ -184,10 +187,13 @@ Project Project::load(const Location& given, Http& http) {
     lock = project.local_lock;
   }
   if (lock) {
-    project.lock = Lock::parse(*lock, lock_name);
+    const auto merged =
+        conflicts == Conflicts::refuse ? std::nullopt : both_sides_of_lock(*lock, lock_name);
+    project.lock = merged ? *merged : Lock::parse(*lock, lock_name);
     project.lock_bytes = std::move(*lock);
     project.bundle = BundleIndex::fetch(location.resolve("."), http);
   }
+  project.read_own(http);
   return project;
 }
 
@@ -196,55 +202,92 @@ Project Project::load_or_empty(const Location& location, Http& http) {
   return {.location = location, .manifest = {.name = location.name}};
 }
 
+void Project::read_own(Http& http) {
+  own.reset();
+  const OwnFile file = OwnFile::of(manifest);
+  if (file.path.empty() || is_sealed_bundle()) return;
+  const Url url = file.editable == nullptr ? location.resolve(file.path)
+                                           : Url::of_path(location.local_path(file.path).string());
+  if (const auto bytes = fetch_optional(url, http, Manifest::most_bytes))
+    own = Pyproject::parse(*bytes, file.path);
+}
+
 void Project::read_inputs(Http& http) {
   requirements = manifest.requirements;
   editables = manifest.editables;
   constraints = manifest.constraints;
-  editable_digest.clear();
   hashed.clear();
-  for (const std::string& name : manifest.requires_files) {
-    const RequirementsFile file = RequirementsFile::load(name, [&](const std::string& path) {
-      return fetch_required(
-          location.resolve(path), http, path,
-          fmt::format("correct `requires-files` in {}, or the line that includes it",
-                      manifest.name));
-    });
-    Strings problems = file.unusable;
-    for (RequirementsFile::Entry entry : file.entries) {
-      std::string& url = entry.requirement.url;
-      if (!url.empty() && !looks_like_url(url))
-        problems.push_back(fmt::format("{}: add the local file with `provision add {}`",
-                                       entry.place, shell_quote(url)));
-      if (!url.empty()) places[entry.requirement.name] = entry.place;
-      if (entry.hashes.size() == 1 && !url.empty() && !has(url, "#"))
-        url += "#sha256=" + entry.hashes[0];
-      if (url.empty() && !entry.hashes.empty()) hashed.push_back(entry);
-      requirements.push_back(entry.requirement);
-    }
-    if (!problems.empty())
-      throw Error(Code::usage, join(problems, "\n"), "correct or remove that line");
-    for (const RequirementsFile::Entry& entry : file.constraints)
-      constraints.push_back(entry.requirement);
-    for (const RequirementsFile::Option& option : file.options) {
-      if (option.name.ends_with("index-url") || option.name == "--find-links")
-        named_indexes.push_back(option);
-    }
-    if (warns_of_lines) warn_of_differences(file, http.reporter());
-    for (const auto& [editable, place] : file.editables) {
-      if (!may_lack_editables && !is_folder(location.local_path(editable.path)))
-        throw Error(Code::usage, fmt::format("{}: {} is not a folder", place, editable.path),
-                    "correct or remove that line");
-      editables.push_back(editable);
-    }
+  for (const std::string& name : manifest.requires_files) read_requirements_file(name, http);
+  listed_requirements = requirements;
+  requirements = expanded(requirements);
+  append(requirements, own_requirements());
+  digest_editables();
+}
+
+void Project::read_requirements_file(const std::string& name, Http& http) {
+  const auto read = [&](const std::string& path) {
+    return fetch_required(
+        location.resolve(path), http, path,
+        fmt::format("correct `requires-files` in {}, or the line that includes it", manifest.name));
+  };
+  if (is_pyproject(name)) {
+    const bool is_own = own && own->file == name;
+    const Pyproject other = is_own ? *own : Pyproject::parse(read(name), name);
+    if (!other.name.empty() && !other.states_dependencies && !(is_own && is_own_installed()))
+      throw Error(Code::usage, fmt::format("the dependencies of {} are dynamic", name),
+                  "put its folder in `editable`, and not the file in `requires-files`");
+    if (!is_own) append(requirements, other.expanded(other.dependencies));
+    return;
   }
+  const RequirementsFile file = RequirementsFile::load(name, read);
+  Strings problems = file.unusable;
+  for (RequirementsFile::Entry entry : file.entries) {
+    std::string& url = entry.requirement.url;
+    if (!url.empty() && !looks_like_url(url))
+      problems.push_back(fmt::format("{}: add the local file with `provision add {}`", entry.place,
+                                     shell_quote(url)));
+    if (!url.empty()) places[entry.requirement.name] = entry.place;
+    if (entry.hashes.size() == 1 && !url.empty() && !has(url, "#"))
+      url += "#sha256=" + entry.hashes[0];
+    if (url.empty() && !entry.hashes.empty()) hashed.push_back(entry);
+    requirements.push_back(entry.requirement);
+  }
+  if (!problems.empty())
+    throw Error(Code::usage, join(problems, "\n"), "correct or remove that line");
+  for (const RequirementsFile::Entry& entry : file.constraints)
+    constraints.push_back(entry.requirement);
+  for (const RequirementsFile::Option& option : file.options) {
+    if (option.name.ends_with("index-url") || option.name == "--find-links")
+      named_indexes.push_back(option);
+  }
+  if (warns_of_lines) warn_of_differences(file, http.reporter());
+  for (const auto& [editable, place] : file.editables) {
+    if (!may_lack_editables && !is_folder(location.local_path(editable.path)))
+      throw Error(Code::usage, fmt::format("{}: {} is not a folder", place, editable.path),
+                  "correct or remove that line");
+    editables.push_back(editable);
+  }
+}
+
+void Project::digest_editables() {
+  const OwnFile file = OwnFile::of(manifest);
+  const std::string of_own = own_digest();
+  editable_digest = groupless_digest =
+      file.editable == nullptr && own ? fmt::format("own {}\n", of_own) : "";
   for (const Editable& editable : editables) {
+    const auto line_for = [&](const std::string& digest) {
+      return fmt::format("{} [{}] {}\n", editable.path, join(editable.extras, ","), digest);
+    };
     const fs::path folder = location.local_path(editable.path);
-    const std::string& digest = dependency_digests[editable.path] =
-        may_lack_editables && !CodeTree::is_at(folder)
-            ? locked_dependencies(*this, editable.path)
-            : CodeTree::read(folder, editable.path).dependency_digest;
-    editable_digest +=
-        fmt::format("{} [{}] {}\n", editable.path, join(editable.extras, ","), digest);
+    std::string digest = may_lack_editables && !CodeTree::is_at(folder)
+                             ? locked_dependencies(*this, editable.path)
+                             : CodeTree::read(folder, editable.path).dependency_digest;
+    groupless_digest += line_for(digest);
+    // In the project's digest, which the lock keeps for where its files are absent.
+    if (file.editable != nullptr && file.editable->path == editable.path && !of_own.empty())
+      digest = sha256_of(digest + of_own);
+    dependency_digests[editable.path] = digest;
+    editable_digest += line_for(digest);
   }
 }
 
@@ -263,15 +306,16 @@ std::optional<ForeignLock> Project::read_foreign_lock(Http& http) const {
 
 Requirements Project::all_requirements() const {
   // `requirements` is empty until the inputs are read.
-  Requirements all = requirements.empty() ? manifest.requirements : requirements;
-  for (const DeclaredRow& row : manifest.rows) append(all, row.requirements);
-  for (const auto& [name, group] : manifest.groups) append(all, group);
+  Requirements all = requirements.empty() ? expanded(manifest.requirements) : requirements;
+  if (requirements.empty()) append(all, own_requirements());
+  for (const DeclaredRow& row : manifest.rows) append(all, expanded(row.requirements));
+  for (const auto& [name, group] : groups()) append(all, group);
   return all;
 }
 
 Requirements Project::stated_versions(const Requirements& of_row, const Key& key) const {
   Requirements all = requirements;
-  append(all, of_row);
+  append(all, expanded(of_row));
   append(all, constraints);
   std::erase_if(all, [&](const Requirement& requirement) {
     return find_named(manifest.overrides, requirement.name) != nullptr;

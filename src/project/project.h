@@ -3,6 +3,7 @@
 #include "net/http.h"
 #include "project/foreign_lock.h"
 #include "project/lock.h"
+#include "project/pyproject.h"
 #include "project/requirements_file.h"
 #include "util/file_update.h"
 
@@ -14,7 +15,8 @@ struct Location {
   Url url;
   /// What messages call it.
   std::string name;
-  /// Where `.venv` and the lock go: beside it, or for a URL, the current folder.
+  /// Where `.venv` goes, and relative paths start: beside it, or for a URL, the current folder. A
+  /// cached environment's manifest has that of the project or the script which it stands for.
   fs::path folder;
 
   /// From a command-line argument: a file, a folder, a URL, or nothing for ./wheels.toml.
@@ -24,7 +26,7 @@ struct Location {
   /// Throws a usage error for a remote manifest, which cannot be edited.
   fs::path path() const;
   std::string lock_name() const;
-  fs::path lock_path() const { return folder / lock_name(); }
+  fs::path lock_path() const { return (is_remote() ? folder : path().parent_path()) / lock_name(); }
   /// Where a path that the manifest or lock gives is on this machine.
   fs::path local_path(const std::string& relative) const;
   /// The address of a path that the manifest or lock gives.
@@ -60,6 +62,20 @@ struct BundleIndex {
 std::vector<std::pair<Url, BundleIndex>> reachable_bundles(const std::vector<Url>& mirrors,
                                                            Http& http);
 
+/// What the command line says of groups.
+struct GroupChoice {
+  Strings with;
+  Strings without;
+  bool takes_defaults = true;
+  bool takes_all = false;
+};
+
+/// What becomes of a lock that has conflict marks.
+enum class Conflicts { refuse, take_both_sides };
+
+/// Sorted lines with no secrets. Locks hash this.
+std::string describe_requirements(const Requirements& requirements);
+
 /// A manifest with all the files that it names, and its lock.
 struct Project {
   Location location;
@@ -72,12 +88,22 @@ struct Project {
   FileContents local_lock;
   std::optional<BundleIndex> bundle;
 
-  // The manifest's own, together with those of its requirements files.
+  /// Its `OwnFile`, if it has one that is here.
+  std::optional<Pyproject> own;
+  /// Whether the index has no wheel of a package, and a build would compile CUDA.
+  std::function<bool(const std::string&)> needs_pin;
+  /// Otherwise a row of version 0.2.0, which knew nothing of `own`'s groups, is still fresh.
+  bool needs_own_groups = false;
+
+  // The manifest's own, together with those of its requirements files and of `own`.
   Requirements requirements;
   Requirements constraints;
   std::vector<Editable> editables;
-  /// Of the editable projects' dependencies.
+  /// The requirements as the manifest and those files write them, apart from `own`'s.
+  Requirements listed_requirements;
+  /// Of what `own` and the editable projects require, and the same without `own`'s groups.
   std::string editable_digest;
+  std::string groupless_digest;
   /// The part of that of each project, by its path.
   std::map<std::string, std::string> dependency_digests;
   /// An editable project need not be there, since it is not installed. `read_inputs` then takes the
@@ -96,9 +122,11 @@ struct Project {
   bool warns_of_lines = true;
 
   /// Reads the manifest and the lock.
-  static Project load(const Location& given, Http& http);
+  static Project load(const Location& given, Http& http, Conflicts conflicts = Conflicts::refuse);
   /// The same, or an empty project where a local manifest does not exist.
   static Project load_or_empty(const Location& location, Http& http);
+  /// Reads `own` again, for a manifest that has changed.
+  void read_own(Http& http);
   /// Reads requirements files and editable projects, which only locking needs.
   void read_inputs(Http& http);
   /// What `versions-from` names.
@@ -113,6 +141,35 @@ struct Project {
   void require_stated_hashes(const LockedRow& row) const;
   /// Whether this is a bundle whose manifest has not been edited.
   bool is_sealed_bundle() const;
+
+  /// Whether it has an `OwnFile` that is not here, as in a bundle or a Dockerfile.
+  bool lacks_own() const { return !own && !OwnFile::of(manifest).path.empty(); }
+  /// Whether `own` is also an editable project.
+  bool is_own_installed() const;
+  /// With the packages of `own`'s extras in place of a requirement on those.
+  Requirements expanded(const Requirements& list) const;
+  /// `own`'s dependencies, with the extras that `editable` chooses.
+  Requirements own_requirements() const;
+  /// What is locked of the manifest's groups, and of those of `own` that have other names. The
+  /// latter go without a package that still needs a pin, which would stop every lock.
+  Groups groups() const;
+  /// Where `own` is not here, the lock tells its groups.
+  Strings group_names() const;
+  /// Throws a usage error unless each is one of those.
+  void require_groups(const Strings& names) const;
+  /// The choice of just these, as far as it still has them.
+  GroupChoice exactly(const Strings& names) const;
+  /// The groups to install into an environment that keeps the `installed` ones.
+  Strings choose_groups(const GroupChoice& choice, const Strings& installed = {});
+
+ private:
+  void read_requirements_file(const std::string& name, Http& http);
+  void digest_editables();
+  Groups own_groups() const;
+  Groups written_groups() const;
+  std::string own_digest() const;
+  bool awaits_pin(const Requirement& requirement) const;
+  void require_pins_of(const Strings& names) const;
 };
 
 }  // namespace provision

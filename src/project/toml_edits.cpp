@@ -72,6 +72,41 @@ void TomlEdits::append_items(const Toml& array, const Strings& items) {
     insert(closing_line, fmt::format("{}{},\n", margin.empty() ? "  " : margin, item));
 }
 
+void TomlEdits::insert_items(const Toml& array, const Strings& items) {
+  const auto sort_key = [](std::string_view text) {
+    return replace_all(before(lower(text.substr(1)), text.substr(0, 1)), "_", "-");
+  };
+  const auto key_of = [&](const Toml& item) {
+    return sort_key(text_.substr(item.begin, item.end - item.begin));
+  };
+  const bool is_sorted = array.strings().size() == array.items.size() &&
+                         std::ranges::is_sorted(array.items, {}, key_of);
+  Strings last;
+  for (const std::string& item : items) {
+    const auto next = is_sorted ? std::ranges::upper_bound(array.items, sort_key(item), {}, key_of)
+                                : array.items.end();
+    if (next == array.items.end()) {
+      last.push_back(item);
+    } else {
+      insert_before(*next, item);
+    }
+  }
+  if (!last.empty()) append_items(array, last);
+}
+
+void TomlEdits::insert_before(const Toml& item, const std::string& text) {
+  size_t start = line_start(item.begin);
+  const std::string_view margin = text_.substr(start, item.begin - start);
+  if (!trim(margin).empty()) {
+    insert(item.begin, text + ", ");
+    return;
+  }
+  // The comment above an item belongs to it.
+  while (trim(text_.substr(line_start(start - 1), start - line_start(start - 1))).starts_with('#'))
+    start = line_start(start - 1);
+  insert(start, fmt::format("{}{},\n", margin, text));
+}
+
 void TomlEdits::add_value(const Toml& root, const std::string& line) {
   size_t after_values = 0;
   size_t first_table = text_.size();
@@ -173,6 +208,24 @@ void TomlEdits::set_field(const Toml& table, const Strings& names, const std::st
   insert_below(first, fmt::format("{}{}\n", text_.substr(start, first.key_begin - start), field));
 }
 
+size_t TomlEdits::comma_below(size_t at) const {
+  while (at < text_.size()) {
+    const auto erased = std::ranges::find_if(splices_, [&](const TextFile::Splice& splice) {
+      return splice.begin <= at && at < splice.end;
+    });
+    if (erased != splices_.end()) {
+      at = erased->end;
+    } else if (text_[at] == '#') {
+      at = text_.find('\n', at);
+    } else if (is_space(text_[at])) {
+      ++at;
+    } else {
+      return text_[at] == ',' ? at : std::string::npos;
+    }
+  }
+  return std::string::npos;
+}
+
 void TomlEdits::erase_items(const std::vector<const Toml*>& items) {
   // From the last, which may take the comma before it along.
   size_t erased_from = text_.size();
@@ -186,9 +239,12 @@ void TomlEdits::erase_items(const std::vector<const Toml*>& items) {
     if (!has_comma && text_[previous] == ',') {
       begin = previous;
       end = item.end;
-    } else if (text_[previous] == '\n' && text_[end] == '\n') {
-      begin = previous;
+    } else if (const size_t comma = has_comma ? std::string::npos : comma_below(item.end);
+               comma != std::string::npos) {
+      replace(comma, comma + 1, " ");
     }
+    const size_t above = text_.find_last_not_of(" \t", begin - 1);
+    if (text_[above] == '\n' && text_[end] == '\n') begin = above;
     replace(begin, std::min(end, erased_from), "");
     erased_from = begin;
   }

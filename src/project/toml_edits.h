@@ -22,6 +22,8 @@ class TomlEdits {
   void append_block(const std::string& block);
   /// `items` are written as TOML.
   void append_items(const Toml& array, const Strings& items);
+  /// The same, except that strings which are in order stay so.
+  void insert_items(const Toml& array, const Strings& items);
   /// How a list that is new, or stands on one line, is written. Another keeps its form.
   enum class Layout { compact, one_a_line };
   /// After the last top-level value, or else above the first table.
@@ -53,6 +55,9 @@ class TomlEdits {
   size_t line_start(size_t at) const;
   /// Just past the line break.
   size_t line_end(size_t at) const;
+  void insert_before(const Toml& item, const std::string& text);
+  /// The comma that follows on a later line, past comments and what is erased; npos if none does.
+  size_t comma_below(size_t at) const;
   /// At the start of a line, or at the end of the text.
   void insert_lines(size_t at, const std::string& lines);
 

@@ -43,6 +43,7 @@ void Builds::add(const Pin& pin) {
   buckets_[{pin.key.python, pin.key.torch_series()}].push_back(&pin);
   all_.push_back(&pin);
   optional_ = optional_ || pin.optional;
+  is_for_group_ = is_for_group_ || !pin.group.empty();
 }
 
 std::vector<const Pin*> Builds::fitting(const Key& key) const {

@@ -15,6 +15,7 @@ class Builds {
 
   /// Whether a row may go without the package.
   bool optional() const { return optional_; }
+  bool is_for_group() const { return is_for_group_; }
   std::vector<const Pin*> fitting(const Key& key) const;
   /// Null if none fits.
   const Pin* best(const Key& key) const;
@@ -26,6 +27,7 @@ class Builds {
   std::map<std::pair<PythonVersion, std::string>, std::vector<const Pin*>> buckets_;
   std::vector<const Pin*> all_;
   bool optional_ = false;
+  bool is_for_group_ = false;
 };
 
 }  // namespace provision

@@ -84,6 +84,13 @@ std::optional<Cause> kernel_fault_of(const Pin& pin, const LockedRow* locked, co
   return kernel_fault(pin.key.gpu, "", host);
 }
 
+bool is_wanted(const Pin& pin, const LockedRow* locked, const Strings& groups) {
+  const LockedPackage* package =
+      locked == nullptr ? nullptr : find_named(locked->packages, pin.name);
+  if (package != nullptr) return package->is_wanted_with(groups);
+  return pin.group.empty() || includes(groups, pin.group);
+}
+
 std::optional<int> dropped_gpu(const Backend& backend, const GpuHost& host) {
   for (const GpuModel& gpu : host.gpus) {
     if (backend.is_cuda() && cuda_has_dropped(backend.str(), gpu.capability)) return gpu.capability;
@@ -91,13 +98,14 @@ std::optional<int> dropped_gpu(const Backend& backend, const GpuHost& host) {
   return std::nullopt;
 }
 
-void check_gpus(const Candidate& candidate, const Host& host, const Strings& unchecked,
+void check_gpus(const Candidate& candidate, const Host& host, const FitTerms& terms,
                 Mismatches& found) {
+  const Strings& unchecked = terms.unchecked;
   const Row& row = candidate.row;
   const Key& key = candidate.key();
   const size_t earlier = found.size();
   for (const Pin& pin : row.pins) {
-    if (includes(unchecked, pin.name)) continue;
+    if (includes(unchecked, pin.name) || !is_wanted(pin, candidate.locked, terms.groups)) continue;
     if (const auto why = kernel_fault_of(pin, candidate.locked, host.gpu)) {
       note(found, Part::kernels);
       found.back().finding = {pin.name, "", *why};
@@ -160,7 +168,7 @@ Mismatches mismatches_of(const Candidate& candidate, const Host& host, const Fit
   check_torch(candidate, host, found);
   if (!goes_without_gpu_code(candidate, terms.groups)) {
     check_driver(candidate.key().backend, host, found);
-    check_gpus(candidate, host, terms.unchecked, found);
+    check_gpus(candidate, host, terms, found);
   }
   if (!terms.is_named) check_kind_of_hardware(candidate, host, found);
   for (Mismatch& mismatch : found) {

@@ -28,6 +28,7 @@ constexpr Wording of_builds[] = {
     {Part::python, "is for Python {wanted}"},
     {Part::python_tags, "is tagged {wanted}, which Python {had} cannot use"},
     {Part::requires_python, "requires Python {wanted}"},
+    {Part::upload_time, "was uploaded after {had}, which `exclude-newer` forbids"},
     {Part::glibc, "needs glibc {wanted}, not {had}"},
     {Part::yanked, "is yanked"},
     {Part::version, "is outside {had}"},
@@ -49,9 +50,10 @@ constexpr Wording of_files[] = {
     {Part::system, "is for another system than Linux on {had}",
      "change `platforms`, or leave it out with without = [\"{package}\"]"},
     {Part::python, "is for Python {wanted}, and this row has {had}",
-     "set `python` to a version that {package} {version} has files for"},
+     "{for_python}"},
     {Part::label, "is a special build, labelled `{wanted}`", "pin that file with `provision add URL`"},
-    {Part::upload_time, "was uploaded after {had}", "give --exclude-newer a later date"},
+    {Part::upload_time, "was uploaded after {had}", 
+     "give --exclude-newer a later date, or set exclude-newer-package = {{ {package} = false }}"},
     {Part::glibc, "needs glibc {wanted}, and this row allows {had}",
      "set glibc = \"{wanted}\", and use a base image that has it"},
     {Part::placeholder, "only reserves the name", "allow other versions of what requires {package}"},
@@ -136,6 +138,18 @@ std::string how_to_pin(const Mismatch& mismatch) {
   return fmt::format(" (`provision add --prebuilt {}` looks for them)", join(mismatch.pins, " "));
 }
 
+/// For a file that is for another Python.
+std::string advice_on_python(const Mismatch& file) {
+  const PythonVersion python = PythonVersion::of(file.wanted);
+  if (file.part != Part::python || python.empty())
+    return fmt::format("set `python` to a version that {} {} has files for", file.package,
+                       file.version.str());
+  return fmt::format(
+      "set python = [\"{0}\"], or pass --python {0}, which is the newest that {1} {2} has files "
+      "for",
+      python.str(), file.package, file.version.str());
+}
+
 std::string joined(const Mismatches& mismatches, std::string_view separator) {
   return join(each_of(mismatches, &Mismatch::predicate), separator);
 }
@@ -148,6 +162,7 @@ std::string filled_in(const char* text, const Mismatch& mismatch) {
       fmt::arg("version", mismatch.version.str()), fmt::arg("major", mismatch.version.part(0)),
       fmt::arg("all", describe_all(mismatch.causes)),
       fmt::arg("any", joined(mismatch.causes, ", or ")), fmt::arg("how", how_to_pin(mismatch)),
+      fmt::arg("for_python", advice_on_python(mismatch)),
       fmt::arg("finding", finding ? trim(message_of(*finding)) : ""),
       fmt::arg("its_fix", finding ? fix_of(*finding) : ""));
 }
@@ -200,7 +215,11 @@ std::string describe_all(const Mismatches& mismatches) {
 
 const Mismatch* nearest_of(const Mismatches& files) {
   const auto nearest = std::ranges::max_element(files, {}, [](const Mismatch& file) {
-    return std::tie(file.part, file.version, file.subject);
+    // Of one version's files for other Pythons, that for the newest usual one.
+    const PythonVersion python =
+        file.part == Part::python ? PythonVersion::of(file.wanted) : PythonVersion();
+    return std::tuple(file.part, file.version, !python.free_threaded(), python.minor(),
+                      file.subject);
   });
   return nearest == files.end() ? nullptr : &*nearest;
 }

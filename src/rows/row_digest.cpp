@@ -3,19 +3,8 @@
 #include "util/hash.h"
 
 namespace provision {
-namespace {
 
-std::string describe(const Requirements& requirements) {
-  Strings texts;
-  for (const Requirement& requirement : requirements)
-    texts.push_back(redact_urls(requirement.str()));
-  sort_unique(texts);
-  return join(texts, "\n");
-}
-
-}  // namespace
-
-std::string row_digest(const Row& row, const Project& project) {
+std::string row_digest(const Row& row, const Project& project, const std::string& of_projects) {
   // Stored locks depend on this text. Add to it only what is empty for manifests of today.
   std::string text = fmt::format("key {}\nhost {}\nglibc {}\nabsent {}\n", row.key.str(),
                                  row.host_torch, project.manifest.glibc, join(row.absent, " "));
@@ -26,6 +15,7 @@ std::string row_digest(const Row& row, const Project& project) {
                         pin.origin.path(), pin.version, pin.deps, pin.overrides);
     for (const std::string& mirror : pin.mirrors)
       text += fmt::format("mirror {}\n", Url::of(mirror).stored());
+    if (!pin.group.empty()) text += fmt::format("in {}\n", pin.group);
     if (pin.contains)
       text += fmt::format("contains {} {}\n", pin.contains->file, pin.contains->text);
   }
@@ -33,22 +23,24 @@ std::string row_digest(const Row& row, const Project& project) {
     if (!includes(row.absent, name)) text += fmt::format("without {}\n", name);
   }
   if (!project.manifest.overrides.empty())
-    text += fmt::format("overrides\n{}\n", describe(project.manifest.overrides));
+    text += fmt::format("overrides\n{}\n", describe_requirements(project.manifest.overrides));
   for (const auto& [name, group] : project.manifest.groups)
-    text += fmt::format("group {}\n{}\n", name, describe(group));
+    text += fmt::format("group {}\n{}\n", name, describe_requirements(group));
   if (row.nvcc != Nvcc::automatic) text += fmt::format("nvcc {}\n", row.nvcc == Nvcc::always);
   if (const Archs gpus = project.manifest.kernels.value_or(Archs{}); !gpus.empty())
     text += fmt::format("kernels {}\n", join(to_strings(gpus), " "));
+  if (const std::string rule = project.manifest.cooling_off.str(); !rule.empty())
+    text += fmt::format("exclude-newer {}\n", rule);
   Strings claims;
   for (const IndexSpec& index : project.manifest.indexes) {
     for (const std::string& pattern : index.packages)
       claims.push_back(fmt::format("{}={}", pattern, index.name));
   }
   sort_unique(claims);
-  return sha256_of(fmt::format("{}requires\n{}\nrow\n{}\nconstraints\n{}\nindexes {}\neditable\n{}",
-                               text, describe(project.requirements), describe(row.requirements),
-                               describe(project.constraints), join(claims, " "),
-                               project.editable_digest));
+  return sha256_of(fmt::format(
+      "{}requires\n{}\nrow\n{}\nconstraints\n{}\nindexes {}\neditable\n{}", text,
+      describe_requirements(project.listed_requirements), describe_requirements(row.requirements),
+      describe_requirements(project.constraints), join(claims, " "), of_projects));
 }
 
 }  // namespace provision

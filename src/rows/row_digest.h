@@ -6,7 +6,7 @@
 namespace provision {
 
 /// A digest of the values that a row's lock depends on. Comments, order, the row's name and the
-/// addresses of indexes are not among them.
-std::string row_digest(const Row& row, const Project& project);
+/// addresses of indexes are not among them. `of_projects` is the project's `editable_digest`.
+std::string row_digest(const Row& row, const Project& project, const std::string& of_projects);
 
 }  // namespace provision

@@ -194,7 +194,9 @@ class Deriver {
       }
       // The row's own requirement takes it from the index.
       if (find_named(row.requirements, name) != nullptr) continue;
-      if (excluded || builds.optional()) {
+      // A row for other hardware does not need the group. A derived row is only a possibility.
+      const bool is_spared = builds.is_for_group() && (row.declared || key.backend.excludes_cuda());
+      if (excluded || builds.optional() || is_spared) {
         row.absent.push_back(name);
       } else {
         Mismatches causes = builds.near_misses(key);

@@ -14,6 +14,8 @@ struct RowRank {
   bool names_torch = false;
   /// The environment has this torch already.
   bool torch_installed = false;
+  /// The project's files ask for this Python.
+  bool python_wished = false;
   bool python_present = false;
   /// A CPU alternative is there only when it is wanted. Others are for when their base row fails.
   enum class Standing { other_alternative, base, cpu_alternative } standing = Standing::base;
@@ -75,6 +77,7 @@ RowRank RowRank::of(const Candidate& candidate, const Host& host) {
           .torch_installed = host.torch && !key.torch.empty() &&
                              refines(host.torch->key.torch, key.torch) &&
                              refines(host.torch->key.backend, key.backend),
+          .python_wished = key.python == host.wished_python,
           .python_present = python != host.pythons.end(),
           .standing = standing_of(row.alternative),
           .portability =

@@ -68,11 +68,11 @@ std::optional<BaseImage> find_image(Session& session, const Destination& destina
   return std::nullopt;
 }
 
-PythonVersion python_in_use(Session& session, const Destination& destination) {
+PythonVersion python_in_use(Session& session, const Destination& destination,
+                            const PythonWish& wish) {
   if (destination.environment()) return destination.environment()->python.version;
   if (PythonVersion version = requested_python(session); !version.empty()) return version;
-  const auto python = session.pythons.find({});
-  return python ? python->version : fallback_python();
+  return python_for(session, wish);
 }
 
 Environment environment_in_use(Session& session, const Destination& destination) {

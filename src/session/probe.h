@@ -1,6 +1,7 @@
 #pragma once
 
 #include "host/host.h"
+#include "project/python_wish.h"
 #include "session/destination.h"
 
 namespace provision {
@@ -16,7 +17,8 @@ struct BaseImage {
 std::optional<BaseImage> find_image(Session& session, const Destination& destination);
 
 /// The Python that rows use where nothing names one.
-PythonVersion python_in_use(Session& session, const Destination& destination);
+PythonVersion python_in_use(Session& session, const Destination& destination,
+                            const PythonWish& wish = {});
 
 /// The destination, or where it was not named and does not exist, the Python in use.
 Environment environment_in_use(Session& session, const Destination& destination);

@@ -48,6 +48,25 @@ std::optional<Python> system_python(Session& session) {
   return python ? python : session.pythons.find({});
 }
 
+PythonVersion python_for(Session& session, const PythonWish& wish) {
+  if (!wish.stated.empty()) return wish.stated;
+  PythonVersion usual =
+      session.pythons.find({}).value_or(Python{.version = fallback_python()}).version;
+  if (wish.allows(usual)) return usual;
+  constexpr unsigned oldest_minor = 7;
+  constexpr unsigned newest_minor = 25;
+  const PythonVersions present = each_of(session.pythons.all(), &Python::version);
+  PythonVersions allowed;
+  for (unsigned minor = newest_minor; minor >= oldest_minor; --minor) {
+    if (wish.allows({3, minor})) allowed.emplace_back(3, minor);
+  }
+  if (allowed.empty()) return usual;
+  return std::ranges::min(allowed, {}, [&](const PythonVersion& python) {
+    return std::pair(!includes(present, python), std::max(python.minor(), usual.minor()) -
+                                                     std::min(python.minor(), usual.minor()));
+  });
+}
+
 PythonVersion fallback_python() {
   return {3, 12};
 }

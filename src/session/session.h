@@ -29,6 +29,8 @@ struct Settings {
   bool no_python_downloads = false;
   bool no_build = false;
   Archives archives = Archives::automatic;
+  /// Beside the manifest's `allow-pth`.
+  Strings allowed_pth;
   /// For each import of a trial.
   std::chrono::seconds import_timeout{120};
 };

@@ -1,5 +1,7 @@
 #include "solve/conflict.h"
 
+#include "spec/packages.h"
+
 namespace provision {
 namespace {
 
@@ -61,9 +63,13 @@ std::string absence_of(const std::string& name, const ConflictContext& context) 
   Strings indexes;
   for (const IndexRef& index : context.offers.indexes_for(name)) {
     if (context.index_client.has_package(index, name)) return "";
+    if (context.index_client.is_quarantined(index, name))
+      return fmt::format("the index `{}` has quarantined {} as unsafe", index.str(), name);
     indexes.push_back(fmt::format("`{}`", index.str()));
   }
-  return fmt::format("{} was not found on the index {}", name, join(indexes, " or "));
+  const std::string likely = likely_name(name, common_package_names(), 2);
+  return fmt::format("{} was not found on the index {}{}", name, join(indexes, " or "),
+                     likely.empty() ? "" : fmt::format("; did you mean `{}`?", likely));
 }
 
 /// The parts of a conflict that the solver puts down to packages, and that are not their own.

@@ -129,7 +129,7 @@ Node lock_editable(const Editable& editable, const Row& row, const LockServices&
   if (!metadata.allows_python(row.key.python)) {
     throw Conflict(fmt::format("{} requires Python {}, and the row has {}", metadata.name,
                                metadata.requires_python, row.key.python.str()),
-                   "set `python` in the manifest, or widen the project's requires-python");
+                   how_to_change_python);
   }
   for (const std::string& extra : editable.extras) {
     if (!includes(metadata.extras, extra))

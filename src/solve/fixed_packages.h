@@ -7,6 +7,11 @@
 
 namespace provision {
 
+/// The hint for a row whose Python a project's `requires-python` rules out.
+inline constexpr const char* how_to_change_python =
+    "remove an environment that has that Python, correct `python` in the manifest or --python, or "
+    "widen the project's requires-python";
+
 /// The package that `name @ URL` stands for, before its metadata is known.
 LockedPackage direct_package(const std::string& name, const std::string& address);
 

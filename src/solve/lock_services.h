@@ -10,12 +10,17 @@ namespace provision {
 struct LockOptions {
   bool upgrade_all = false;
   Strings upgrade;
-  /// An ISO time in UTC, or empty.
-  std::string exclude_newer;
+  /// In place of the manifest's, whose exceptions still hold.
+  Cutoff exclude_newer;
   bool no_build = false;
   /// Fresh rows are solved again too.
   bool refresh = false;
 
+  CoolingOff cooling_off(const Manifest& manifest) const {
+    CoolingOff rule = manifest.cooling_off;
+    if (!exclude_newer.empty()) rule.usual = exclude_newer;
+    return rule;
+  }
   bool upgrades(const std::string& name) const {
     return upgrade_all || includes(with_flavours(upgrade), name);
   }

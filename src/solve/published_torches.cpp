@@ -233,14 +233,17 @@ Error no_torch_for(const TorchRequest& request, IndexClient& index_client) {
            !std::ranges::all_of(request.specifiers, allows);
   });
   const Mismatch* nearest = nearest_of(passed);
-  return Conflict{
+  const std::string message =
       fmt::format("no index has a torch for {}{}{}", build.str(),
                   asked.empty() ? "" : fmt::format(" that satisfies {}", join(asked, " and ")),
-                  nearest == nullptr ? "" : "\n\n" + indent(nearest->describe())),
-      fmt::format("correct the key{}, or pin torch itself with `provision add URL`",
-                  known.empty() ? ""
-                                : fmt::format(" (torch {} is published for CUDA {})",
-                                              request.key.torch, join(known, ", ")))};
+                  nearest == nullptr ? "" : "\n\n" + indent(nearest->describe()));
+  if (nearest != nullptr && (nearest->part == Part::python || nearest->part == Part::upload_time))
+    return Conflict{message, nearest->fix()};
+  return Conflict{message,
+                  fmt::format("correct the key{}, or pin torch itself with `provision add URL`",
+                              known.empty() ? ""
+                                            : fmt::format(" (torch {} is published for CUDA {})",
+                                                          request.key.torch, join(known, ", ")))};
 }
 
 Mismatches torches_passed_over(const TorchRequest& request, IndexClient& index_client) {

@@ -33,7 +33,11 @@ class RowLocker {
       services.namesakes.follow(manifest.index_for(installed.name), installed);
     for (const LockedRow* precedent : request_.precedents) {
       for (const LockedPackage& package : precedent->packages) {
-        if (!request_.options.upgrades(package.name)) precedents_.emplace(package.name, &package);
+        if (request_.options.upgrades(package.name)) continue;
+        const LockedPackage* first = precedents_.emplace(package.name, &package).first->second;
+        // Only the two sides of a merge give one row a package twice.
+        if (first != &package && first == find_named(precedent->packages, package.name))
+          second_choices_.emplace(package.name, package.version);
       }
     }
   }
@@ -65,10 +69,16 @@ class RowLocker {
     const bool stated = !manifest_.glibc.empty();
     filter_ = {
         .runtime = {row_.key.python, row_.key.platform, stated ? manifest_.glibc : usual_glibc},
-        .newest_upload = request_.options.exclude_newer,
+        .cooling_off = request_.options.cooling_off(manifest_),
         .newest_glibc = stated ? "" : request_.newest_glibc};
     for (const auto& [name, node] : fixed_)
       filter_.runtime.glibc = newer_of(filter_.runtime.glibc, node.package.glibc_floor());
+    if (cooling_off_.empty() || !request_.options.exclude_newer.empty()) return;
+    // What --exclude-newer has let in, such as an urgent fix, must not go back.
+    for (const LockedRow* precedent : request_.precedents) {
+      if (precedent->cooling_off != cooling_off_) continue;
+      for (const LockedPackage& package : precedent->packages) filter_.settled.insert(package.file);
+    }
   }
 
   Requirements applying(const Requirements& requirements) {
@@ -87,7 +97,9 @@ class RowLocker {
   }
 
   void collect_roots() {
-    for (const Pin& pin : row_.pins) add_root({pin.name});
+    for (const Pin& pin : row_.pins) {
+      if (pin.group.empty()) add_root({pin.name});
+    }
     for (const Requirements* list : {&request_.requirements, &request_.row.requirements}) {
       for (const Requirement& requirement : applying(*list)) add_root(requirement);
     }
@@ -329,6 +341,7 @@ class RowLocker {
     for (const auto& [name, package] : precedents_)
       terms.demands.locked.emplace(name, package->version);
     terms.preferences = terms.demands.locked;
+    terms.second_choices = second_choices_;
     for (const auto& [name, release] : earlier.releases)
       terms.preferences[name] = release.version.str();
     return terms;
@@ -496,6 +509,8 @@ class RowLocker {
     auto chosen = each_of(releases, Namesakes::Wanted::of);
     if (chosen_torch_) chosen.push_back(Namesakes::Wanted::of(chosen_torch_->release));
     services_.namesakes.refuse(chosen);
+    warn_of_unknown_ages(releases);
+    if (chosen_torch_) warn_of_unknown_ages({chosen_torch_->release});
     parallel_for(releases.size(), 16,
                  [&](size_t i) { nodes.at(releases[i].name).package = entry_for(releases[i]); });
     for (auto& [name, node] : nodes) {
@@ -508,7 +523,8 @@ class RowLocker {
                      .key = row_.key,
                      .host_torch = row_.host_torch,
                      .packages = in_install_order(nodes, markers_),
-                     .alternative = row_.alternative};
+                     .alternative = row_.alternative,
+                     .cooling_off = cooling_off_};
     for (const LockedPackage& package : locked.packages)
       locked.glibc = newer_of(locked.glibc, package.glibc_floor());
     for (const Limit& limit : limits_) {
@@ -517,6 +533,16 @@ class RowLocker {
     if (!request_.is_spare) report(solution.notes);
     if (request_.base == nullptr) foreign_.warn_of_moved(locked, services_.reporter);
     return locked;
+  }
+
+  void warn_of_unknown_ages(const std::vector<Release>& releases) const {
+    for (const Release& release : releases) {
+      if (!release.file.upload_time.empty() || manifest_.cooling_off.of(release.name).empty())
+        continue;
+      services_.reporter.get().warn(fmt::format(
+          "the index `{}` states no upload times, so `exclude-newer` does not hold for its files",
+          release.index.name));
+    }
   }
 
   void report(const Strings& notes) {
@@ -539,7 +565,9 @@ class RowLocker {
   Limits limits_;
   ForeignVersions foreign_;
   ReleaseFilter filter_;
+  std::string cooling_off_ = manifest_.cooling_off.str();
   std::map<std::string, const LockedPackage*> precedents_;
+  std::map<std::string, std::string> second_choices_;
   /// All that is solved for; what of it is installed in any case; and the groups' parts.
   Requirements roots_;
   Requirements always_;

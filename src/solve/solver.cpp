@@ -91,8 +91,10 @@ Either<Versions, Unsolvable> solve_with_uv(const Problem& problem, const Univers
                                            const fs::path& interpreter, Cache& cache) {
   const TempDir scratch = cache.scratch();
   std::string preferences;
-  for (const auto& [name, version] : problem.preferences) {
-    if (Version::parse(version)) preferences += fmt::format("{}=={}\n", name, version);
+  for (const auto* choices : {&problem.preferences, &problem.second_choices}) {
+    for (const auto& [name, version] : *choices) {
+      if (Version::parse(version)) preferences += fmt::format("{}=={}\n", name, version);
+    }
   }
   File::create(scratch.path() / "in.txt").write(as_lines(problem.requirements));
   File::create(scratch.path() / "constraints.txt").write(as_lines(problem.constraints));

@@ -28,6 +28,8 @@ struct Problem {
   Runtime runtime;
   /// What the explanation of a conflict calls the source of `requirements`.
   std::string manifest_name;
+  /// Older versions to take where those of `preferences` do not fit.
+  std::map<std::string, std::string> second_choices;
 };
 
 /// The requirements conflict.

@@ -145,8 +145,12 @@ std::vector<Offer> VersionSearch::offers_of(const std::string& name,
 
 VersionSearch::Answer VersionSearch::solve_once(const GlibcFloor& floor,
                                                 const Requirements& bounds) {
-  Problem problem{simplified(terms_.demands.roots), simplified(terms_.demands.constraints),
-                  terms_.preferences, terms_.runtime, terms_.manifest_name};
+  Problem problem{simplified(terms_.demands.roots),
+                  simplified(terms_.demands.constraints),
+                  terms_.preferences,
+                  terms_.runtime,
+                  terms_.manifest_name,
+                  terms_.second_choices};
   append(problem.constraints, bounds);
   // Naming the version admits a pre-release or a local one.
   for (const auto& [name, node] : terms_.fixed) {

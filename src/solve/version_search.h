@@ -14,6 +14,7 @@ struct SearchTerms {
   Demands demands;
   /// Versions to keep where they still fit.
   std::map<std::string, std::string> preferences;
+  std::map<std::string, std::string> second_choices;
   /// Packages that may stay as they are, whether or not an index has them.
   const std::vector<Metadata>& installed;
   Adjustments& adjustments;

@@ -128,6 +128,22 @@ bool is_pip(std::string_view name) {
   return name == "pip";
 }
 
+std::string likely_name(const std::string& name, const Strings& familiar, size_t most_edits) {
+  if (includes(familiar, name)) return "";
+  if (std::string owner = package_of_module(name); !owner.empty()) return owner;
+  std::string best;
+  for (const std::string& other : familiar) {
+    const size_t edits = edit_distance(name.substr(0, 100), other);
+    if (edits > std::min(most_edits, other.size() / 3)) continue;
+    if (best.empty() || edits < edit_distance(name.substr(0, 100), best)) best = other;
+  }
+  return best;
+}
+
+bool is_familiar_startup_file(std::string_view name, std::string_view file) {
+  return name == "setuptools" && file == "distutils-precedence.pth";
+}
+
 bool is_spared_installer(std::string_view name) {
   return is_pip(name) || name == "provision";
 }

@@ -65,6 +65,11 @@ std::string Requirement::str() const {
   return marker.empty() ? text : fmt::format("{} ; {}", text, marker);
 }
 
+std::string both_markers(const std::string& first, const std::string& second) {
+  if (first.empty() || second.empty()) return first + second;
+  return fmt::format("({}) and ({})", first, second);
+}
+
 Requirement both_of(Requirement first, const Requirement& second) {
   append(first.extras, second.extras);
   sort_unique(first.extras);

@@ -25,6 +25,9 @@ struct Requirement {
 /// What two requirements on one package ask for together. The first address counts.
 Requirement both_of(Requirement first, const Requirement& second);
 
+/// A marker that holds where both do.
+std::string both_markers(const std::string& first, const std::string& second);
+
 using Requirements = std::vector<Requirement>;
 
 }  // namespace provision

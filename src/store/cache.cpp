@@ -193,6 +193,18 @@ fs::path Cache::base(const std::string& id, std::string_view subject,
   return folder;
 }
 
+fs::path Cache::environment(const std::string& id) {
+  use();
+  make_folders(path(""));
+  make_common_folder(path("environments"));
+  fs::path folder = path("environments") / id;
+  make_folders(folder);
+  // Its manifest may hold a login.
+  File::open_read(folder).set_mode(0700);
+  utimensat(AT_FDCWD, folder.c_str(), nullptr, 0);
+  return folder;
+}
+
 uint64_t Cache::free_alone(const std::function<void()>& work) {
   require_writable(root_);
   make_folders(root_);
@@ -256,7 +268,7 @@ uint64_t Cache::prune(const Pruning& pruning) {
 
 void Cache::remove_unused(const Pruning& pruning) const {
   for (const char* debris : {"partial", "locks", "tmp"}) remove_tree(path(debris));
-  for (const char* kind : {"wheels", "git", "logs", "bases"}) {
+  for (const char* kind : {"wheels", "git", "logs", "bases", "environments"}) {
     for (const std::string& name : list_folder(path(kind))) {
       const fs::path folder = path(kind) / name;
       if (fs::file_time_type::clock::now() - fs::last_write_time(folder) > pruning.unused) {
@@ -269,6 +281,16 @@ void Cache::remove_unused(const Pruning& pruning) const {
     if (!is_file(entry(name) / "table")) unflushed(name).remove();
   }
   if (pruning.archives) drop_archives();
+}
+
+uint64_t Cache::clean(const Strings& sha256s) {
+  return free_alone([&] {
+    for (const std::string& sha256 : sha256s) {
+      remove_tree(entry(sha256) / "table");
+      remove_tree(entry(sha256));
+      unflushed(sha256).remove();
+    }
+  });
 }
 
 uint64_t Cache::clean() {

@@ -8,6 +8,7 @@
 //   v1/wheels/SHA256/table      each file's hash, size and time; written last
 //   v1/wheels/SHA256/bytecode/  see module_cache.h
 //   v1/bases/ID/               a base image unpacked, or a Python for images
+//   v1/environments/ID/         for `run --with` or a script: a manifest, its lock and a venv
 //   v1/partial/ID/              a download under way, which a later run resumes
 //   v1/locks/ID.lease/          held while ID is fetched or mended (util/lease.h)
 //   v1/unflushed/SHA256         that wheel's tree may not be on the disk (util/unflushed_mark.h)
@@ -75,6 +76,9 @@ class Cache {
   fs::path base(const std::string& id, std::string_view subject,
                 const std::function<void(const fs::path&)>& fill);
 
+  /// The folder `environments/ID`, which only this user may read. It counts as used now.
+  fs::path environment(const std::string& id);
+
   /// Removes the archive of every unpacked wheel that was not built here. Returns the bytes freed.
   uint64_t drop_archives() const;
   /// Removes all compiled modules. False if there were none.
@@ -86,9 +90,11 @@ class Cache {
     /// Drop entries that have not been used for this long.
     std::chrono::hours unused = std::chrono::hours(30 * 24);
   };
-  /// Both wait for other processes to finish, and return the bytes freed.
+  /// These wait for other processes to finish, and return the bytes freed.
   uint64_t prune(const Pruning& pruning);
   uint64_t clean();
+  /// The same for only these entries.
+  uint64_t clean(const Strings& sha256s);
   uint64_t size() const { return tree_size(path("")); }
 
  private:

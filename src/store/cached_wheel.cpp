@@ -76,6 +76,18 @@ std::string CachedWheel::info_file(std::string_view name) const {
   return read_if_present(tree / contents.dist_info / name).value_or("");
 }
 
+Members CachedWheel::members(const MemberTest& wanted) const {
+  Members found;
+  for (const FileEntry& file : contents.files) {
+    if (wanted(file.path)) found[file.path] = read_file(tree / file.path);
+  }
+  return found;
+}
+
+std::string dist_info_in(const fs::path& entry) {
+  return before(read_if_present(entry / "table").value_or(""), " ");
+}
+
 std::optional<CachedWheel> CachedWheel::find(Cache& cache, const std::string& sha256,
                                              Comparison comparison, unsigned threads) {
   if (sha256.empty() || !is_folder(cache.entry(sha256) / "tree")) return std::nullopt;

@@ -21,8 +21,12 @@ struct CachedWheel {
 
   /// A file of the dist-info folder; empty if absent.
   std::string info_file(std::string_view name) const;
+  Members members(const MemberTest& wanted) const;
   Metadata metadata() const { return Metadata::parse(info_file("METADATA")); }
 };
+
+/// The name of the dist-info folder of the wheel in a cache's entry; empty if it has no table.
+std::string dist_info_in(const fs::path& entry);
 
 /// Describes `work`/tree, which came from an archive of `size` bytes.
 void write_wheel_table(const fs::path& work, const Unpacked& contents, uint64_t size);

@@ -2,6 +2,7 @@
 
 #include "check/gathered_check.h"
 #include "spec/packages.h"
+#include "sync/consent.h"
 #include "util/json.h"
 
 namespace provision {
@@ -126,10 +127,12 @@ bool reinstall(const Strings& names, Plan& packages) {
 Arrivals fetch(const SyncServices& services, SyncPlan& plan, Precompiler& precompiler) {
   Arrivals arrivals;
   if (!plan.packages.changes_packages()) return arrivals;
+  vet_plan(services, plan);
   // What is installed again may in turn share paths with still others.
   do {
     fetch_and_lay_out(services, plan, arrivals, precompiler);
   } while (reinstall(arrivals.ownership->disturbed(arrivals.layouts), plan.packages));
+  vet_wheels(services, plan, arrivals.wheels);
 
   Reporter& reporter = services.session.reporter;
   for (const std::string& warning : arrivals.ownership->settle(arrivals.layouts))

@@ -60,6 +60,8 @@ struct SyncServices {
   /// Of the manifest, which paths in the lock are relative to.
   const Location& location;
   IndexClient& index_client;
+  /// The manifest's `allow-pth`.
+  Strings allowed_pth;
   /// What a package's receipt is to hold, in a row with this key, given what it holds now.
   std::function<std::string(const LockedPackage&, const Key&, const std::string&)> identity_of;
   /// The wheel built from a source package, which may take a build.

@@ -10,7 +10,15 @@
 namespace provision {
 
 /// The process's exit status.
-enum class Code { failure = 1, usage = 2, incompatible = 3, integrity = 4, network = 5, stale = 6 };
+enum class Code {
+  failure = 1,
+  usage = 2,
+  incompatible = 3,
+  integrity = 4,
+  network = 5,
+  stale = 6,
+  vulnerable = 7
+};
 
 /// The one error type: an exit code, the cause, and what the user can do about it.
 class Error : public std::runtime_error {

@@ -134,7 +134,8 @@ std::string syntax_hint(std::string_view text, size_t line_number) {
     return "this is an HTML page; use the link to the raw file";
   }
   if (line.starts_with("```")) return "remove the Markdown fence around the text";
-  if (line.starts_with("<<<<<<<")) return "resolve the merge conflict there";
+  if (line.starts_with("<<<<<<<"))
+    return "resolve the merge conflict there, unless `provision lock` can";
   if (has(line, "“") || has(line, "”") || has(line, "‘") || has(line, "’"))
     return "replace the curly quotes with straight ones";
   if (has(line, "\xC2\xA0") || has(line, "\xE2\x80\x8B"))
@@ -142,7 +143,48 @@ std::string syntax_hint(std::string_view text, size_t line_number) {
   return "fix the TOML syntax there; text needs quotes, and a table may be defined only once";
 }
 
+std::string format_inline(const Toml& value) {
+  if (value.is(Toml::Kind::string)) return toml_string(value.text);
+  if (value.is(Toml::Kind::array))
+    return fmt::format("[{}]", join(each_of(value.items, format_inline), ", "));
+  if (!value.is(Toml::Kind::table)) return value.text;
+  Strings fields;
+  for (const Toml& item : value.items)
+    fields.push_back(fmt::format("{} = {}", toml_key(item.name), format_inline(item)));
+  return fmt::format("{{ {} }}", join(fields, ", "));
+}
+
+/// What stands below a table's header: its values, and then its tables.
+std::pair<std::string, std::string> format_contents(const Toml& table, const std::string& path) {
+  std::string values;
+  std::string tables;
+  for (const Toml& item : table.items) {
+    if (item.is_inline) {
+      values += fmt::format("{} = {}\n", toml_key(item.name), format_inline(item));
+    } else {
+      tables += format_toml(item, (path.empty() ? "" : path + ".") + toml_key(item.name));
+    }
+  }
+  return {values, tables};
+}
+
 }  // namespace
+
+std::string format_toml(const Toml& value, const std::string& path) {
+  if (value.is(Toml::Kind::array)) {
+    std::string text;
+    for (const Toml& table : value.items) text += format_toml_item(table, path);
+    return text;
+  }
+  const auto [values, tables] = format_contents(value, path);
+  const bool needs_header = !path.empty() && (!values.empty() || tables.empty());
+  return (needs_header ? fmt::format("\n[{}]\n", path) : "") + values + tables;
+}
+
+std::string format_toml_item(const Toml& table, const std::string& path) {
+  const auto [values, tables] = format_contents(table, path);
+  return fmt::format("\n[[{}]]\n{}{}", path, values, tables);
+}
 
 const Toml& Toml::operator[](std::string_view key) const {
   static const Toml absent;

@@ -45,4 +45,10 @@ std::string toml_string(std::string_view text);
 std::string toml_key(std::string_view text);
 std::string toml_array(const Strings& items);
 
+/// A table, or an array of tables, under headers of this `path`, which is empty for a root. It has
+/// none of the comments or the layout of the text that it was read from.
+std::string format_toml(const Toml& value, const std::string& path);
+/// One table of such an array.
+std::string format_toml_item(const Toml& table, const std::string& path);
+
 }  // namespace provision

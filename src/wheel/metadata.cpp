@@ -120,6 +120,16 @@ std::string find_dist_info(const Zip& zip) {
   return folders[0];
 }
 
+MemberTest info_file_called(std::string_view name) {
+  return [ending = fmt::format(".dist-info/{}", name)](const std::string& path) {
+    return path.ends_with(ending) && std::ranges::count(path, '/') == 1;
+  };
+}
+
+std::string only_text_in(const Members& members) {
+  return members.empty() ? "" : members.begin()->second;
+}
+
 Placement Placement::of(std::string_view member) {
   const size_t first = member.find('/');
   if (first == std::string_view::npos || !member.substr(0, first).ends_with(".data"))

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "spec/requirement.h"
 #include "wheel/zip.h"
 
@@ -41,6 +43,15 @@ bool python_satisfies(const PythonVersion& python, std::string_view requires_pyt
 
 /// The name of the archive's one `.dist-info` folder. Throws if it is not a wheel.
 std::string find_dist_info(const Zip& zip);
+
+/// Some of a wheel's files with their contents, by their paths, and what picks them.
+using Members = std::map<std::string, std::string>;
+using MemberTest = std::function<bool(const std::string& path)>;
+
+/// Picks a file of the dist-info folder, such as METADATA.
+MemberTest info_file_called(std::string_view name);
+/// Empty if there is none.
+std::string only_text_in(const Members& members);
 
 /// A wheel's path split into where it goes and the rest.
 struct Placement {

@@ -64,8 +64,7 @@ void mention_pins(const Requirement& requirement, const Manifest& manifest, Repo
 }
 
 /// Returns the names that were pinned.
-Strings add_named(Session& session, Draft& draft,
-                  const std::vector<ManifestEditor::WrittenRequirement>& named,
+Strings add_named(Session& session, Draft& draft, const std::vector<WrittenRequirement>& named,
                   const AddCommand& command) {
   Workspace workspace(session, draft.project(session.http));
   Project& project = workspace.project;
@@ -81,7 +80,6 @@ Strings add_named(Session& session, Draft& draft,
     if (!is_pinned || says_more_than_a_name(requirement)) draft.put(requirement, text, scope);
   }
   if (names.empty()) return names;
-  require_room_for_pin(scope, names[0]);
   if (!command.options.pinning.hashes.empty()) {
     throw Error(Code::usage, fmt::format("--sha256 is for a link, and {} is a name", names[0]),
                 "leave it out, or add the link that `provision find --json` gives for that hash");
@@ -90,9 +88,11 @@ Strings add_named(Session& session, Draft& draft,
   for (const std::string& name : names) {
     if (scope.kind == Scope::Kind::row) draft.keep_to_row(name, scope.name);
   }
-  const Manifest edited = draft.project(session.http).manifest;
-  project.manifest.requirements = edited.requirements;
-  project.manifest.rows = edited.rows;
+  const Project edited = draft.project(session.http);
+  project.manifest.requirements = edited.manifest.requirements;
+  project.manifest.groups = edited.manifest.groups;
+  project.manifest.rows = edited.manifest.rows;
+  project.own = edited.own;
   project.read_inputs(session.http);
   pin_names(finder, names, command.key, command.options, draft);
   return names;
@@ -124,7 +124,7 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
   for (const std::string& file : command.files)
     import_and_pin(session, draft, expand_home(file), scope);
   for (const std::string& folder : command.editables) add_editable(draft, folder, scope);
-  std::vector<ManifestEditor::WrittenRequirement> named;
+  std::vector<WrittenRequirement> named;
   Strings names;
   for (std::string item : items) {
     if (is_unnamed_source(item, session.http.credentials()))

@@ -46,18 +46,13 @@ bool economize(Session& session, const Error& error, const fs::path& prefix, Byt
 }
 
 /// The options, with what the project and the environment add to them.
-ApplyOptions completed(ApplyOptions options, const Project& project,
-                       const Destination& destination) {
+ApplyOptions completed(ApplyOptions options, Project& project, const Destination& destination) {
   InstallOptions& install = options.install;
   if (project.is_sealed_bundle()) options.frozen = true;
-  if (options.keeps_groups && destination.environment()) {
-    const State state = State::of(*destination.environment());
-    install.projects = state.projects;
-    for (const std::string& group : state.groups) {
-      if (project.manifest.groups.contains(group)) install.groups.push_back(group);
-    }
-    sort_unique(install.groups);
-  }
+  const State state = destination.environment() ? State::of(*destination.environment()) : State{};
+  if (options.keeps_projects) install.projects = state.projects;
+  install.groups = project.choose_groups(
+      options.groups, options.locked || options.frozen ? Strings{} : state.groups);
   install.only_predicts = options.dry_run;
   install.owner = owner_mark(project.location, destination.prefix());
   return options;
@@ -139,7 +134,6 @@ std::optional<Applied> apply_to(Destination& destination, Workspace& workspace,
 Applied apply(Session& session, const Location& location, ApplyOptions options) {
   std::optional<Applied> applied;
   with_restarts(session, location, [&](Workspace& workspace) {
-    workspace.project.manifest.require_groups(options.install.groups);
     fs::path prefix = session.cache.root();
     try {
       Destination destination = workspace.destination(options.dry_run ? Destination::Access::read
@@ -161,7 +155,7 @@ Applied apply(Session& session, const Location& location, ApplyOptions options) 
 void mend_after_crash(Session& session, const Location& nearest, Destination& destination) {
   if (!destination.expose_losses()) return;
   const State state = State::of(destination.require(Code::usage));
-  ApplyOptions options{.row = state.row, .frozen = true, .keeps_groups = true};
+  ApplyOptions options{.row = state.row, .frozen = true, .keeps_projects = true};
   options.install.check.skipped = state.skipped;
   options.install.bytecode = Bytecode::needed;
   options.install.sets_library_folders = options.install.sets_toolkit = false;
@@ -172,6 +166,7 @@ void mend_after_crash(Session& session, const Location& nearest, Destination& de
   try {
     Workspace workspace(session, state.manifest.empty() ? nearest : Location::of(applied));
     workspace.project.may_lack_editables = state.projects == OwnProjects::left_out;
+    options.groups = workspace.project.exactly(state.groups);
     apply_to(destination, workspace, completed(options, workspace.project, destination));
   } catch (const Error& error) {
     throw error.within("mending the environment")

@@ -15,9 +15,9 @@ struct ApplyOptions {
   bool break_system_packages = false;
   bool test = false;
   bool no_import = false;
-  /// The groups that the environment has stay, beside those that are asked for, and so does the
-  /// form in which it has the editable projects.
-  bool keeps_groups = false;
+  /// The form in which the environment has the editable projects stays.
+  bool keeps_projects = false;
+  GroupChoice groups;
   InstallOptions install;
   LockOptions lock;
 };

@@ -8,8 +8,7 @@ namespace provision {
 
 RowVerdict check_row(Workspace& workspace, const LockedRow& row, const CheckPolicy& policy) {
   const Manifest& manifest = workspace.project.manifest;
-  FitTerms fit{.unchecked = policy.skipped, .is_named = true};
-  for (const auto& [name, group] : manifest.groups) fit.groups.push_back(name);
+  const FitTerms fit{policy.skipped, workspace.project.group_names(), true};
   RowJudge judge(workspace.session, {row_of(row, !manifest.rows.empty()), row.digest, &row},
                  {.policy = policy, .fit = fit, .index_client = &workspace.index_client});
   return judge.on(stated_host(workspace.session.settings, row.key.platform));

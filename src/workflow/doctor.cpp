@@ -104,6 +104,8 @@ Project project_of_repair(Session& session, const Examination& examination,
     stated = own.stated_versions({}, examination.key());
     project.named_indexes = own.named_indexes;
     project.manifest.indexes = own.manifest.indexes;
+    project.manifest.cooling_off = own.manifest.cooling_off;
+    project.manifest.allowed_pth = own.manifest.allowed_pth;
     for (const Source& source : declared_sources(own, session.http.credentials()))
       project.manifest.sources.push_back(source);
   } catch (const Error& error) {

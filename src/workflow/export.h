@@ -12,4 +12,7 @@ LockedRow row_to_export(Workspace& workspace, const std::string& name);
 std::string export_lock(Workspace& workspace, const LockedRow& row, ExportFormat format,
                         const fs::path& folder);
 
+/// The row as an SBOM in CycloneDX. Its packages' metadata may have to be fetched.
+std::string export_sbom(Workspace& workspace, const LockedRow& row);
+
 }  // namespace provision

@@ -273,9 +273,10 @@ MadeImage make_image(Session& session, const Location& location, const ImageOpti
   session.store.archives().keep_all();
   MadeImage made;
   with_restarts(session, location, [&](Workspace& workspace) {
-    workspace.project.manifest.require_groups(options.install.groups);
+    ImageOptions whole = options;
+    whole.install.groups = workspace.project.choose_groups(options.groups);
     workspace.project.may_lack_editables = options.install.projects == OwnProjects::left_out;
-    made = ImageMaker(workspace, options).make(*open_sink(session, options));
+    made = ImageMaker(workspace, whole).make(*open_sink(session, options));
     return Ending::done;
   });
   return made;

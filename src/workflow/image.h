@@ -16,6 +16,7 @@ struct ImageOptions {
   std::string row;
   bool locked = false;
   bool frozen = false;
+  GroupChoice groups;
   InstallOptions install;
   PushOptions push;
 };

@@ -68,8 +68,9 @@ void import_and_pin(Session& session, Draft& draft, const fs::path& file, const 
   if (imported.link_pages.empty()) return;
   std::string outcome = "nothing was pinned from it";
   try {
-    const bool pins_all =
-        scope.is_whole() && imported.requirements.size() == imported.requirements.count({});
+    const bool pins_all = scope.is_whole() && imported.groups.empty() &&
+                          imported.requirements.size() == imported.requirements.count({});
+    append(imported.requirements[{}], imported.copies);
     const Strings pinned =
         scope.is_whole() ? pin_from_sources(session, draft, imported.requirements[{}]) : Strings{};
     if (!pinned.empty() && pins_all) return;

@@ -4,6 +4,7 @@
 #include "locking/lock_file.h"
 #include "sync/bytecode.h"
 #include "sync/commit.h"
+#include "sync/consent.h"
 #include "sync/side_effects.h"
 #include "workflow/row_imports.h"
 
@@ -23,7 +24,8 @@ RowVerdict Installation::examine(const Site& site) {
   if (auto refusal = refusal_to_replace_torch(row_, selector.host);
       refusal && !options.install.reinstall && options.row.empty())
     return {.refusal = std::move(refusal)};
-  if (changes_lock_ && !options.dry_run) require_writable(project.location.folder);
+  if (changes_lock_ && !options.dry_run)
+    require_writable(project.location.lock_path().parent_path());
   InstallOptions install = options.install;
   install.image = site.image;
   install.is_on_trial = options.test || why_no_imports_.empty();
@@ -35,6 +37,7 @@ RowVerdict Installation::examine(const Site& site) {
   warn_of_side_effects(plan, session_.reporter);
 
   if (options.dry_run) {
+    vet_plan(services, plan);
     Candidate candidate = attempt_.candidate;
     candidate.locked = &whole_;
     RowJudge judge(session_, candidate, {install.check, selector.terms.named(), plan.environment});
@@ -98,13 +101,13 @@ Either<std::optional<Applied>, RowVerdict> Installation::finish() {
 
 void Installation::require_locked_groups(const LockedRow& row) const {
   const MarkerValues markers = marker_values(row.key.python, row.key.platform);
-  const Manifest& manifest = workspace.project.manifest;
+  Groups groups = workspace.project.groups();
   for (const std::string& group : options.install.groups) {
     const auto is_missing = [&](const Requirement& requirement) {
       return requirement.applies(markers) && !row.flavours.contains(requirement.name) &&
              find_named(row.packages, requirement.name) == nullptr;
     };
-    const Requirements& wanted = manifest.groups.at(group);
+    const Requirements& wanted = groups[group];
     if (!wanted.empty() && std::ranges::all_of(wanted, is_missing))
       throw Error(Code::stale, fmt::format("{} has nothing of the group {}", row.name, group),
                   "run `provision lock`");
@@ -127,6 +130,12 @@ void Installation::announce(const SyncPlan& sync) {
     }
     if (!selector.host.gpu.gpus.empty() && !row.key.backend.excludes_cuda())
       mention_libraries_on_cpu(row);
+  }
+  for (const Pin& pin : workspace.project.manifest.pins) {
+    if (includes(options.install.groups, pin.group) &&
+        find_named(row.packages, pin.name) == nullptr)
+      session_.reporter.warn(fmt::format("the group {} goes without {}, which has no build for {}",
+                                         pin.group, pin.name, row.name));
   }
   if (includes(plan.names(Plan::Action::install), "torch")) mention_image_torch(row);
   for (const Plan::Item& item : plan.items) {

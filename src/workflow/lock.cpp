@@ -1,6 +1,7 @@
 #include "workflow/lock.h"
 
 #include "locking/lock_file.h"
+#include "locking/merge_mending.h"
 #include "rows/host_needs.h"
 #include "workflow/base_lock.h"
 
@@ -45,18 +46,33 @@ void describe_rows(const Lock& before, Locked& locked) {
 
 }  // namespace
 
+Locked lock_in_memory(Workspace& workspace, const LockCommand& command) {
+  const Project& project = workspace.project;
+  // No row of a merge can stay as it is.
+  Locked locked{
+      project.location.lock_name(),
+      workspace.locker().lock_all(command.options, project.lock.is_merge ? "" : command.row)};
+  LockOutcome& outcome = locked.outcome;
+  lock_base(workspace, command.options.upgrade_all, outcome.lock);
+  outcome.differs = outcome.lock.str() != project.lock_bytes;
+  describe_rows(project.lock, locked);
+  return locked;
+}
+
 Locked lock(Session& session, const Location& location, const LockCommand& command) {
+  if (!command.dry_run) mend_conflicted_lists(location, session.reporter);
   Locked locked;
-  with_restarts(session, location, [&](Workspace& workspace) {
-    locked = {workspace.project.location.lock_name(),
-              workspace.locker().lock_all(command.options, command.row)};
-    LockOutcome& outcome = locked.outcome;
-    lock_base(workspace, command.options.upgrade_all, outcome.lock);
-    outcome.differs = outcome.lock.str() != workspace.project.lock_bytes;
-    describe_rows(workspace.project.lock, locked);
-    if (!command.dry_run) save_lock(workspace.project, locked.outcome.lock, session.reporter);
+  const auto work = [&](Workspace& workspace) {
+    if (workspace.project.lock.is_merge)
+      session.reporter.info(fmt::format(
+          "{} has a merge conflict, so it is locked again with the versions of both sides",
+          location.lock_name()));
+    locked = lock_in_memory(workspace, command);
+    if (!command.dry_run)
+      save_lock(workspace.project, locked.outcome.lock, session.reporter)->keep();
     return Ending::done;
-  });
+  };
+  with_restarts(session, location, work, Conflicts::take_both_sides);
   return locked;
 }
 

@@ -31,7 +31,10 @@ struct Locked {
   Strings ended_rows;
 };
 
-/// Locks every row that is not fresh, and writes the lock.
+/// Locks every row that is not fresh.
+Locked lock_in_memory(Workspace& workspace, const LockCommand& command);
+
+/// The same, and writes the lock. It mends what a merge has left.
 Locked lock(Session& session, const Location& location, const LockCommand& command);
 
 }  // namespace provision

@@ -73,7 +73,8 @@ Outdated outdated(Session& session, const Location& location, FinderOptions opti
   Finder finder = workspace.finder(options);
   UpgradePlanner planner(finder, {});
 
-  Outdated result;
+  Outdated result{.releases = newer_releases(workspace),
+                  .has_lock = !workspace.project.lock.rows.empty()};
   find_torches(planner, finder, result);
   std::set<std::pair<std::string, Key>> seen;
   for (const Situation& situation : planner.situations()) {

@@ -2,6 +2,7 @@
 
 #include "prebuilt/shortfall.h"
 #include "workflow/find.h"
+#include "workflow/newer_releases.h"
 
 namespace provision {
 
@@ -16,6 +17,8 @@ struct Outdated {
     bool held = false;
   };
   std::vector<Package> packages;
+  std::vector<NewerRelease> releases;
+  bool has_lock = false;
 
   /// These are series, and are empty if no row names a torch.
   std::string torch;
@@ -25,7 +28,7 @@ struct Outdated {
   Mismatches blockers;
 };
 
-/// Compares the pins with the sources. It fetches no wheel, and changes nothing.
+/// Compares the pins with the sources, and the lock with the indexes. It changes nothing.
 Outdated outdated(Session& session, const Location& location, FinderOptions options);
 
 }  // namespace provision

@@ -60,7 +60,7 @@ std::optional<ImportingVersions> search_versions(const Applying& applying, const
     return workspace.index_client.releases(
         package.origin.index(), package.name,
         {{row.key.python, row.key.platform, applying.selector.host.glibc},
-         applying.options.lock.exclude_newer});
+         applying.options.lock.cooling_off(workspace.project.manifest)});
   };
   const auto solve = [&](const Limits& limits, const Requirements& exact) {
     return applying.queue.row_within(attempt, limits, exact);

@@ -56,10 +56,13 @@ std::map<std::string, Strings> reasons_for(const LockedRow& row, const Project& 
       add_unique(reasons[row.name_of(requirement.name)], reason);
     }
   };
-  note(project.requirements.empty() ? manifest.requirements : project.requirements, manifest.name);
+  const Requirements& listed =
+      project.requirements.empty() ? manifest.requirements : project.listed_requirements;
+  note(project.expanded(listed), manifest.name);
+  if (project.own) note(project.own_requirements(), project.own->file);
   if (const DeclaredRow* declared = row.declared_in(manifest))
-    note(declared->requirements, "the row");
-  for (const auto& [group, requirements] : manifest.groups)
+    note(project.expanded(declared->requirements), "the row");
+  for (const auto& [group, requirements] : project.groups())
     note(requirements, "the group " + group);
   for (const LockedPackage& package : row.packages) {
     if (package.pinned()) reasons[package.name].push_back(manifest.name + " pins it");

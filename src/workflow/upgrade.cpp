@@ -1,5 +1,6 @@
 #include "workflow/upgrade.h"
 
+#include "locking/lock_file.h"
 #include "spec/cuda.h"
 #include "workflow/workspace.h"
 
@@ -77,9 +78,8 @@ void require_other_rows_lock(const std::vector<Move>& moves, const Draft& draft,
   }
 }
 
-}  // namespace
-
-void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, FinderOptions options) {
+void upgrade_pins(Session& session, Draft& draft, const UpgradeRequest& request,
+                  FinderOptions options) {
   Workspace workspace(session, draft.location());
   const Project& project = workspace.project;
   options.preference = Preference::version;
@@ -107,6 +107,7 @@ void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, Find
     if (found.is_old) continue;
     if (const Pin* old = find_named(project.manifest.pins, found.pin.name)) {
       found.pin.optional = old->optional;
+      found.pin.group = old->group;
       found.pin.deps = old->deps;
       found.pin.overrides = old->overrides;
     }
@@ -114,6 +115,52 @@ void upgrade(Session& session, Draft& draft, const UpgradeRequest& request, Find
   }
   for (const Pin& pin : replaced_pins(moves, pins)) draft.drop(pin);
   require_other_rows_lock(moves, draft, workspace);
+}
+
+void require_known_names(const Strings& names, const Project& project) {
+  Strings known = project.lock.package_names();
+  append(known, each_of(project.manifest.pins, &Pin::name));
+  append(known, each_of(project.all_requirements(), &Requirement::name));
+  for (const std::string& name : names) {
+    if (includes(known, name)) continue;
+    throw Error(
+        Code::usage,
+        fmt::format("{} has no {}{}", project.manifest.name, name, did_you_mean(name, known)),
+        "`provision list` shows what it has");
+  }
+}
+
+}  // namespace
+
+Upgraded upgrade(Session& session, const Location& location, const UpgradeRequest& request,
+                 const FinderOptions& options, const LockCommand& command) {
+  Project before = Project::load(location, session.http);
+  before.read_inputs(session.http);
+  require_known_names(request.names, before);
+  const auto is_pinned = [&](const std::string& name) {
+    return find_named(before.manifest.pins, name) != nullptr;
+  };
+  UpgradeRequest of_pins = request;
+  of_pins.names = those(request.names, is_pinned);
+  LockCommand of_lock = command;
+  of_lock.options.upgrade = those(request.names, std::not_fn(is_pinned));
+  of_lock.options.upgrade_all =
+      request.names.empty() && request.key == Key{} && !before.lock.rows.empty();
+
+  Draft draft(location, session.reporter);
+  if (request.names.empty() || !of_pins.names.empty() || request.key != Key{})
+    upgrade_pins(session, draft, of_pins, options);
+  Upgraded result;
+  std::unique_ptr<FileUpdate> lock_update;
+  if (of_lock.options.upgrade_all || !of_lock.options.upgrade.empty()) {
+    Workspace workspace(session, draft.project(session.http));
+    const Locked& locked = result.lock.emplace(lock_in_memory(workspace, of_lock));
+    if (!command.dry_run)
+      lock_update = save_lock(workspace.project, locked.outcome.lock, session.reporter);
+  }
+  result.manifest = command.dry_run ? draft.preview() : draft.save();
+  if (lock_update) lock_update->keep();
+  return result;
 }
 
 }  // namespace provision

@@ -10,6 +10,10 @@ namespace {
 
 constexpr int most_starts = 20;
 
+bool lacks_wheels(const std::string& name) {
+  return Catalogue::built_in().is_missing_from_pypi(name);
+}
+
 Ending start_once(Workspace workspace, const std::function<Ending(Workspace&)>& work) {
   try {
     return work(workspace);
@@ -31,9 +35,9 @@ Workspace::Workspace(Session& owner, Project loaded)
                 lazy([this] { return other_indexes(session.settings, project, indexes); }), indexes,
                 session.http, session.store),
       uv(index_client, session.store, session.cache),
-      builder(session, project, index_client, namesakes, uv, [](const std::string& name) {
-        return Catalogue::built_in().is_missing_from_pypi(name);
-      }) {}
+      builder(session, project, index_client, namesakes, uv, lacks_wheels) {
+  project.needs_pin = lacks_wheels;
+}
 
 ProjectLocker Workspace::locker() {
   LockServices services = builder.lock_services();
@@ -44,9 +48,11 @@ ProjectLocker Workspace::locker() {
 }
 
 void with_restarts(Session& session, const Location& location,
-                   const std::function<Ending(Workspace&)>& work) {
+                   const std::function<Ending(Workspace&)>& work, Conflicts conflicts) {
   for (int starts = 0; starts < most_starts; ++starts) {
-    if (start_once({session, location}, work) == Ending::done) return;
+    if (start_once({session, Project::load(location, session.http, conflicts)}, work) ==
+        Ending::done)
+      return;
   }
   throw LockChanged(location);
 }

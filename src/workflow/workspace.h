@@ -43,6 +43,7 @@ enum class Ending { done, restart };
 /// For work that writes the lock. Loads the project and calls `work`, and does both again if that
 /// asks for it, or if another process has changed that part of the lock meanwhile.
 void with_restarts(Session& session, const Location& location,
-                   const std::function<Ending(Workspace&)>& work);
+                   const std::function<Ending(Workspace&)>& work,
+                   Conflicts conflicts = Conflicts::refuse);
 
 }  // namespace provision

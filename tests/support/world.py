@@ -73,6 +73,7 @@ class World:
             "PROVISION_NO_PYTHON_DOWNLOADS": "1",
             "PROVISION_NO_DEFAULT_SOURCES": "1",
             "PROVISION_RETRIES": "2",
+            "PROVISION_OSV_URL": f"{self.server.url}/osv",
             "AWS_ENDPOINT_URL": self.server.url,
         }
         # In files, a sanitizer's report fails the test even where the exit code is not looked at.

@@ -388,3 +388,47 @@ def test_pixis_targets_platforms_and_separate_solves_are_followed(w):
         manifest["requires"] == ["b==1.0"] and "groups" not in manifest and "feature mac" in report
     )
     assert [row["name"] for row in manifest["row"]] == ["default", "old", "new"]
+
+
+def test_a_wheel_link_is_installed_only_where_its_marker_holds(w):
+    later = f"3.{int(PY[2:]) + 1}"
+
+    def line(name, python, tag=None):
+        tag = tag or "cp{0}-cp{0}-linux_x86_64".format(python.replace(".", ""))
+        link = w.server.put(wheel(name, tag=tag), python)
+        return f'{link}; platform_system == "Linux" and python_version == "{python}"\n'
+
+    lines = [line("both", PY), line("both", later), line("only", later)]
+    lines += [line("pure", python, "py3-none-any") for python in (PY, later)]
+    manifest, _ = imported(w, "requirements.txt", "a\n" + "".join(lines))
+    assert {name: len(pins) for name, pins in manifest["wheels"].items()} == {"both": 2, "pure": 1}
+    assert sorted(w.json("apply")["installed"]) == ["a", "both", "pure"]
+    w.run("lock", "--python", later)
+    assert "only" in w.locked(1) and "only" not in w.locked(0)
+
+
+@pytest.mark.parametrize("wanted, variant", [("==2.11.0", ""), (">=2.11", ""), (">=2.9", "+cu126")])
+def test_a_torch_that_an_extra_index_lacks_comes_from_pypi_as_with_pip(w, wanted, variant):
+    w.server.publish(torch("2.11.0", "cu130"))
+    imported(w, "requirements.txt", f"--extra-index-url SERVER/whl/cu126\ntorch{wanted}\n")
+    w.run("lock")
+    assert w.locked()["torch"]["version"] == ("2.10.0+cu126" if variant else "2.11.0")
+
+
+def test_uvs_cooling_off_and_default_groups_are_carried_over(w):
+    settings = (
+        'exclude-newer = "1 week"\nexclude-newer-package = { a = false }\ndefault-groups = "all"'
+    )
+    text = f'{PROJECT}[dependency-groups]\nx = ["a"]\ny = ["b"]\n[tool.uv]\n{settings}'
+    manifest, report = imported(w, "pyproject.toml", text)
+    assert (manifest["exclude-newer"], manifest["exclude-newer-package"]) == (
+        "1 week",
+        {"a": False},
+    )
+    assert manifest["default-groups"] == ["x", "y"] and report == ""
+
+
+def test_a_package_whose_source_is_skipped_never_comes_from_the_index(w):
+    sources = '[tool.uv.sources]\na = { path = "not/checked/out" }'
+    imported(w, "pyproject.toml", f'{PROJECT}dependencies = ["a", "b"]\n{sources}')
+    assert w.json("apply")["installed"] == ["b"]

@@ -1,5 +1,7 @@
 import tomllib
 
+import pytest
+
 from support.wheels import wheel
 
 
@@ -44,3 +46,36 @@ def test_a_pin_is_removed_by_the_link_that_added_it(w):
     w.run("add", link)
     w.run("remove", link)
     assert w.manifest.read_text() == before
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        '[\n    "a"\n  , "b"\n  , "c"\n]',
+        '[ "a"  # one, two\n, "b"\n, "c"\n]',
+        '[\n  "a"\n  ,\n  "b"\n  ,\n  "c"\n]',
+        '[\n  "a", "b"\n  , "c",\n]',
+    ],
+)
+def test_any_items_go_from_an_array_wherever_its_commas_are(w, array):
+    for names in ("a", "b", "c", "ab", "ac", "bc", "abc"):
+        w.write(f"requires = {array}\n")
+        w.run("remove", *names)
+        left = [name for name in "abc" if name not in names]
+        assert tomllib.loads(w.manifest.read_text())["requires"] == left
+
+
+@pytest.mark.parametrize("by_link", [False, True])
+def test_remove_undoes_a_pin_for_one_row(w, by_link):
+    rows = "".join(f'[[row]]\nname = "{name}"\nkey = "py3.1{n}"\n' for n, name in enumerate("abc"))
+    w.write(rows)
+    link = w.server.put(wheel("tool"))
+    w.run("add", link, "--row", "a")
+    w.refuse(2, "remove", "tool", "--row", "b")
+    w.run("remove", link if by_link else "tool", "--row", "a")
+    assert w.manifest.read_text() == rows
+
+    w.run("add", link)
+    w.run("remove", "tool", "--row", "b")
+    manifest = tomllib.loads(w.manifest.read_text())
+    assert [row.get("without") for row in manifest["row"]] == [None, ["tool"], None]

@@ -1,0 +1,64 @@
+#include "locking/merge_mending.h"
+
+#include "project/toml_merge.h"
+#include "util/process.h"
+#include "util/text_file.h"
+
+namespace provision {
+namespace {
+
+/// The file as it was before the branches parted, which git keeps until the conflict is resolved.
+std::optional<std::string> common_ancestor_of(const fs::path& path, const std::string& name) {
+  const fs::path git = find_program("git");
+  if (git.empty()) return std::nullopt;
+  const Outcome outcome = run({.arguments = {git, "show", ":1:./" + path.filename().string()},
+                               .folder = path.parent_path()});
+  return outcome.ok() ? std::optional(decode_text(outcome.out, name)) : std::nullopt;
+}
+
+/// Returns what the file holds afterwards; empty if it does not exist.
+std::string mend_conflicted_file(const fs::path& path, const std::string& name,
+                                 const std::function<void(const std::string&)>& validate,
+                                 Reporter& reporter) {
+  std::string bytes = read_contents(path, Manifest::most_bytes).value_or("");
+  if (!MergeSides::of(decode_text(bytes, name), name)) return bytes;
+  const auto merged = [&](const FileContents& current) {
+    TextFile file(current.value_or(""), name);
+    const auto sides = MergeSides::of(file.text(), name);
+    if (!sides) return current;
+    const Error refusal(Code::usage,
+                        fmt::format("{} has a merge conflict that provision cannot decide", name),
+                        "resolve it there, and run `provision lock` again, which mends the lock");
+    const auto base = sides->base ? sides->base : common_ancestor_of(path, name);
+    try {
+      const auto text = base ? merge_toml(*sides, *base, name) : std::nullopt;
+      if (!text) throw Error(refusal);
+      validate(*text);
+      file.apply({{0, file.text().size(), *text}});
+    } catch (const Error& error) {
+      reporter.debug(error.what());
+      throw Error(refusal);
+    }
+    bytes = file.bytes();
+    return FileContents(bytes);
+  };
+  update_file(path, merged, reporter);
+  reporter.info(fmt::format("{} has the changes of both sides now", name));
+  return bytes;
+}
+
+}  // namespace
+
+void mend_conflicted_lists(const Location& location, Reporter& reporter) {
+  if (location.is_remote()) return;
+  const std::string manifest = mend_conflicted_file(
+      location.path(), location.name,
+      [&](const std::string& text) { Manifest::parse(text, location.name); }, reporter);
+  const std::string own = OwnFile::of(Manifest::parse(manifest, location.name)).path;
+  if (own.empty() || looks_like_url(own)) return;
+  mend_conflicted_file(
+      location.local_path(own), own, [&](const std::string& text) { Pyproject::parse(text, own); },
+      reporter);
+}
+
+}  // namespace provision

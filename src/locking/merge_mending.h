@@ -1,0 +1,11 @@
+#pragma once
+
+#include "project/project.h"
+
+namespace provision {
+
+/// Resolves the conflicts that a merge has left in a local manifest and in its own pyproject.toml,
+/// where both sides' changes can stand. Otherwise it throws a usage error, and the file stays.
+void mend_conflicted_lists(const Location& location, Reporter& reporter);
+
+}  // namespace provision

@@ -1,0 +1,97 @@
+#include "locking/novelties.h"
+
+#include "spec/packages.h"
+#include "spec/publisher.h"
+#include "util/interrupt.h"
+#include "util/parallel.h"
+#include "wheel/startup.h"
+
+namespace provision {
+namespace {
+
+/// A row of this very run has no text yet.
+const LockedRow* row_in_lock_file(const LockedRow& row,
+                                  const std::vector<const LockedRow*>& precedents) {
+  const auto found = std::ranges::find_if(precedents, [&](const LockedRow* other) {
+    return !other->text.empty() && other->alternative == row.alternative;
+  });
+  return found == precedents.end() ? nullptr : *found;
+}
+
+const LockedPackage* same_file_in(const LockedRow& row, const LockedPackage& package) {
+  const auto found = std::ranges::find_if(row.packages, [&](const LockedPackage& other) {
+    return other.name == package.name && other.source_digest() == package.source_digest();
+  });
+  return found == row.packages.end() ? nullptr : &*found;
+}
+
+/// Those whose file has changed, and those that are new because such a one needs them.
+std::vector<LockedPackage*> moved_packages(LockedRow& row, const LockedRow& earlier) {
+  std::vector<LockedPackage*> moved;
+  for (LockedPackage& package : row.packages) {
+    if (find_named(earlier.packages, package.name) != nullptr &&
+        same_file_in(earlier, package) == nullptr)
+      moved.push_back(&package);
+  }
+  for (size_t i = 0; i < moved.size(); ++i) {
+    for (const std::string& name : moved[i]->needs) {
+      LockedPackage* needed = find_named(row.packages, name);
+      if (needed != nullptr && find_named(earlier.packages, name) == nullptr)
+        add_unique(moved, needed);
+    }
+  }
+  return moved;
+}
+
+Strings startup_files_of(const LockedPackage& package, IndexClient& index_client) {
+  if (package.kind != LockedPackage::Kind::wheel) return {};
+  return those(
+      startup_files_among(index_client.members_of(package, may_run_at_startup)),
+      [&](const std::string& file) { return !is_familiar_startup_file(package.name, file); });
+}
+
+/// Those of an earlier version that need no consent. One that cannot be had any more shows none.
+Strings settled_startup_files(const LockedPackage* old, const LockServices& services) {
+  if (old == nullptr) return {};
+  try {
+    return new_startup_files(old->new_pth, startup_files_of(*old, services.index_client));
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    if (error.code() == Code::failure) throw;
+    services.reporter.get().debug(error.what());
+    return {};
+  }
+}
+
+}  // namespace
+
+void note_novelties(LockedRow& row, const std::vector<const LockedRow*>& precedents,
+                    const LockServices& services) {
+  const LockedRow* earlier = row_in_lock_file(row, precedents);
+  if (earlier == nullptr) return;
+  for (LockedPackage& package : row.packages) {
+    if (const LockedPackage* same = same_file_in(*earlier, package))
+      package.new_pth = same->new_pth;
+  }
+  const std::vector<LockedPackage*> moved = moved_packages(row, *earlier);
+  parallel_for(moved.size(), 16, [&](size_t i) {
+    LockedPackage& package = *moved[i];
+    const Strings files = startup_files_of(package, services.index_client);
+    if (files.empty()) return;
+    const LockedPackage* old = find_named(earlier->packages, package.name);
+    package.new_pth = new_startup_files(settled_startup_files(old, services), files);
+  });
+
+  Reporter& reporter = services.reporter;
+  for (const LockedPackage* package : moved) {
+    if (!package->new_pth.empty())
+      reporter.warn(describe_new_startup_files(package->name, package->version, package->new_pth));
+    const LockedPackage* old = find_named(earlier->packages, package->name);
+    if (old == nullptr || (!old->pinned() && !package->pinned())) continue;
+    if (const std::string text = change_of_publisher(package->name, old->origin, package->origin);
+        !text.empty())
+      reporter.warn(text);
+  }
+}
+
+}  // namespace provision

@@ -1,0 +1,146 @@
+#include "project/toml_merge.h"
+
+#include "project/toml_edits.h"
+#include "spec/requirement.h"
+
+namespace provision {
+namespace {
+
+bool holds_same_values(const Toml& a, const Toml& b) {
+  if (a.kind != b.kind || a.text != b.text || a.items.size() != b.items.size()) return false;
+  if (!a.is(Toml::Kind::table)) return std::ranges::equal(a.items, b.items, holds_same_values);
+  return std::ranges::all_of(
+      a.items, [&](const Toml& item) { return holds_same_values(item, b[item.name]); });
+}
+
+bool has_item(const Toml& list, const Toml& item) {
+  return std::ranges::any_of(list.items,
+                             [&](const Toml& other) { return holds_same_values(item, other); });
+}
+
+/// The package and marker that an item of a list is about; empty if it is no requirement.
+std::string subject_of(const Toml& item) {
+  const Requirement requirement = Requirement::parse(item.text).value_or(Requirement{});
+  return requirement.name + requirement.marker;
+}
+
+class TomlMerger {
+ public:
+  TomlMerger(const MergeSides& sides, TomlEdits& edits) : sides_(sides), edits_(edits) {}
+
+  /// `path` is that of the tables, as in a header, and empty for the roots.
+  bool merge_tables(const Toml& base, const Toml& ours, const Toml& theirs,
+                    const std::string& path) {
+    for (const Toml& own : ours.items) {
+      // They have removed it.
+      if (!theirs[own.name] && base[own.name]) return false;
+    }
+    return std::ranges::all_of(theirs.items, [&](const Toml& other) {
+      const Toml& old = base[other.name];
+      const Toml& own = ours[other.name];
+      if (holds_same_values(other, own) || holds_same_values(other, old)) return true;
+      const std::string inner = (path.empty() ? "" : path + ".") + toml_key(other.name);
+      if (!own) return !old && add(ours, other, inner);
+      if (own.is(Toml::Kind::table) && other.is(Toml::Kind::table))
+        return merge_tables(old, own, other, inner);
+      if (own.is(Toml::Kind::array) && other.is(Toml::Kind::array))
+        return merge_lists(old, own, other, inner);
+      if (!holds_same_values(own, old) || !own.is_inline || !other.is_inline) return false;
+      edits_.replace(own.begin, own.end, text_of(other));
+      return true;
+    });
+  }
+
+  /// Lists are edited one at a time, since an item that goes may hold the place for one that comes.
+  bool has_more() const { return has_more_; }
+
+ private:
+  std::string text_of(const Toml& theirs) const {
+    return sides_.theirs.substr(theirs.begin, theirs.end - theirs.begin);
+  }
+
+  bool add(const Toml& table, const Toml& theirs, const std::string& path) {
+    if (!theirs.is_inline) {
+      edits_.append_block(trim(format_toml(theirs, path)) + "\n");
+      return true;
+    }
+    const std::string field = toml_key(theirs.name) + " = " + text_of(theirs);
+    if (path == toml_key(theirs.name)) {
+      edits_.add_value(table, field + "\n");
+    } else {
+      edits_.add_field(table, field);
+    }
+    return true;
+  }
+
+  bool merge_lists(const Toml& base, const Toml& ours, const Toml& theirs,
+                   const std::string& path) {
+    std::vector<const Toml*> leaving;
+    for (const Toml& item : ours.items) {
+      if (has_item(base, item) && !has_item(theirs, item)) leaving.push_back(&item);
+    }
+    Strings arriving;
+    for (const Toml& item : theirs.items) {
+      if (has_item(base, item) || has_item(ours, item)) continue;
+      if (is_contested(item, base, ours) || item.is_inline != ours.is_inline) return false;
+      arriving.push_back(item.is_inline ? text_of(item) : format_toml_item(item, path));
+    }
+    if (!ours.is_inline) {
+      for (const std::string& block : arriving) edits_.insert_below(ours, block);
+      return leaving.empty() && std::ranges::all_of(base.items, [&](const Toml& item) {
+               return has_item(ours, item) || has_item(theirs, item);
+             });
+    }
+    if (arriving.empty()) {
+      edits_.erase_items(leaving);
+    } else {
+      edits_.insert_items(ours, arriving);
+      has_more_ = has_more_ || !leaving.empty();
+    }
+    return true;
+  }
+
+  /// Whether we too have changed what is asked of that package.
+  static bool is_contested(const Toml& theirs, const Toml& base, const Toml& ours) {
+    const std::string subject = subject_of(theirs);
+    const auto has_own = [&](const Toml& list, const Toml& other) {
+      return std::ranges::any_of(list.items, [&](const Toml& item) {
+        return subject_of(item) == subject && !has_item(other, item);
+      });
+    };
+    return !subject.empty() && (has_own(ours, base) || has_own(base, ours));
+  }
+
+  const MergeSides& sides_;
+  TomlEdits& edits_;
+  bool has_more_ = false;
+};
+
+bool loses_a_comment(const std::string& theirs, const std::string& base,
+                     const std::string& merged) {
+  return std::ranges::any_of(lines(theirs), [&](const std::string& line) {
+    const std::string comment = trim(after(line, "#"));
+    return !has(merged, comment) && !has(base, comment);
+  });
+}
+
+}  // namespace
+
+std::optional<std::string> merge_toml(const MergeSides& sides, const std::string& base,
+                                      const std::string& name) {
+  const Toml old = parse_toml(base, name);
+  const Toml theirs = parse_toml(sides.theirs, name);
+  TextFile file(sides.ours, name);
+  for (bool has_more = true; has_more;) {
+    TomlEdits edits(file.text());
+    TomlMerger merger(sides, edits);
+    if (!merger.merge_tables(old, parse_toml(file.text(), name), theirs, "")) return std::nullopt;
+    has_more = merger.has_more();
+    file.apply(edits.splices());
+  }
+  parse_toml(file.text(), name);
+  if (loses_a_comment(sides.theirs, base, file.text())) return std::nullopt;
+  return file.text();
+}
+
+}  // namespace provision
