@@ -7,12 +7,17 @@
 namespace provision {
 namespace {
 
-/// The file as it was before the branches parted, which git keeps until the conflict is resolved.
-std::optional<std::string> common_ancestor_of(const fs::path& path, const std::string& name) {
+/// The versions of a file that git keeps until its conflict is resolved.
+enum class GitStage { ancestor = 1, ours = 2, theirs = 3 };
+
+std::optional<std::string> staged_text(const fs::path& path, const std::string& name,
+                                       GitStage stage) {
   const fs::path git = find_program("git");
   if (git.empty()) return std::nullopt;
-  const Outcome outcome = run({.arguments = {git, "show", ":1:./" + path.filename().string()},
-                               .folder = path.parent_path()});
+  const Outcome outcome = run(
+      {.arguments = {git, "show",
+                     fmt::format(":{}:./{}", static_cast<int>(stage), path.filename().string())},
+       .folder = path.parent_path()});
   return outcome.ok() ? std::optional(decode_text(outcome.out, name)) : std::nullopt;
 }
 
@@ -29,7 +34,7 @@ std::string mend_conflicted_file(const fs::path& path, const std::string& name,
     const Error refusal(Code::usage,
                         fmt::format("{} has a merge conflict that provision cannot decide", name),
                         "resolve it there, and run `provision lock` again, which mends the lock");
-    const auto base = sides->base ? sides->base : common_ancestor_of(path, name);
+    const auto base = sides->base ? sides->base : staged_text(path, name, GitStage::ancestor);
     try {
       const auto text = base ? merge_toml(*sides, *base, name) : std::nullopt;
       if (!text) throw Error(refusal);
@@ -48,6 +53,22 @@ std::string mend_conflicted_file(const fs::path& path, const std::string& name,
 }
 
 }  // namespace
+
+void restore_dropped_packages(Project& project) {
+  const std::string name = project.location.lock_name();
+  for (const GitStage stage : {GitStage::ours, GitStage::theirs}) {
+    const auto text = staged_text(project.location.lock_path(), name, stage);
+    if (!text || MergeSides::of(*text, name)) continue;
+    for (const LockedRow& row : Lock::parse_side(*text, name).rows) {
+      LockedRow* merged = find_named(project.lock.rows, row.name);
+      if (merged == nullptr) continue;
+      for (const LockedPackage& package : row.packages) {
+        if (find_named(merged->packages, package.name) == nullptr)
+          merged->packages.push_back(package);
+      }
+    }
+  }
+}
 
 void mend_conflicted_lists(const Location& location, Reporter& reporter) {
   if (location.is_remote()) return;

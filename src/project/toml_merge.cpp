@@ -24,9 +24,20 @@ std::string subject_of(const Toml& item) {
   return requirement.name + requirement.marker;
 }
 
+/// Whether `list` has a requirement about that subject which `other` lacks.
+bool has_lacking(const Toml& list, const Toml& other, const std::string& subject) {
+  return !subject.empty() && std::ranges::any_of(list.items, [&](const Toml& item) {
+    return subject_of(item) == subject && !has_item(other, item);
+  });
+}
+
+/// They are apart, since an item that goes may hold the place for one that comes.
+enum class MergePass { remove, add };
+
 class TomlMerger {
  public:
-  TomlMerger(const MergeSides& sides, TomlEdits& edits) : sides_(sides), edits_(edits) {}
+  TomlMerger(const MergeSides& sides, TomlEdits& edits, MergePass pass)
+      : sides_(sides), edits_(edits), pass_(pass) {}
 
   /// `path` is that of the tables, as in a header, and empty for the roots.
   bool merge_tables(const Toml& base, const Toml& ours, const Toml& theirs,
@@ -50,9 +61,6 @@ class TomlMerger {
       return true;
     });
   }
-
-  /// Lists are edited one at a time, since an item that goes may hold the place for one that comes.
-  bool has_more() const { return has_more_; }
 
  private:
   std::string text_of(const Toml& theirs) const {
@@ -79,10 +87,18 @@ class TomlMerger {
     for (const Toml& item : ours.items) {
       if (has_item(base, item) && !has_item(theirs, item)) leaving.push_back(&item);
     }
+    for (const Toml& item : base.items) {
+      if (!has_item(theirs, item) && has_lacking(ours, base, subject_of(item))) return false;
+    }
     Strings arriving;
     for (const Toml& item : theirs.items) {
       if (has_item(base, item) || has_item(ours, item)) continue;
-      if (is_contested(item, base, ours) || item.is_inline != ours.is_inline) return false;
+      // After the first pass, what we lack may be what they have replaced.
+      const bool was_removed =
+          pass_ == MergePass::remove && has_lacking(base, ours, subject_of(item));
+      if (was_removed || has_lacking(ours, base, subject_of(item)) ||
+          item.is_inline != ours.is_inline)
+        return false;
       arriving.push_back(item.is_inline ? text_of(item) : format_toml_item(item, path));
     }
     if (!ours.is_inline) {
@@ -91,29 +107,14 @@ class TomlMerger {
                return has_item(ours, item) || has_item(theirs, item);
              });
     }
-    if (arriving.empty()) {
-      edits_.erase_items(leaving);
-    } else {
-      edits_.insert_items(ours, arriving);
-      has_more_ = has_more_ || !leaving.empty();
-    }
+    if (pass_ == MergePass::remove) edits_.erase_items(leaving);
+    if (pass_ == MergePass::add && !arriving.empty()) edits_.insert_items(ours, arriving);
     return true;
-  }
-
-  /// Whether we too have changed what is asked of that package.
-  static bool is_contested(const Toml& theirs, const Toml& base, const Toml& ours) {
-    const std::string subject = subject_of(theirs);
-    const auto has_own = [&](const Toml& list, const Toml& other) {
-      return std::ranges::any_of(list.items, [&](const Toml& item) {
-        return subject_of(item) == subject && !has_item(other, item);
-      });
-    };
-    return !subject.empty() && (has_own(ours, base) || has_own(base, ours));
   }
 
   const MergeSides& sides_;
   TomlEdits& edits_;
-  bool has_more_ = false;
+  MergePass pass_;
 };
 
 bool loses_a_comment(const std::string& theirs, const std::string& base,
@@ -131,11 +132,10 @@ std::optional<std::string> merge_toml(const MergeSides& sides, const std::string
   const Toml old = parse_toml(base, name);
   const Toml theirs = parse_toml(sides.theirs, name);
   TextFile file(sides.ours, name);
-  for (bool has_more = true; has_more;) {
+  for (const MergePass pass : {MergePass::remove, MergePass::add}) {
     TomlEdits edits(file.text());
-    TomlMerger merger(sides, edits);
+    TomlMerger merger(sides, edits, pass);
     if (!merger.merge_tables(old, parse_toml(file.text(), name), theirs, "")) return std::nullopt;
-    has_more = merger.has_more();
     file.apply(edits.splices());
   }
   parse_toml(file.text(), name);

@@ -93,8 +93,12 @@ std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Mani
     names.push_back(name);
     if (!index_variable(name, "URL").empty()) address = index_variable(name, "URL");
   }
-  if (!settings.index_url.empty())
-    addresses[IndexRef::pypi_name] = index_address(settings.index_url).str();
+  // As it was typed, since the text of a Url has no login.
+  const auto checked = [](const std::string& text) {
+    index_address(text);
+    return text;
+  };
+  if (!settings.index_url.empty()) addresses[IndexRef::pypi_name] = checked(settings.index_url);
   for (const std::string& pair : settings.indexes) {
     const std::string name = normalize_name(before(pair, "="));
     if (!addresses.contains(name) || after(pair, "=").empty()) {
@@ -103,7 +107,7 @@ std::map<std::string, Lazy<Url>> index_urls(const Settings& settings, const Mani
                   "declare other indexes in the manifest; a mirror of PyPI can also be given as "
                   "--index-url");
     }
-    addresses[name] = index_address(after(pair, "=")).str();
+    addresses[name] = checked(after(pair, "="));
   }
   std::map<std::string, Lazy<Url>> urls;
   for (const auto& entry : addresses)

@@ -20,7 +20,7 @@ Installation::Installation(const Applying& applying, const Attempt& attempt)
 
 RowVerdict Installation::examine(const Site& site) {
   const Project& project = workspace.project;
-  if (options.frozen) require_locked_groups(whole_);
+  if (options.frozen && !project.lacks_own()) require_locked_groups(whole_);
   if (auto refusal = refusal_to_replace_torch(row_, selector.host);
       refusal && !options.install.reinstall && options.row.empty())
     return {.refusal = std::move(refusal)};

@@ -63,10 +63,12 @@ Locked lock(Session& session, const Location& location, const LockCommand& comma
   if (!command.dry_run) mend_conflicted_lists(location, session.reporter);
   Locked locked;
   const auto work = [&](Workspace& workspace) {
-    if (workspace.project.lock.is_merge)
+    if (workspace.project.lock.is_merge) {
+      restore_dropped_packages(workspace.project);
       session.reporter.info(fmt::format(
           "{} has a merge conflict, so it is locked again with the versions of both sides",
           location.lock_name()));
+    }
     locked = lock_in_memory(workspace, command);
     if (!command.dry_run)
       save_lock(workspace.project, locked.outcome.lock, session.reporter)->keep();

@@ -134,3 +134,12 @@ def test_a_bundle_leaves_out_a_test_that_holds_a_token(w):
     w.write('[check]\ntest = "HF_TOKEN=hunter22hunter22 python smoke.py"')
     assert "looks like a secret" in w.run("bundle", w.root / "out")
     assert leaks_in((w.root / "out/wheels.toml").read_text()) == []
+
+
+@pytest.mark.parametrize("option", ["--index-url=", "--index=pypi="])
+def test_a_login_in_the_address_of_a_mirror_is_sent_and_not_kept(w, option):
+    w.server.publish(wheel("tool"))
+    w.server.hooks.append(lambda asked: "Authorization" not in asked.headers and asked.reply(401))
+    w.write('requires = ["tool"]')
+    said = w.run("apply", "-v", option + w.server.url.replace("//", "//me:hunter2@") + "/simple")
+    assert w.imports("tool") and "hunter2" not in said + w.lock.read_text()

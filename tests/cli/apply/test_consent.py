@@ -115,5 +115,5 @@ def test_a_pin_with_another_publisher_is_told(w):
     host = w.server.url.split("//")[1]
     change = f"it came from {host}/alpha, and now comes from {host}/beta"
     assert change in w.json("lock")["warnings"][0]
-    said = w.run("apply", "--locked")
-    assert said.index(change) < said.index("Installed")
+    assert change in w.json("apply", "--locked", "--dry-run")["warnings"][0]
+    assert change in w.run("apply", "--locked")

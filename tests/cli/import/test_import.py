@@ -51,10 +51,9 @@ def test_extras_with_a_torch_become_rows_with_their_names_and_packages(w, kind, 
         + uv_indexes("cpu", "cu126"),
     )
     assert [row["name"] for row in manifest["row"]] == ["big", "small"] and report == ""
-    assert manifest["groups"] == {"docs": ["d"]}
-    assert 'requires = [\n  "a",\n  "torch>=2",\n]' in w.manifest.read_text()
-    assert torch_for(w, "--gpu", "h100") == "2.10.0+cu126"
-    assert w.imports("a, c") and not w.imports("b")
+    assert manifest["requires"] == [] and manifest["requires-files"] == ["pyproject.toml"]
+    assert torch_for(w, "--gpu", "h100", "--group", "docs") == "2.10.0+cu126"
+    assert w.imports("a, c, d") and not w.imports("b")
     assert torch_for(w, "--gpu", "none") == "2.10.0+cpu"
     assert w.imports("a, b") and not w.imports("c")
     before = w.manifest.read_text()
@@ -82,13 +81,15 @@ def test_groups_overrides_and_constraints_come_along(w):
         '[tool.uv]\ndev-dependencies = ["d"]\noverride-dependencies = ["a==1.0"]\n'
         'constraint-dependencies = ["b<2"]\nexclude-dependencies = ["e"]\nprerelease = "allow"\n',
     )
-    assert manifest["groups"] == {"web": ["a"], "all": ["a", "b"], "lint": ["c"], "dev": ["c", "d"]}
+    assert manifest["groups"] == {"web": ["app[web]"], "all": ["app[all]"]}
     assert (manifest["overrides"], manifest["constraints"], manifest["without"]) == (
         ["a==1.0"],
         ["b<2"],
         ["e"],
     )
-    assert "pyproject.toml:15: tool.uv.prerelease" in report and "apply --group dev" in report
+    assert "pyproject.toml:15: tool.uv.prerelease" in report
+    assert w.json("apply")["installed"] == ["c", "d"]
+    assert w.json("apply", "--group", "all")["installed"] == ["a", "b"]
 
 
 def test_extras_that_conflict_become_rows_behind_the_plain_project(w):
@@ -107,7 +108,7 @@ def test_extras_that_conflict_become_rows_behind_the_plain_project(w):
 @pytest.mark.parametrize(
     "allowed, pinned, expected",
     [
-        (">=3.9", "", None),
+        (">=3.9", "", [PY]),
         (">=3.9,<3.14", "", [PY]),
         (">=3.8,<3.10", "", ["3.9"]),
         (">=3.20", "", ["3.20"]),
@@ -118,10 +119,9 @@ def test_extras_that_conflict_become_rows_behind_the_plain_project(w):
 )
 def test_a_range_of_pythons_gives_at_most_one(w, allowed, pinned, expected):
     text = f'{PROJECT}requires-python = "{allowed}"'
-    assert (
-        imported(w, "pyproject.toml", text, **{".python-version": pinned})[0].get("python")
-        == expected
-    )
+    assert "python" not in imported(w, "pyproject.toml", text, **{".python-version": pinned})[0]
+    # The machine's other Pythons would go first.
+    assert w.json("lock", env={"PATH": str(w.bin)})["rows"] == [f"py{each}" for each in expected]
 
 
 def test_the_project_and_its_workspace_are_installed_as_editable(w):

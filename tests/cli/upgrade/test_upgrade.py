@@ -64,7 +64,7 @@ def test_a_named_package_moves_alone_and_keeps_its_flags(w, page):
     page.put(newer, build("b", "2.8", "1.1"), build("a", "2.9", "2"), build("b", "2.9", "2"))
     assert "no kernels for sm_80" in w.run("upgrade", "a", *H100)
     assert hashes(w, "a", "b") == [newer.sha256, old_b] and pins(w, "a")[0]["deps"] is False
-    assert "lock --upgrade numpy" in w.refuse(2, "upgrade", "numpy")
+    assert "has no numpy" in w.refuse(2, "upgrade", "numpy")
 
 
 def test_a_torch_that_is_asked_for_is_reached_or_nothing_changes(w, page):
