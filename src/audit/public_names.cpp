@@ -31,11 +31,13 @@ PublicNames::PublicNames(const Project& project, const Settings& settings,
       stated_(std::move(stated)),
       of_main_index_(why_main_index_is_private(manifest_, settings, credentials)) {}
 
+bool PublicNames::is_stated(const std::string& name) const {
+  return std::ranges::any_of(stated_,
+                             [&](const std::string& glob) { return glob_matches(glob, name); });
+}
+
 std::string PublicNames::why_private(const LockedPackage& package) const {
   const std::string& name = package.name;
-  if (std::ranges::any_of(stated_,
-                          [&](const std::string& glob) { return glob_matches(glob, name); }))
-    return "";
   if (package.kind == LockedPackage::Kind::editable) return "it is a project on this machine";
   const IndexRef index = package.origin.index();
   if (index == IndexRef::pypi()) return of_main_index_;

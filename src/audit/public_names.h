@@ -12,7 +12,8 @@ class PublicNames {
   PublicNames(const Project& project, const Settings& settings, const Credentials& credentials,
               Strings stated);
 
-  /// Why its name stays here; empty if it is public.
+  bool is_stated(const std::string& name) const;
+  /// Why its name stays here unless it is stated; empty if it is public by its origin.
   std::string why_private(const LockedPackage& package) const;
 
  private:

@@ -153,19 +153,20 @@ void Draft::put_editable(const fs::path& project, const Strings& extras) {
 Draft::OwnChanges Draft::change_own(PyprojectEditor& own) const {
   OwnChanges result{.removed = remove_from_own(own)};
   for (const auto& [scope, list] : requirements_) {
-    std::optional<PyprojectEditor::List> place;
+    std::optional<PyprojectEditor::List> place = own.list_for(scope, original_);
+    if (!extra_.empty() && scope == Scope{Scope::Kind::group, extra_})
+      place = {PyprojectEditor::List::Kind::extra, extra_};
+    if (!place) continue;
     std::vector<WrittenRequirement> written;
     std::vector<size_t> entries;
     for (size_t i = 0; i < list.written.size(); ++i) {
       const Destinations where =
-          Destinations::of(list.written[i].requirement, scope, original_, own);
+          Destinations::of(list.written[i].requirement, scope, original_, own, place);
       if (!where.manifest) result.not_for_manifest.insert(list.entries[i]);
       if (!where.own) continue;
-      place = where.own;
       written.push_back(list.written[i]);
       entries.push_back(list.entries[i]);
     }
-    if (!place) continue;
     const std::vector<Change> changes = own.put(*place, written);
     for (size_t i = 0; i < changes.size(); ++i) result.put[entries[i]] = changes[i];
   }
@@ -189,6 +190,22 @@ void Draft::put_requirements(ManifestEditor& editor, const OwnChanges& own,
       entries[position].action = action_of(change);
     entries[position].file = own_.value().name;
   }
+}
+
+Scope Draft::use_extra(const std::string& name) {
+  const std::optional<Pyproject> own = own_project();
+  if (!own || own->name.empty() || !is_valid_name(name))
+    throw Error(
+        Code::usage,
+        fmt::format("--extra takes a name, and {} to refer to a pyproject.toml with a [project]",
+                    location_.name),
+        "run `provision import pyproject.toml`, or give --group");
+  extra_ = normalize_name(name);
+  Scope scope{Scope::Kind::group, extra_};
+  const bool is_taken = original_.groups.contains(extra_) || own->groups.contains(extra_) ||
+                        find_named(original_.rows, extra_) != nullptr;
+  if (const Requirement extra{own->name, {extra_}}; !is_taken) put(extra, extra.str(), scope);
+  return scope;
 }
 
 std::optional<Pyproject> Draft::own_project() const {

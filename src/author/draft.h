@@ -22,6 +22,8 @@ class Draft {
 
   /// Requirements go into the project's own pyproject.toml too, and out of it.
   void edit_own_project() { own_ = OwnText::of(original_, location_); }
+  /// Makes a group of one of that file's extras, which may be new, and returns it.
+  Scope use_extra(const std::string& name);
   /// That file as it was at the start, if it is edited.
   std::optional<Pyproject> own_project() const;
   /// Whether it is that of a cached environment, which is not in its own folder.
@@ -137,6 +139,7 @@ class Draft {
   std::string original_bytes_;
   Manifest original_;
   std::optional<OwnText> own_;
+  std::string extra_;
   /// In the order given. Those of pins and requirements get their actions when saved.
   std::vector<Entry> entries_;
   std::vector<Pin> pins_;

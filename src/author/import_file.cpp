@@ -81,13 +81,10 @@ bool is_own_pyproject(const fs::path& file, const Draft& draft) {
 
 /// A file with a line that cannot be read is copied, without that line.
 void refer_to_file(const fs::path& file, Imported& imported) {
-  try {
-    refer_to_own_lists(Pyproject::parse(read_file(file), file), file, imported);
-  } catch (const Error& error) {
-    if (error.code() != Code::usage) throw;
-    imported.notes.push_back(
-        fmt::format("{}: its lists are copied, since they cannot be read whole", file.string()));
-  }
+  const Pyproject project = Pyproject::parse(read_file(file), file);
+  if (!project.fault) return refer_to_own_lists(project, file, imported);
+  imported.notes.push_back(
+      fmt::format("{}: its lists are copied, since they cannot be read whole", file.string()));
 }
 
 /// The names that it requires from an index, and for which no index has been named.

@@ -18,15 +18,13 @@ struct OwnText {
 
 /// Where a requirement is written: where its name is, and a new one into the project's own list.
 struct Destinations {
-  std::optional<PyprojectEditor::List> own;
+  bool own = false;
   bool manifest = true;
 
+  /// `list` is that file's for the scope.
   static Destinations of(const Requirement& requirement, const Scope& scope,
-                         const Manifest& manifest, const PyprojectEditor& own);
+                         const Manifest& manifest, const PyprojectEditor& own,
+                         const std::optional<PyprojectEditor::List>& list);
 };
-
-/// The path, as the manifest has it, of the editable project of this name; empty if there is none.
-std::string editable_called(const std::string& package, const Manifest& manifest,
-                            const Location& location);
 
 }  // namespace provision

@@ -72,10 +72,11 @@ Metadata PackageBuilder::describe_by_building(const LockedPackage& package, cons
   const Row local = local_row_for(row);
   const std::string identity = identity_of(package, local.key);
   auto wheel = earlier_build(package.name, identity);
-  // A build that takes no torch and no nvcc is quick, serves the install too, and fails early.
+  // A build that compiles nothing is quick, serves the install too, and fails early.
   const bool with_toolkit = gets_toolkit(package, tree.cuda(), row);
-  const bool is_worth_asking = package.kind == LockedPackage::Kind::editable || with_toolkit ||
-                               (tree.imports_torch && !tree.compiles_cuda());
+  const bool is_worth_asking =
+      package.kind == LockedPackage::Kind::editable || with_toolkit ||
+      ((tree.imports_torch || tree.has_compiled_code()) && !tree.compiles_cuda());
   if (!wheel && is_worth_asking) {
     if (auto known = session_.store.known_metadata(identity)) return std::move(*known);
     require_builds_allowed(package);

@@ -45,8 +45,14 @@ Result run_add(const Arguments& arguments, Session& session) {
   AddCommand command = add_command_from(arguments);
   Scope& scope = command.options.scope;
   if (scope.kind == Scope::Kind::row) scope.name = draft.original().require_row(scope.name).label();
+  Arguments for_apply = arguments;
+  if (arguments.flag("extra")) {
+    for (const char* other : {"row", "group", "dev"}) arguments.exclusive("extra", other);
+    scope = draft.use_extra(arguments.text("extra"));
+    for_apply.set("group", {scope.name});
+  }
   add(session, draft, items, command);
-  return apply_afterwards(save_draft(draft), arguments, session, draft.location());
+  return apply_afterwards(save_draft(draft), for_apply, session, draft.location());
 }
 
 }  // namespace
@@ -61,6 +67,8 @@ CommandSpec add_command() {
                                                          "Add what this requirements file lists"))),
                   with_letter('e', without_variable(
                                        list("editable", "DIR", "Add this project as editable"))),
+                  without_variable(
+                      value("extra", "NAME", "Into this extra of the project's pyproject.toml")),
                   flag("prebuilt", "Pin every name from the sources"),
                   flag("no-prebuilt", "Add every name as an ordinary requirement"),
                   torch_option(),

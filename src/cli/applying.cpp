@@ -38,16 +38,35 @@ std::string summary_of(const Applied& applied, const ApplyOptions& options, doub
   return text + describe_imports(applied.imported, applied.not_imported, applied.why_no_imports);
 }
 
+std::string changed_file(const Json& edited, const Location& location) {
+  const Json& changes = member(edited, "changes");
+  if (changes.empty()) return location.lock_name();
+  const std::string own = text_of(changes.back(), "file");
+  return own.empty() ? location.name : own;
+}
+
 /// Writes `--allow-pth` into the manifest, unless that is not this user's to change.
 void keep_consent(Session& session, const Location& location) {
-  const Strings& allowed = session.settings.allowed_pth;
-  if (allowed.empty()) return;
+  if (session.settings.allowed_pth.empty()) return;
+  const Project project = Project::load(location, session.http);
   if (location.is_remote() || !is_allowed(location.path(), Use::write) ||
-      Project::load(location, session.http).is_sealed_bundle()) {
+      project.is_sealed_bundle()) {
     session.reporter.note(
         fmt::format("--allow-pth holds only for this run, since {} is not changed", location.name));
     return;
   }
+  const Strings locked = project.lock.package_names();
+  Strings allowed;
+  for (const std::string& entry : session.settings.allowed_pth) {
+    const std::string name = normalize_name(before(entry, "/"));
+    if (includes(locked, name)) {
+      allowed.push_back(entry);
+    } else {
+      session.reporter.warn(fmt::format("--allow-pth names {}, which is in no row{}", name,
+                                        did_you_mean(name, locked)));
+    }
+  }
+  if (allowed.empty()) return;
   edit_manifest(
       location.path(), location.name,
       [&](ManifestEditor& editor) { editor.add_to_list("allow-pth", allowed); }, session.reporter);
@@ -82,8 +101,8 @@ ApplyOptions apply_options_from(const Arguments& arguments) {
 
 Result apply_and_report(Session& session, const Location& location, const ApplyOptions& options) {
   const auto start = Reporter::Clock::now();
-  if (!options.dry_run) keep_consent(session, location);
   const Applied applied = apply(session, location, options);
+  if (!options.dry_run) keep_consent(session, location);
   const Environment& environment = applied.environment;
   return {{{"row", applied.row},
            {"key", applied.key.str()},
@@ -126,8 +145,9 @@ Result apply_afterwards(Result edited, const Arguments& arguments, Session& sess
     applied.json.update(edited.json);
     return applied;
   } catch (const Error& error) {
-    edited.failure = error.with_hint(fmt::format(
-        "{}; {} has been changed, so go on with `provision apply`", error.hint(), location.name));
+    edited.failure =
+        error.with_hint(fmt::format("{}; {} has been changed, so go on with `provision apply`",
+                                    error.hint(), changed_file(edited.json, location)));
     return edited;
   }
 }

@@ -79,12 +79,21 @@ const CommandSpec* command_called(const std::string& word) {
 }
 
 std::string counterpart_of_option(const std::string& option) {
-  if (includes(Strings{"--extra", "--all-extras", "--optional", "--environment", "--feature"},
-               option))
+  if (includes(Strings{"--extra", "--optional", "--environment", "--feature"}, option))
     return "an extra or an environment is a row or a group here; give --row NAME or --group NAME";
   if (includes(Strings{"-P", "-U", "--upgrade-package"}, option))
     return "use `provision upgrade NAME --apply`";
-  return option == "--no-dev" ? "give --no-group dev" : "";
+  const std::map<std::string, std::string> others{
+      {"--all-extras",
+       "an extra is a row or a group here; give --all-groups, or each with --group"},
+      {"--no-dev", "give --no-group dev"},
+      {"--only-group",
+       "give --no-default-groups --group NAME; the dependencies are always installed"},
+      {"--script",
+       "edit the script's `# /// script` block, and start it with `provision run FILE`"},
+      {"--outdated", "use `provision outdated`"},
+      {"-m", "write `provision run python -m MODULE`"}};
+  return value_in(others, option);
 }
 
 Error unknown_command(const std::string& word) {

@@ -82,7 +82,8 @@ Result run_inside(const Arguments& arguments, Session& session) {
   throw Error(Code::failure,
               system_failure("run", words[0], number).what() +
                   (number == ENOENT ? did_you_mean(words[0], known) : ""),
-              "check its name, or add the package that has it, or name that with --with");
+              "check its name; or install its group with `provision apply --group NAME`, add the "
+              "package that has it, or name that with --with");
 }
 
 }  // namespace

@@ -51,6 +51,11 @@ void AttemptQueue::lock(const Attempt& attempt) {
   const Row& row = attempt.candidate.row;
   if (selector_.order.holds_to_lock && attempt.candidate.locked == nullptr) {
     const Project& project = locker_.project();
+    if (project.lock_bytes.empty())
+      throw Error(
+          Code::stale,
+          fmt::format("--locked was given, and {} does not exist", project.location.lock_name()),
+          "run `provision lock`, and commit the result");
     const bool present = find_named(project.lock.rows, row.name) != nullptr;
     throw Error(Code::stale,
                 fmt::format("--locked was given, and the row {} {} {}", row.name,

@@ -206,6 +206,11 @@ void require_fresh_lock(Session& session, Project& project) {
   const std::string hint = "run `provision lock`, and commit the result";
   if (project.lock_bytes.empty())
     throw Error(Code::stale, fmt::format("{} does not exist", project.location.lock_name()), hint);
+  const PythonWish wish = PythonWish::of(project.manifest, project.location, session.reporter);
+  if (!wish.stated.empty() && project.manifest.pythons.empty() &&
+      !includes(locked_pythons(project, wish), wish.stated))
+    session.reporter.warn(fmt::format(".python-version says {}, which {} has no row for",
+                                      wish.stated.str(), project.location.lock_name()));
   Strings problems;
   std::set<std::string> known;
   for (const Candidate& candidate : all_candidates(session, project, project.manifest)) {

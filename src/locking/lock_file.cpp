@@ -1,5 +1,7 @@
 #include "locking/lock_file.h"
 
+#include "util/process.h"
+
 namespace provision {
 namespace {
 
@@ -45,10 +47,30 @@ Lock newer_lock(const Project& project, const FileContents& current,
   return lock;
 }
 
+/// Many a .gitignore has `*.lock`. It is told once, when the file is first written.
+void warn_if_ignored(const Project& project, Reporter& reporter) {
+  const fs::path lock = project.location.lock_path();
+  if (project.local_lock || project.location.is_remote() ||
+      lock.parent_path() != project.location.folder)
+    return;
+  const auto is_ignored = [&](const fs::path& git, const fs::path& file) {
+    return run({.arguments = {git, "check-ignore", "--quiet", file}, .folder = lock.parent_path()})
+        .ok();
+  };
+  fs::path repository = lock.parent_path();
+  while (repository != repository.root_path() && !is_allowed(repository / ".git", Use::see))
+    repository = repository.parent_path();
+  const fs::path git = repository == repository.root_path() ? fs::path() : find_program("git");
+  if (!git.empty() && is_ignored(git, lock) && !is_ignored(git, project.location.path()))
+    reporter.warn(fmt::format("git ignores {0}; commit it with `git add -f {0}`",
+                              project.location.lock_name()));
+}
+
 }  // namespace
 
 std::unique_ptr<FileUpdate> save_lock(const Project& project, const Lock& lock,
                                       Reporter& reporter) {
+  warn_if_ignored(project, reporter);
   const std::string text = lock.str();
   const auto whole_lock = [&](const FileContents& current) {
     if (current != project.local_lock && current != text) throw LockChanged(project.location);
@@ -60,6 +82,7 @@ std::unique_ptr<FileUpdate> save_lock(const Project& project, const Lock& lock,
 std::unique_ptr<FileUpdate> save_rows(const Project& project, const std::vector<LockedRow>& rows,
                                       const std::vector<Candidate>& candidates, Reporter& reporter,
                                       const std::optional<LockedBase>& base) {
+  warn_if_ignored(project, reporter);
   std::map<std::string, size_t> positions;
   for (const Candidate& candidate : candidates)
     positions.emplace(candidate.row.name, positions.size());

@@ -25,22 +25,17 @@ const LockedPackage* same_file_in(const LockedRow& row, const LockedPackage& pac
   return found == row.packages.end() ? nullptr : &*found;
 }
 
-/// Those whose file has changed, and those that are new because such a one needs them.
 std::vector<LockedPackage*> moved_packages(LockedRow& row, const LockedRow& earlier) {
-  std::vector<LockedPackage*> moved;
-  for (LockedPackage& package : row.packages) {
-    if (find_named(earlier.packages, package.name) != nullptr &&
-        same_file_in(earlier, package) == nullptr)
-      moved.push_back(&package);
+  const auto is_new = [&](const std::string& name) {
+    return find_named(earlier.packages, name) == nullptr;
+  };
+  Strings moved;
+  for (const LockedPackage& package : row.packages) {
+    if (!is_new(package.name) && same_file_in(earlier, package) == nullptr)
+      moved.push_back(package.name);
   }
-  for (size_t i = 0; i < moved.size(); ++i) {
-    for (const std::string& name : moved[i]->needs) {
-      LockedPackage* needed = find_named(row.packages, name);
-      if (needed != nullptr && find_named(earlier.packages, name) == nullptr)
-        add_unique(moved, needed);
-    }
-  }
-  return moved;
+  return each_of(row.with_new_needs(moved, is_new),
+                 [&](const std::string& name) { return find_named(row.packages, name); });
 }
 
 Strings startup_files_of(const LockedPackage& package, IndexClient& index_client) {

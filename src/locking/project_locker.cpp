@@ -53,6 +53,33 @@ void require_python_within_range(const Row& row, const Project& project) {
                  how_to_change_python);
 }
 
+/// An editable project may be somebody else's checkout, whose sources pip would not read either.
+void require_imported_sources(const Project& project, Reporter& reporter) {
+  for (const Requirement& requirement : project.own_requirements()) {
+    const std::optional<Error> error = project.unimported_source(requirement);
+    if (!error) continue;
+    if (!project.is_own_installed()) throw Error(*error);
+    reporter.warn(fmt::format("{}; {}", error->what(), error->hint()));
+  }
+}
+
+/// A conflict is told as the manifest's, also where it comes from a group of the project's own
+/// file.
+Error with_own_groups_named(const Error& conflict, const Project& project) {
+  if (!project.own) return conflict;
+  const Unsolvable told{conflict.what()};
+  for (const auto& [name, list] : project.groups()) {
+    const auto involved = std::ranges::find_if(
+        list, [&](const Requirement& each) { return told.mentions(each.name); });
+    if (involved == list.end()) continue;
+    return conflict.with_hint(
+        fmt::format("{}; {} is in the group {}, and all groups are locked together, unless "
+                    "[groups] in {} has `{} = []`",
+                    conflict.hint(), involved->name, name, project.manifest.name, toml_key(name)));
+  }
+  return conflict;
+}
+
 bool uses_pytorch_index(const Lock& lock) {
   return std::ranges::any_of(lock.rows, [](const LockedRow& row) {
     return !row.alternative.empty() && row.has_torch_of_pytorch_index();
@@ -198,6 +225,7 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
                       .known_limits = limits_,
                       .base = candidate.base};
   request.row.requirements = project_.expanded(row.requirements);
+  if (project_.own) request.asked_by = "this project";
   request.options.no_build = session_.settings.no_build;
   if (!foreign_ && !options.upgrade_all) foreign_ = project_.read_foreign_lock(session_.http);
   request.foreign = foreign_ ? &*foreign_ : nullptr;
@@ -208,6 +236,7 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
                                                const Candidate& candidate) const {
   const auto whole_row = [&] {
     require_python_within_range(request.row, project_);
+    require_imported_sources(project_, services_.reporter);
     if (request.base != nullptr && request.row.alternative.backend.is_cpu())
       append(request.row.without, only_for_gpus(*request.base, project_, services_));
     LockedRow locked = or_throw(lock_for_one_cuda(request, project_.manifest, services_));
@@ -227,7 +256,9 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
   };
   try {
     OrConflict<LockedRow> locked = or_conflict(whole_row);
-    if (!locked) return locked.why().within("cannot lock " + candidate.row.name);
+    if (!locked)
+      return with_own_groups_named(locked.why(), project_)
+          .within("cannot lock " + candidate.row.name);
     return locked;
   } catch (const Error& error) {
     if (error.code() == Code::network) blame_missing_path(candidate.row.key, project_);

@@ -505,6 +505,16 @@ Variables LockedRow::variables_in(const Manifest& manifest) const {
   return variables;
 }
 
+Strings LockedRow::with_new_needs(Strings moved,
+                                  const std::function<bool(const std::string&)>& is_new) const {
+  for (size_t i = 0; i < moved.size(); ++i) {
+    for (const std::string& name : find_named(packages, moved[i])->needs) {
+      if (find_named(packages, name) != nullptr && is_new(name)) add_unique(moved, name);
+    }
+  }
+  return moved;
+}
+
 LockedRow LockedRow::with_groups(const Strings& groups, OwnProjects projects) const {
   LockedRow row = *this;
   row.text.clear();

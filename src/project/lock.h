@@ -145,6 +145,9 @@ struct LockedRow {
   bool has_torch_of_pytorch_index() const;
   /// The package that it has for a name of the manifest's.
   std::string name_of(const std::string& written) const;
+  /// An upgrade: the `moved` packages, and those that are new because such a one needs them.
+  Strings with_new_needs(Strings moved,
+                         const std::function<bool(const std::string&)>& is_new) const;
   /// What is installed when these groups are asked for.
   LockedRow with_groups(const Strings& groups, OwnProjects projects = OwnProjects::editable) const;
 

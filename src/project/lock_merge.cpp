@@ -9,7 +9,8 @@ namespace {
 
 void take_in_row(LockedRow& ours, const LockedRow& theirs) {
   for (const Limit& limit : theirs.limits) add_unique(ours.limits, limit);
-  if (ours.cooling_off.empty()) ours.cooling_off = theirs.cooling_off;
+  // Otherwise one side's files would pass for having been chosen under the other's rule.
+  if (ours.cooling_off != theirs.cooling_off) ours.cooling_off.clear();
   for (const LockedPackage& package : theirs.packages) {
     const auto is_it = [&](const LockedPackage& own) {
       return own.name == package.name && own.source_digest() == package.source_digest();

@@ -40,6 +40,25 @@ void warn_of_differences(const RequirementsFile& file, Reporter& reporter) {
   }
 }
 
+void warn_of_unimported_settings(const Pyproject& own, const Manifest& manifest,
+                                 Reporter& reporter) {
+  const auto lacks_any = [](const Requirements& ours, const Requirements& theirs) {
+    return std::ranges::any_of(theirs, [&](const Requirement& each) {
+      return each.extras.empty() && find_named(ours, each.name) == nullptr;
+    });
+  };
+  Strings settings;
+  if (!own.exclude_newer.empty() && own.exclude_newer.str() != manifest.cooling_off.usual.str())
+    settings.emplace_back("exclude-newer");
+  if (lacks_any(manifest.constraints, own.constraints))
+    settings.emplace_back("constraint-dependencies");
+  if (lacks_any(manifest.overrides, own.overrides)) settings.emplace_back("override-dependencies");
+  if (settings.empty()) return;
+  reporter.warn(
+      fmt::format("{} differs from [tool.uv] in {}; `provision import {}` carries that over",
+                  manifest.name, join(settings, " and "), shell_quote(own.file)));
+}
+
 std::string locked_dependencies(const Project& project, const std::string& path) {
   Strings digests;
   for (const LockedRow& row : project.lock.rows) {
@@ -174,7 +193,8 @@ Project Project::load(const Location& given, Http& http, Conflicts conflicts) {
   Project project{location};
   project.manifest_bytes =
       fetch_required(location.url, http, location.name,
-                     "give the manifest's path, or start one with `provision init`");
+                     "give the manifest's path, or start one with `provision init`, or from "
+                     "another tool's file with `provision import`");
   project.manifest = Manifest::parse(project.manifest_bytes, location.name);
   std::string lock_name = (fs::path(location.name).parent_path() / location.lock_name()).string();
   const Url lock_url = location.is_remote() ? location.resolve(location.lock_name())
@@ -222,6 +242,7 @@ void Project::read_inputs(Http& http) {
   requirements = expanded(requirements);
   append(requirements, own_requirements());
   digest_editables();
+  if (own && warns_of_lines) warn_of_unimported_settings(*own, manifest, http.reporter());
 }
 
 void Project::read_requirements_file(const std::string& name, Http& http) {
@@ -233,6 +254,7 @@ void Project::read_requirements_file(const std::string& name, Http& http) {
   if (is_pyproject(name)) {
     const bool is_own = own && own->file == name;
     const Pyproject other = is_own ? *own : Pyproject::parse(read(name), name);
+    if (other.fault) throw Error(*other.fault);
     if (!other.name.empty() && !other.states_dependencies && !(is_own && is_own_installed()))
       throw Error(Code::usage, fmt::format("the dependencies of {} are dynamic", name),
                   "put its folder in `editable`, and not the file in `requires-files`");

@@ -76,6 +76,10 @@ enum class Conflicts { refuse, take_both_sides };
 /// Sorted lines with no secrets. Locks hash this.
 std::string describe_requirements(const Requirements& requirements);
 
+/// The path, as the manifest has it, of the editable project of this name; empty if there is none.
+std::string editable_called(const std::string& package, const Manifest& manifest,
+                            const Location& location);
+
 /// A manifest with all the files that it names, and its lock.
 struct Project {
   Location location;
@@ -150,8 +154,11 @@ struct Project {
   Requirements expanded(const Requirements& list) const;
   /// `own`'s dependencies, with the extras that `editable` chooses.
   Requirements own_requirements() const;
+  /// An error if only `own`'s `[tool.uv.sources]` says where it comes from, so that the index would
+  /// be asked for a namesake.
+  std::optional<Error> unimported_source(const Requirement& requirement) const;
   /// What is locked of the manifest's groups, and of those of `own` that have other names. The
-  /// latter go without a package that still needs a pin, which would stop every lock.
+  /// latter go without a package that still needs a pin or a source, which would stop every lock.
   Groups groups() const;
   /// Where `own` is not here, the lock tells its groups.
   Strings group_names() const;
@@ -169,7 +176,7 @@ struct Project {
   Groups written_groups() const;
   std::string own_digest() const;
   bool awaits_pin(const Requirement& requirement) const;
-  void require_pins_of(const Strings& names) const;
+  void require_whole(const Strings& names) const;
 };
 
 }  // namespace provision

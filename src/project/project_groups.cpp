@@ -43,6 +43,30 @@ std::string describe_requirements(const Requirements& requirements) {
   return join(texts, "\n");
 }
 
+std::string editable_called(const std::string& package, const Manifest& manifest,
+                            const Location& location) {
+  Strings nameless;
+  for (const Editable& editable : manifest.editables) {
+    const fs::path file = location.local_path(editable.path) / "pyproject.toml";
+    const std::string name = Pyproject::parse(read_if_present(file).value_or(""), file).name;
+    if (name.empty()) {
+      nameless.push_back(editable.path);
+    } else if (name == package) {
+      return editable.path;
+    }
+  }
+  // Only its setup.py has told the name, to the lock.
+  const FileContents lock =
+      nameless.empty() ? std::nullopt : read_contents(location.lock_path(), Lock::most_bytes);
+  if (!lock) return "";
+  for (const LockedRow& row : Lock::parse(*lock, location.lock_name()).rows) {
+    const LockedPackage* locked = find_named(row.packages, package);
+    if (locked != nullptr && includes(nameless, locked->origin.path()))
+      return locked->origin.path();
+  }
+  return "";
+}
+
 Requirements Project::expanded(const Requirements& list) const {
   if (!own) return list;
   Requirements result = own->expanded(list);
@@ -67,7 +91,11 @@ Requirements Project::own_requirements() const {
   Requirements list = own->dependencies;
   if (const Editable* editable = OwnFile::of(manifest).editable; editable != nullptr)
     list.push_back({own->name, editable->extras});
-  return those(expanded(list), [&](const Requirement& each) { return each.name != own->name; });
+  // An address such as `{root:uri}/lib` is for the build backend to fill in.
+  return those(expanded(list), [&](const Requirement& each) {
+    return each.name != own->name &&
+           (each.url.empty() || looks_like_url(each.url) || !is_own_installed());
+  });
 }
 
 Groups Project::own_groups() const {
@@ -97,6 +125,22 @@ bool Project::awaits_pin(const Requirement& requirement) const {
          (replaced == nullptr || replaced->url.empty());
 }
 
+std::optional<Error> Project::unimported_source(const Requirement& requirement) const {
+  const std::string& name = requirement.name;
+  if (!own || !includes(own->placed, name) || !requirement.url.empty()) return std::nullopt;
+  Requirements stated = manifest.requirements;
+  append(stated, manifest.overrides);
+  for (const DeclaredRow& row : manifest.rows) append(stated, row.requirements);
+  if (find_named(stated, name) != nullptr || find_named(manifest.pins, name) != nullptr ||
+      includes(manifest.without, name) || !editable_called(name, manifest, location).empty())
+    return std::nullopt;
+  return Error(
+      Code::usage,
+      fmt::format("{} has a source in {}, and {} does not know it", name, own->file, manifest.name),
+      fmt::format("run `provision import {}`; to take it from the index, list it in `requires`",
+                  shell_quote(own->file)));
+}
+
 Groups Project::written_groups() const {
   Groups lists = own_groups();
   lists.insert(manifest.groups.begin(), manifest.groups.end());
@@ -113,7 +157,8 @@ Groups Project::groups() const {
   for (auto& [name, list] : lists) {
     const Requirements manifests_own = manifest.requirements_in({Scope::Kind::group, name});
     std::erase_if(list, [&](const Requirement& each) {
-      return awaits_pin(each) && find_named(manifests_own, each.name) == nullptr;
+      return find_named(manifests_own, each.name) == nullptr &&
+             (awaits_pin(each) || unimported_source(each));
     });
   }
   return lists;
@@ -138,7 +183,7 @@ void Project::require_groups(const Strings& names) const {
   }
 }
 
-void Project::require_pins_of(const Strings& names) const {
+void Project::require_whole(const Strings& names) const {
   const MarkerValues on_linux = marker_values({3, 12}, "x86_64");
   const Groups locked = groups();
   for (const auto& [group, list] : written_groups()) {
@@ -146,6 +191,7 @@ void Project::require_pins_of(const Strings& names) const {
       if (find_named(locked.at(group), each.name) != nullptr || !each.applies(on_linux) ||
           includes(manifest.without, each.name))
         continue;
+      if (const auto error = unimported_source(each)) throw Error(*error);
       throw Conflict(
           fmt::format("the group {} has {}, and the index has no wheel of it", group, each.name),
           fmt::format("pin one with `provision add --prebuilt {0} --group {1}`, or write without = "
@@ -186,7 +232,7 @@ Strings Project::choose_groups(const GroupChoice& choice, const Strings& install
   append(names, choice.takes_all ? known : choice.with);
   std::erase_if(names, [&](const std::string& name) { return includes(choice.without, name); });
   sort_unique(names);
-  require_pins_of(names);
+  require_whole(names);
   const Groups of_pyproject = own_groups();
   for (const std::string& name : names)
     needs_own_groups = needs_own_groups || of_pyproject.contains(name);

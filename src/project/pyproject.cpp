@@ -7,17 +7,21 @@
 namespace provision {
 namespace {
 
+constexpr size_t most_included = 200'000;
+constexpr const char* past_the_limit =
+    "extras and groups that include each other are past the limit of 200,000 requirements in all";
+
 /// Reads `[dependency-groups]`. A fault in one group is no concern of those who use the others.
 class GroupReader {
  public:
-  GroupReader(const Toml& root, const std::string& file)
-      : table_(root["dependency-groups"]), uv_(root["tool"]["uv"]), file_(file) {}
+  GroupReader(const Toml& root, const std::string& file) : uv_(root["tool"]["uv"]), file_(file) {
+    for (const Toml& list : root["dependency-groups"].items)
+      lists_[normalize_name(list.name)].push_back(&list);
+    if (const Toml& list = uv_["dev-dependencies"]) lists_["dev"].push_back(&list);
+  }
 
-  void read(Pyproject& project) const {
-    Strings names;
-    for (const Toml& list : table_.items) names.push_back(normalize_name(list.name));
-    if (uv_["dev-dependencies"]) add_unique(names, "dev");
-    for (const std::string& name : names) {
+  void read(Pyproject& project) {
+    for (const auto& [name, lists] : lists_) {
       Requirements requirements;
       std::string problem = rivalry_of(name);
       if (problem.empty()) problem = collect(name, requirements);
@@ -35,18 +39,20 @@ class GroupReader {
   }
 
   /// Returns what is wrong, if anything is.
-  std::string collect(const std::string& group, Requirements& requirements) const {
-    Strings names{group};
-    for (size_t i = 0; i < names.size(); ++i) {
-      const Toml& list = entry_named(table_, names[i]);
-      if (list && !list.is(Toml::Kind::array)) return at(list, "it must be a list");
-      std::vector<Toml> items = list.items;
-      if (names[i] == "dev") append(items, uv_["dev-dependencies"].items);
-      for (const Toml& item : items) {
-        if (const Toml& included = item["include-group"]) {
-          if (!entry_named(table_, normalize_name(included.text)))
-            return at(item, fmt::format("there is no group `{}` to include", included.text));
-          add_unique(names, normalize_name(included.text));
+  std::string collect(const std::string& group, Requirements& requirements) {
+    std::set<std::string> included{group};
+    std::vector<const Toml*> lists = lists_.at(group);
+    for (size_t i = 0; i < lists.size(); ++i) {
+      const Toml& list = *lists[i];
+      if (!list.is(Toml::Kind::array)) return at(list, "it must be a list");
+      items_read_ += list.items.size();
+      if (items_read_ > most_included) return at(list, past_the_limit);
+      for (const Toml& item : list.items) {
+        if (const Toml& other = item["include-group"]) {
+          const auto found = lists_.find(normalize_name(other.text));
+          if (found == lists_.end())
+            return at(item, fmt::format("there is no group `{}` to include", other.text));
+          if (included.insert(found->first).second) append(lists, found->second);
           continue;
         }
         const auto requirement = Requirement::parse(item.text);
@@ -67,9 +73,10 @@ class GroupReader {
     return "";
   }
 
-  const Toml& table_;
   const Toml& uv_;
   const std::string& file_;
+  std::map<std::string, std::vector<const Toml*>> lists_;
+  size_t items_read_ = 0;
 };
 
 }  // namespace
@@ -97,40 +104,56 @@ Pyproject Pyproject::parse(std::string_view bytes, const std::string& file) {
       .dependencies = requirements_in(project["dependencies"])};
   for (const Toml& extra : project["optional-dependencies"].items)
     result.extras[normalize_name(extra.name)] = requirements_in(extra);
-  fields.finish("write it as PEP 508 has it");
+  try {
+    fields.finish("write it as PEP 508 has it");
+  } catch (const Error& error) {
+    result.fault = error;
+  }
+  const Toml& uv = root["tool"]["uv"];
+  result.exclude_newer = Cutoff::parse(uv["exclude-newer"].text).value_or(Cutoff{});
+  result.constraints = requirements_in(uv["constraint-dependencies"]);
+  result.overrides = requirements_in(uv["override-dependencies"]);
+  for (const Toml& source : uv["sources"].items) {
+    const bool has_place =
+        source["git"] || source["url"] || source["path"] || source["workspace"].is_true();
+    if (has_place && !source["marker"] && !source["extra"] && !source["group"])
+      result.placed.push_back(normalize_name(source.name));
+  }
   GroupReader(root, file).read(result);
   return result;
 }
 
 Requirements Pyproject::expanded(const Requirements& requirements) const {
-  constexpr size_t most_items = 200'000;
+  /// With the markers of the requirements that have led to it.
+  struct Pending {
+    const Requirement* requirement;
+    std::set<std::string> markers;
+  };
+  std::vector<Pending> pending;
+  for (const Requirement& requirement : requirements) pending.push_back({&requirement});
   Requirements result;
-  Requirements pending = requirements;
-  std::set<std::pair<std::string, std::string>> seen;
+  std::set<std::pair<std::string, std::set<std::string>>> seen;
+  size_t work = 0;
   for (size_t i = 0; i < pending.size(); ++i) {
-    const Requirement requirement = pending[i];
+    Requirement requirement = *pending[i].requirement;
+    std::set<std::string> markers = std::move(pending[i].markers);
+    if (!requirement.marker.empty()) markers.insert(requirement.marker);
     const auto is_stated = [&](const std::string& extra) { return extras.contains(extra); };
     if (requirement.name != name || !std::ranges::all_of(requirement.extras, is_stated)) {
-      result.push_back(requirement);
+      requirement.marker.clear();
+      for (const std::string& marker : markers)
+        requirement.marker = both_markers(requirement.marker, marker);
+      result.push_back(std::move(requirement));
       continue;
     }
     for (const std::string& extra : requirement.extras) {
-      if (!seen.emplace(extra, requirement.marker).second) continue;
-      for (Requirement each : extras.at(extra)) {
-        // Extras that name each other would otherwise make ever longer markers.
-        if (each.marker.empty() || !has(requirement.marker, each.marker))
-          each.marker = both_markers(requirement.marker, each.marker);
-        else
-          each.marker = requirement.marker;
-        pending.push_back(std::move(each));
-      }
+      if (!seen.emplace(extra, markers).second) continue;
+      work += extras.at(extra).size() * (1 + markers.size());
+      if (work > most_included)
+        throw Error(Code::usage, fmt::format("{}: {}", file, past_the_limit),
+                    "have them include fewer others");
+      for (const Requirement& each : extras.at(extra)) pending.push_back({&each, markers});
     }
-    if (pending.size() > most_items + requirements.size())
-      throw Error(Code::usage,
-                  fmt::format("{}: extras that include each other are past the limit of {} "
-                              "requirements in all",
-                              file, most_items),
-                  "have them include fewer others");
   }
   return result;
 }

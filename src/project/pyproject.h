@@ -19,6 +19,14 @@ struct Pyproject {
   Groups groups;
   /// The groups that cannot be locked with the rest, each with the reason.
   std::map<std::string, std::string> unusable_groups;
+  /// The packages to which `[tool.uv.sources]` gives a repository, an address or a folder.
+  Strings placed;
+  /// What `[tool.uv]` says of versions, which only `import` carries over.
+  Cutoff exclude_newer;
+  Requirements constraints;
+  Requirements overrides;
+  /// Set if a dependency or an extra has a line that cannot be read. A build backend may read it.
+  std::optional<Error> fault;
 
   static Pyproject parse(std::string_view bytes, const std::string& file);
 

@@ -80,6 +80,14 @@ void PyprojectEditor::add(const List& list, Strings texts) {
   TomlEdits edits(file_.text());
   if (!value && list.kind == ListKind::dependencies) {
     edits.add_field(root_["project"], "dependencies = " + whole);
+  } else if (const Toml& extras = root_["project"]["optional-dependencies"];
+             !value && list.kind == ListKind::extra) {
+    const std::string field = toml_key(list.name) + " = " + whole;
+    if (extras) {
+      edits.add_field(extras, field);
+    } else {
+      edits.append_block(fmt::format("[project.optional-dependencies]\n{}\n", field));
+    }
   } else if (!value) {
     edits.add_fields(root_, "dependency-groups", {toml_key(list.name) + " = " + whole});
   } else if (file_.text().compare(value.begin, value.end - value.begin, "[]") == 0) {

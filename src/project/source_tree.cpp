@@ -136,6 +136,13 @@ CodeTree::Cuda CodeTree::cuda() const {
   return Cuda::none;
 }
 
+bool CodeTree::has_compiled_code() const {
+  const Strings endings = words(".c .cc .cpp .cxx .pyx .f90 .rs");
+  return std::ranges::any_of(list_files(folder), [&](const std::string& path) {
+    return includes(endings, fs::path(path).extension().native());
+  });
+}
+
 bool CodeTree::compiles_cuda() const {
   const std::string setup = text_in(folder / "setup.py");
   if (has(setup, "CUDAExtension")) return true;

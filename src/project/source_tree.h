@@ -24,6 +24,8 @@ struct CodeTree {
   /// Throws a usage error if the folder holds no project. `name` is for messages.
   static CodeTree read(const fs::path& folder, const std::string& name);
 
+  /// Whether it has sources in C, C++, Cython, Fortran or Rust.
+  bool has_compiled_code() const;
   /// Whether its files speak of running nvcc.
   bool compiles_cuda() const;
   /// That, or whether they only name CUDA somewhere.

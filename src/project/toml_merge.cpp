@@ -24,11 +24,22 @@ std::string subject_of(const Toml& item) {
   return requirement.name + requirement.marker;
 }
 
-/// Whether `list` has a requirement about that subject which `other` lacks.
-bool has_lacking(const Toml& list, const Toml& other, const std::string& subject) {
+/// Whether `list` has a requirement about that subject which both the others lack.
+bool has_its_own(const Toml& list, const std::string& subject, const Toml& second,
+                 const Toml& third) {
   return !subject.empty() && std::ranges::any_of(list.items, [&](const Toml& item) {
-    return subject_of(item) == subject && !has_item(other, item);
+    return subject_of(item) == subject && !has_item(second, item) && !has_item(third, item);
   });
+}
+
+/// Whether each item of the array at this path stands by itself. Any other is one value, as a
+/// program's arguments are.
+bool is_collection(const std::string& path) {
+  const Strings keys = words(
+      "requires requires-files editable constraints overrides without default-groups allow-pth row "
+      "check.skip project.dependencies tool.uv.dev-dependencies");
+  return includes(keys, path) || glob_matches("index.*.packages", path) ||
+         starts_with_any(path, "groups. wheels. dependency-groups. project.optional-dependencies.");
 }
 
 /// They are apart, since an item that goes may hold the place for one that comes.
@@ -36,8 +47,8 @@ enum class MergePass { remove, add };
 
 class TomlMerger {
  public:
-  TomlMerger(const MergeSides& sides, TomlEdits& edits, MergePass pass)
-      : sides_(sides), edits_(edits), pass_(pass) {}
+  TomlMerger(const MergeSides& sides, const std::string& ours, TomlEdits& edits, MergePass pass)
+      : sides_(sides), ours_(ours), edits_(edits), pass_(pass) {}
 
   /// `path` is that of the tables, as in a header, and empty for the roots.
   bool merge_tables(const Toml& base, const Toml& ours, const Toml& theirs,
@@ -54,7 +65,7 @@ class TomlMerger {
       if (!own) return !old && add(ours, other, inner);
       if (own.is(Toml::Kind::table) && other.is(Toml::Kind::table))
         return merge_tables(old, own, other, inner);
-      if (own.is(Toml::Kind::array) && other.is(Toml::Kind::array))
+      if (own.is(Toml::Kind::array) && other.is(Toml::Kind::array) && is_collection(inner))
         return merge_lists(old, own, other, inner);
       if (!holds_same_values(own, old) || !own.is_inline || !other.is_inline) return false;
       edits_.replace(own.begin, own.end, text_of(other));
@@ -67,6 +78,13 @@ class TomlMerger {
     return sides_.theirs.substr(theirs.begin, theirs.end - theirs.begin);
   }
 
+  /// As `[a]` is by `[a.b]`.
+  bool is_only_implied(const Toml& table, const std::string& path) const {
+    return edits_.has_header(table) &&
+           ours_.compare(table.begin, path.size() + 2, fmt::format("[{}]", path)) != 0 &&
+           std::ranges::none_of(table.items, &Toml::is_inline);
+  }
+
   bool add(const Toml& table, const Toml& theirs, const std::string& path) {
     if (!theirs.is_inline) {
       edits_.append_block(trim(format_toml(theirs, path)) + "\n");
@@ -75,6 +93,11 @@ class TomlMerger {
     const std::string field = toml_key(theirs.name) + " = " + text_of(theirs);
     if (path == toml_key(theirs.name)) {
       edits_.add_value(table, field + "\n");
+    } else if (const std::string outer =
+                   path.substr(0, path.size() - toml_key(theirs.name).size() - 1);
+               is_only_implied(table, outer)) {
+      if (std::exchange(implied_, outer) == outer) return true;
+      edits_.append_block(fmt::format("[{}]\n{}\n", outer, field));
     } else {
       edits_.add_field(table, field);
     }
@@ -88,15 +111,16 @@ class TomlMerger {
       if (has_item(base, item) && !has_item(theirs, item)) leaving.push_back(&item);
     }
     for (const Toml& item : base.items) {
-      if (!has_item(theirs, item) && has_lacking(ours, base, subject_of(item))) return false;
+      if (!has_item(theirs, item) && has_its_own(ours, subject_of(item), base, theirs))
+        return false;
     }
     Strings arriving;
     for (const Toml& item : theirs.items) {
       if (has_item(base, item) || has_item(ours, item)) continue;
       // After the first pass, what we lack may be what they have replaced.
       const bool was_removed =
-          pass_ == MergePass::remove && has_lacking(base, ours, subject_of(item));
-      if (was_removed || has_lacking(ours, base, subject_of(item)) ||
+          pass_ == MergePass::remove && has_its_own(base, subject_of(item), ours, theirs);
+      if (was_removed || has_its_own(ours, subject_of(item), base, theirs) ||
           item.is_inline != ours.is_inline)
         return false;
       arriving.push_back(item.is_inline ? text_of(item) : format_toml_item(item, path));
@@ -113,8 +137,11 @@ class TomlMerger {
   }
 
   const MergeSides& sides_;
+  const std::string& ours_;
   TomlEdits& edits_;
   MergePass pass_;
+  /// The table that has got a header in this pass. Its other fields follow in the next.
+  std::string implied_;
 };
 
 bool loses_a_comment(const std::string& theirs, const std::string& base,
@@ -132,14 +159,16 @@ std::optional<std::string> merge_toml(const MergeSides& sides, const std::string
   const Toml old = parse_toml(base, name);
   const Toml theirs = parse_toml(sides.theirs, name);
   TextFile file(sides.ours, name);
-  for (const MergePass pass : {MergePass::remove, MergePass::add}) {
+  // The last has nothing left to do if every edit has had the effect that was meant.
+  bool is_settled = false;
+  for (const MergePass pass : {MergePass::remove, MergePass::add, MergePass::add}) {
     TomlEdits edits(file.text());
-    TomlMerger merger(sides, edits, pass);
+    TomlMerger merger(sides, file.text(), edits, pass);
     if (!merger.merge_tables(old, parse_toml(file.text(), name), theirs, "")) return std::nullopt;
+    is_settled = edits.splices().empty();
     file.apply(edits.splices());
   }
-  parse_toml(file.text(), name);
-  if (loses_a_comment(sides.theirs, base, file.text())) return std::nullopt;
+  if (!is_settled || loses_a_comment(sides.theirs, base, file.text())) return std::nullopt;
   return file.text();
 }
 

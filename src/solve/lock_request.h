@@ -48,6 +48,8 @@ struct LockRequest {
   /// Its versions are kept for the packages that no precedent has.
   const ForeignLock* foreign = nullptr;
   CudaTerms cuda;
+  /// What a conflict calls the source of the requirements, if that is not the manifest alone.
+  std::string asked_by;
 
   /// Whether nobody has asked for this row's CUDA.
   bool is_cuda_ours() const { return base != nullptr || cuda.is_chosen; }

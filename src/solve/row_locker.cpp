@@ -327,16 +327,17 @@ class RowLocker {
   }
 
   SearchTerms terms(const Requirements& roots, const Solution& earlier) {
-    SearchTerms terms{.row = row_,
-                      .fixed = fixed_,
-                      .demands = {roots, request_.constraints, markers_},
-                      .installed = request_.installed,
-                      .adjustments = adjustments_,
-                      .describe = [this](const Release& release) { return describe(release); },
-                      .runtime = filter_.runtime,
-                      .manifest_name = manifest_.name,
-                      .glibc_floor = glibc_floor(),
-                      .limits = limits_};
+    SearchTerms terms{
+        .row = row_,
+        .fixed = fixed_,
+        .demands = {roots, request_.constraints, markers_},
+        .installed = request_.installed,
+        .adjustments = adjustments_,
+        .describe = [this](const Release& release) { return describe(release); },
+        .runtime = filter_.runtime,
+        .manifest_name = request_.asked_by.empty() ? manifest_.name : request_.asked_by,
+        .glibc_floor = glibc_floor(),
+        .limits = limits_};
     terms.demands.locked = foreign_.versions();
     for (const auto& [name, package] : precedents_)
       terms.demands.locked.emplace(name, package->version);

@@ -29,7 +29,7 @@ class Unconsented {
                 fmt::format("an upgrade needs your consent, and is not installed\n\n{}",
                             indent(join(lines_, "\n"))),
                 fmt::format("that is how a hijacked release steals credentials; if you trust this "
-                            "one, run the command again with {}",
+                            "one, add {}",
                             join(options_, " ")));
   }
 
@@ -52,6 +52,16 @@ Strings installed_startup_files(const Distribution& distribution) {
       files[file.path] = read_if_present(distribution.locate(file.path)).value_or("");
   }
   return startup_files_among(files);
+}
+
+Strings upgraded_by(const SyncPlan& plan) {
+  Strings moved;
+  for (const Plan::Item& item : plan.packages.items) {
+    if (is_foreign_arrival(item) && item.present != nullptr) moved.push_back(item.package->name);
+  }
+  return plan.row.with_new_needs(moved, [&](const std::string& name) {
+    return find_named(plan.inventory.distributions, name) == nullptr;
+  });
 }
 
 void warn_of_publisher(const LockedPackage& package, const Distribution& present,
@@ -82,6 +92,7 @@ void vet_plan(const SyncServices& services, const SyncPlan& plan) {
 void vet_wheels(const SyncServices& services, const SyncPlan& plan,
                 const std::map<std::string, CachedWheel>& wheels) {
   Unconsented unconsented(services);
+  const Strings upgraded = upgraded_by(plan);
   const bool is_scratch = plan.options.flush == CommitOptions::Flush::never;
   for (const Plan::Item& item : plan.packages.items) {
     if (!is_foreign_arrival(item)) continue;
@@ -92,6 +103,8 @@ void vet_wheels(const SyncServices& services, const SyncPlan& plan,
     if (files.empty()) continue;
     if (item.present != nullptr) {
       unconsented.add(package, new_startup_files(installed_startup_files(*item.present), files));
+    } else if (includes(upgraded, package.name)) {
+      unconsented.add(package, files);
     } else if (!is_scratch) {
       services.session.reporter.note(
           describe_new_startup_files(package.name, package.version, files));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "util/encoding.h"
+
 namespace provision {
 namespace {
 
@@ -28,22 +30,44 @@ std::string without_numbers(std::string name) {
   return name;
 }
 
+/// The folder from which Python would import it at its start, which is empty for site-packages.
+/// Nothing for another file.
+std::optional<std::string> folder_of_customizer(const std::string& inside) {
+  const fs::path module = replace_all(inside, "/__init__.", ".");
+  if (!starts_with_any(module.filename().native(), "sitecustomize. usercustomize."))
+    return std::nullopt;
+  return module.parent_path();
+}
+
+bool names_any_of(std::string_view pth, const Strings& folders) {
+  return std::ranges::any_of(words(pth, "\r\n"), [&](const std::string& line) {
+    const fs::path folder = (fs::path(trim(without_bom(line))) / "").lexically_normal();
+    return includes(folders, folder.parent_path());
+  });
+}
+
 }  // namespace
 
 bool may_run_at_startup(const std::string& path) {
   const bool is_settings = path.ends_with(".pth") || path.ends_with(".start");
   if (!is_settings && !has(path, "customize")) return false;
   const std::string inside = path_in_site_packages(path);
-  const std::string module = replace_all(inside, "/__init__.", ".");
-  if (inside.empty() || has(module, "/")) return false;
-  return is_settings || starts_with_any(module, "sitecustomize. usercustomize.");
+  if (inside.empty()) return false;
+  return is_settings ? !has(inside, "/") : folder_of_customizer(inside).has_value();
 }
 
 Strings startup_files_among(const Members& files) {
+  Strings folders;
+  for (const auto& [path, contents] : files)
+    folders.push_back(folder_of_customizer(path_in_site_packages(path)).value_or(""));
+  std::erase(folders, "");
   Strings names;
   for (const auto& [path, contents] : files) {
-    if (!path.ends_with(".pth") || has_import_line(contents))
-      names.push_back(path_in_site_packages(path));
+    const std::string inside = path_in_site_packages(path);
+    const bool runs = path.ends_with(".pth")
+                          ? has_import_line(contents) || names_any_of(contents, folders)
+                          : folder_of_customizer(inside).value_or("").empty();
+    if (runs) names.push_back(inside);
   }
   return names;
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 // The files that Python runs at every start, whether or not their package is imported: a `.pth`
-// with an import line, a `.start` (PEP 829), and sitecustomize and usercustomize.
+// with an import line, a `.start` (PEP 829), and sitecustomize and usercustomize, also in a folder
+// that a `.pth` adds.
 
 #include "wheel/metadata.h"
 

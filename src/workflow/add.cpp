@@ -146,6 +146,10 @@ void add(Session& session, Draft& draft, const Strings& items, const AddCommand&
   const Strings pinned = named.empty() ? Strings{} : add_named(session, draft, named, command);
   if (command.prebuilt.value_or(true)) add_kernels_for(names, session, draft);
   std::erase_if(names, [&](const std::string& name) { return includes(pinned, name); });
+  // uv's option of that name takes an extra, which must not be installed as a package.
+  if (command.options.optional && items.size() > 1 && includes(names, normalize_name(items[0])))
+    throw Error(Code::usage, fmt::format("--optional is for pins, and {} would be none", items[0]),
+                fmt::format("for an extra, give --extra {}", items[0]));
   check_names(session, draft, names);
   if (pinned.empty() && command.names_torch)
     session.reporter.warn(

@@ -31,39 +31,35 @@ void warn_if_lock_is_stale(Workspace& workspace) {
   }
 }
 
-/// Asking a package's own index gives nothing away.
-void ask_own_indexes(const std::vector<const LockedPackage*>& packages, Workspace& workspace,
-                     Audited& result) {
-  std::mutex mutex;
-  parallel_for(packages.size(), workspace.session.resources.threads(16), [&](size_t i) {
-    const LockedPackage& package = *packages[i];
-    if (!package.origin.is_index() || package.kind == LockedPackage::Kind::archive) return;
-    const IndexRef index = package.origin.index();
-    const auto find = [&](const std::string& id, const std::string& summary) {
-      const std::lock_guard guard(mutex);
-      result.vulnerabilities.push_back({package.name, package.version, id, {}, "", summary});
-    };
-    try {
-      const IndexFile* file =
-          find_named(workspace.indexes.files(index, package.name), package.file);
-      if (workspace.indexes.is_quarantined(index, package.name)) {
-        find("quarantined", "its index holds it to be unsafe");
-      } else if (file == nullptr) {
-        workspace.session.reporter.warn(
-            fmt::format("{} is no longer on the index `{}`, which also deletes malware",
-                        package.file, index.name));
-      } else if (file->yanked) {
-        find("yanked", file->yanked->empty() ? "its publisher has withdrawn it" : *file->yanked);
-      }
-    } catch (const Error& error) {
-      throw_if_interrupted();
-      const std::lock_guard guard(mutex);
-      result.index_failure = error;
-      result.unchecked.push_back(
-          {package.name, package.version,
-           fmt::format("the index `{}` could not say whether it is yanked", index.name)});
-    }
-  });
+/// What a package's own index says of it. Asking that gives nothing away.
+struct Standing {
+  std::optional<Vulnerability> finding;
+  /// Set unless the index knows it. The lock may have been made where `pypi` was a private index.
+  std::string why_unknown;
+  std::optional<Error> failure;
+};
+
+Standing standing_of(const LockedPackage& package, Indexes& indexes) {
+  if (!package.origin.is_index() || package.kind == LockedPackage::Kind::archive) return {};
+  const IndexRef index = package.origin.index();
+  const auto finding = [&](const std::string& id, const std::string& summary) {
+    return Vulnerability{package.name, package.version, id, {}, "", summary};
+  };
+  try {
+    const IndexFile* file = find_named(indexes.files(index, package.name), package.file);
+    if (indexes.is_quarantined(index, package.name))
+      return {finding("quarantined", "Its index holds it to be unsafe")};
+    if (file == nullptr)
+      return {finding("missing", "Its file is not on its index, which also deletes malware"),
+              fmt::format("the index `{}` does not have it here", index.name)};
+    if (!file->yanked) return {};
+    return {finding("yanked",
+                    file->yanked->empty() ? "Its publisher has withdrawn it" : *file->yanked)};
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    return {.why_unknown = fmt::format("the index `{}` could not be asked", index.name),
+            .failure = error};
+  }
 }
 
 }  // namespace
@@ -82,22 +78,30 @@ Audited audit(Workspace& workspace, const AuditOptions& options) {
   const PublicNames names(workspace.project, session.settings, session.http.credentials(),
                           options.public_names);
   const std::vector<const LockedPackage*> packages = packages_of(rows);
+  std::vector<Standing> standings(packages.size());
+  parallel_for(packages.size(), session.resources.threads(16),
+               [&](size_t i) { standings[i] = standing_of(*packages[i], workspace.indexes); });
   std::vector<OsvQuery> queries;
-  for (const LockedPackage* package : packages) {
-    if (std::string why = names.why_private(*package); !why.empty()) {
-      result.unchecked.push_back({package->name, package->version, std::move(why)});
+  for (size_t i = 0; i < packages.size(); ++i) {
+    const LockedPackage& package = *packages[i];
+    const Standing& standing = standings[i];
+    if (standing.finding) result.vulnerabilities.push_back(*standing.finding);
+    if (standing.failure) result.index_failure = standing.failure;
+    std::string why = names.why_private(package);
+    if (why.empty()) why = standing.why_unknown;
+    if (why.empty() || names.is_stated(package.name)) {
+      queries.push_back({package.name, lenient_version(package.version).without_local()});
     } else {
-      queries.push_back({package->name, lenient_version(package->version).without_local()});
+      result.unchecked.push_back({package.name, package.version, why});
     }
   }
   sort_unique(queries);
   result.checked = queries.size();
   try {
-    result.vulnerabilities = ask_osv(queries, options.service, session.http);
+    append(result.vulnerabilities, ask_osv(queries, options.service, session.http));
   } catch (const Error& error) {
     throw error.within("the audit could not be made");
   }
-  ask_own_indexes(packages, workspace, result);
 
   std::vector<Vulnerability>& found = result.vulnerabilities;
   const auto identity = [](const Vulnerability& each) {

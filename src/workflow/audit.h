@@ -24,7 +24,7 @@ struct Audited {
     auto operator<=>(const Unchecked&) const = default;
   };
 
-  /// What an index says has the ID "quarantined" or "yanked".
+  /// What an index says has the ID "quarantined", "yanked" or "missing".
   std::vector<Vulnerability> vulnerabilities;
   size_t ignored = 0;
   /// How many releases OSV was asked about.

@@ -124,6 +124,12 @@ void Installation::announce(const SyncPlan& sync) {
     require_writable(sync.environment.purelib);
     session_.reporter.info(
         fmt::format("Using {} on this host ({})", row.name, selector.host.describe()));
+    if (const PythonVersion& wished = selector.host.wished_python;
+        !wished.empty() && wished != row.key.python && workspace.project.manifest.pythons.empty())
+      session_.reporter.warn(
+          fmt::format(".python-version says {}, and this row has Python {}; `provision lock` adds "
+                      "a row for it if there can be one",
+                      wished.str(), row.key.python.str()));
     if (const LockedRow* base = attempt_.candidate.base) {
       for (const std::string& line : describe_substitutes(*base, row))
         session_.reporter.info(fmt::format("  It has {}", line));

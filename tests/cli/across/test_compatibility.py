@@ -456,7 +456,8 @@ def test_a_stored_state_keeps_its_groups_and_variables(w, linked):
     assert w.json("verify", "--repair", *H100)["repaired"]
     assert (w.site / "extra/__init__.py").exists()
     w.manifest.write_text(w.manifest.read_text().replace('STAGE = "2.0"', 'STAGE = "3.0"'))
-    assert changes_of(w.json("apply", *H100)) == {"removed": ["extra"]}
+    assert changes_of(w.json("apply", *H100)) == {}
+    assert changes_of(w.json("apply", "--locked", *H100)) == {"removed": ["extra"]}
     assert after_activating(w, "echo $STAGE") == "3.0\n"
     # It knows the stored scripts for its own.
     assert not list(w.env.glob(".provision/displaced/*"))

@@ -121,10 +121,12 @@ def test_a_row_or_a_group_alone_gets_what_is_added_to_it(w):
     w.run("add", "--dev", "b")
     w.run("apply", "--row", "cpu", "--dev")
     assert w.imports("b") and not w.imports("a") and not w.imports("ext")
-    w.run("apply", "--row", "gpu")
+    w.run("apply", "--row", "gpu", "--no-group", "dev")
     assert w.imports("a, ext") and not w.imports("b")
     assert "did you mean `gpu`" in w.refuse(2, "add", "--row", "gpuu", "a")
-    assert "holds only requirements" in w.refuse(2, "add", "--dev", w.server.put(wheel("c")))
+    w.run("add", "--dev", w.server.put(wheel("c")))
+    assert "c" not in w.json("apply", "--row", "gpu")["installed"]
+    assert w.json("apply", "--row", "gpu", "--dev")["installed"] == ["c", "b"]
     assert "has no requirement on a" in w.refuse(2, "remove", "--dev", "a")
     w.run("add", "a", env={"PROVISION_ROW": "cpu", "PROVISION_GROUP": "dev"})
     w.run("remove", "--row", "gpu", "a")

@@ -51,7 +51,9 @@ def test_the_aliases_of_a_pixi_lock_are_limited_too(w):
 
 def test_a_group_that_is_included_in_many_ways_is_read_once(w):
     (w.project / "pyproject.toml").write_text(groups(60, 3))
-    w.run("import", "--offline")
+    w.run("import", "--offline", "--manifest", w.project / "other.toml")
+    write_tree(w.project / "below", {"pyproject.toml": groups(60, 3)})
+    w.run("import", "--offline", "below/pyproject.toml")
     assert len(tomllib.loads(w.manifest.read_text())["groups"]["g59"]) == 60
 
 

@@ -205,3 +205,62 @@ def test_a_torch_with_no_wheel_for_this_python_names_the_newest_that_would_do(w)
     for text in ('requires = ["torch==2.1.0"]', 'requires = ["torch"]'):
         w.write(text)
         assert 'python = ["3.10"]' in w.refuse(3, "lock")
+
+
+def test_a_source_that_was_not_imported_never_lets_a_namesake_in(w, own):
+    link = w.server.put(wheel("zz", "7"))
+    own.path.write_text(
+        f'{own.path.read_text()}docs = ["zz"]\n[tool.uv.sources]\nzz = {{ url = "{link}" }}\n'
+    )
+    w.run("apply")
+    assert "zz" not in w.locked()
+    assert "provision import" in w.refuse(2, "apply", "--group", "docs")
+    own.replace('"tool",', '"tool", "zz",')
+    is_package = "editable" in w.manifest.read_text()
+    assert "zz has a source" in w.run("lock", "--dry-run", code=0 if is_package else 2)
+    w.run("import")
+    w.run("lock")
+    assert w.locked()["zz"]["version"] == "7"
+
+
+def test_a_conflict_names_the_group_that_it_comes_from(w, own):
+    own.path.write_text(own.path.read_text() + 'docs = ["aa<1"]\n')
+    assert "`docs = []`" in w.refuse(3, "apply")
+    w.manifest.write_text(w.manifest.read_text() + "docs = []\n")
+    w.run("apply")
+
+
+def test_an_extra_within_an_extra_keeps_both_markers(w, own):
+    own.replace('"tool",', "\"app[train]; os_name == 'posix' or os_name == 'nt'\",")
+    own.replace('["trainer"]', "[\"trainer; os_name == 'nt'\", 'zz', 'app[train]']")
+    w.run("lock")
+    assert "zz" in w.locked() and "trainer" not in w.locked()
+
+
+def test_a_long_chain_of_groups_is_read_within_a_limit(w):
+    chain = "".join(f'g{n} = [{{ include-group = "g{n + 1}" }}]\n' for n in range(5000))
+    (w.project / "pyproject.toml").write_text(f"[dependency-groups]\n{chain}g5000 = []")
+    w.write('requires-files = ["pyproject.toml"]')
+    assert "past the limit" in w.refuse(2, "apply", "--group", "g999")
+
+
+def test_a_package_goes_into_an_extra_and_uvs_option_adds_no_stranger(w, own):
+    assert "--extra viz" in w.refuse(2, "add", "--optional", "viz", "zz")
+    w.run("add", "--extra", "viz", "zz", "--apply")
+    assert own["project"]["optional-dependencies"]["viz"] == ["zz"] and w.imports("zz")
+    assert "pyproject.toml has been changed" in w.run("add", "zz>5", "--apply", code=3)
+
+
+def test_a_setting_of_uvs_that_was_not_imported_is_told(w, own):
+    own.path.write_text(own.path.read_text() + '[tool.uv]\nexclude-newer = "7 days"\n')
+    assert "differs from [tool.uv] in exclude-newer" in w.run("lock")
+    w.run("import")
+    assert "differs" not in w.run("lock")
+
+
+def test_a_lock_without_the_stated_python_is_used_with_a_warning(w, own):
+    w.run("lock")
+    (w.project / ".python-version").write_text("3.8")
+    for command in ("lock --check", "apply --locked"):
+        assert ".python-version says 3.8" in w.run(*command.split())
+    assert f"(no GPU, Python {PY})" in w.stderr

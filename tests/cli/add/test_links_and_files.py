@@ -208,7 +208,7 @@ def test_other_tools_files_are_imported_and_the_rest_is_listed(w, name, text, sk
         newline="\r\n",
     )
     assert skipped in " ".join(w.json("import", name)["skipped"])
-    w.run("apply")
+    w.run("apply", "--all-groups")
     assert w.python("import a, ext, torch; print(torch.__version__)") == "2.10.0+cu126"
 
 

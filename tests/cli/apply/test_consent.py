@@ -78,6 +78,8 @@ def test_the_environment_shows_it_where_the_lock_cannot(w):
 def test_a_dependency_that_an_upgrade_brings_counts(w):
     w.server.publish(wheel("tool", "2.0", requires=["rider"]), hooked(w, "rider", "1.0"))
     assert "rider/hook.pth" in w.refuse(4, "apply", "--upgrade")
+    w.lock.unlink()
+    assert "rider/hook.pth" in w.refuse(4, "apply")
 
 
 def test_a_package_that_the_user_adds_is_only_told_of(w):
@@ -117,3 +119,17 @@ def test_a_pin_with_another_publisher_is_told(w):
     assert change in w.json("lock")["warnings"][0]
     assert change in w.json("apply", "--locked", "--dry-run")["warnings"][0]
     assert change in w.run("apply", "--locked")
+
+
+def test_a_path_that_leads_to_a_sitecustomize_counts(w):
+    files = {"tool/__init__.py": "", "tool/boot/sitecustomize.py": ""}
+    w.server.publish(wheel("tool", "2.0", files))
+    w.run("apply", "--upgrade")
+    w.server.publish(wheel("tool", "3.0", files | {"paths.pth": "./tool/boot/\n"}))
+    assert "tool/paths.pth" in w.refuse(4, "apply", "--upgrade")
+
+
+def test_consent_is_kept_only_after_success_and_for_a_package_of_the_lock(w):
+    w.refuse(2, "apply", "--allow-pth", "tool/hook.pth", "--group", "none")
+    assert "did you mean `tool`?" in w.run("apply", "--allow-pth", "toll")
+    assert "allow-pth" not in w.manifest.read_text()

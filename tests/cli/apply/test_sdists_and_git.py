@@ -156,3 +156,12 @@ def test_a_build_is_told_the_gpus_although_its_source_shows_no_kernels(w):
     w.run("build", "mine", "--gpu", "h100")
     w.run("apply", "--gpu", "h100")
     assert w.python("import mine; print(mine.SAW)") == "9.0"
+
+
+def test_a_source_of_a_group_is_compiled_only_for_those_who_want_the_group(w):
+    extension = "ext_modules=[__import__('setuptools').Extension('core', ['core.c'])]"
+    files = setup_py("native", arguments=extension) | {"core.c": "#error not on this machine"}
+    w.server.publish(sdist("native", "1.0", files))
+    w.write('[groups]\nfast = ["native"]')
+    w.run("apply")
+    assert "not on this machine" in w.run("apply", "--group", "fast", code=1)

@@ -140,3 +140,8 @@ def test_a_main_index_that_may_be_a_teams_own_is_private(w, osv, how):
     assert "--public" in said and "hunter2" not in said and osv.queries == []
     w.run("audit", "--public", "*", "--row", f"py{PY}")
     assert "tool" in osv.names()
+
+
+def test_a_name_that_was_locked_from_another_main_index_is_not_sent(w, osv):
+    del w.server.pages["/simple/inner/"]
+    assert findings(w) == [("inner", "1.0", "missing", None)] and "inner" not in osv.names()

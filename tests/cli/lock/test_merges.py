@@ -135,3 +135,53 @@ def test_random_changes_on_both_sides_keep_their_versions(w, seed):
     assert sorted(tomllib.loads(w.manifest.read_text())["requires"]) == sorted(names[2:12])
     for name, version in versions(w).items():
         assert version == max(side.get(name, "0") for side in sides), name
+
+
+def merge_texts(w, base, ours, theirs):
+    own = w.project / "pyproject.toml"
+    own.write_text(base)
+    w.write('requires-files = ["pyproject.toml"]')
+    assert merge(w, [lambda: own.write_text(ours)], [lambda: own.write_text(theirs)])
+    return own
+
+
+def test_an_array_that_is_no_list_of_packages_is_one_value(w):
+    text = '[project]\nname = "app"\n[tool.pytest]\naddopts = ["-n", "{}"]\n'
+    merge_texts(w, *map(text.format, "482"))
+    assert "cannot decide" in w.refuse(2, "lock")
+
+
+def test_a_change_that_git_has_merged_is_no_rival(w):
+    publish(w, "2", "a", "b", "c", "d", "x", "y")
+    text = '[project]\nname = "app"\ndependencies = [\n"a{}",\n"b",\n"c",\n"d",\n{}]\n'
+    sides = [(">=1", ""), (">=1", '"x",\n'), (">=2", '"y",\n')]
+    own = merge_texts(w, *(text.format(*side) for side in sides))
+    w.run("lock")
+    assert tomllib.loads(own.read_text())["project"]["dependencies"] == ["a>=2", *"bcdxy"]
+
+
+def test_tables_that_both_sides_add_are_kept(w):
+    base = '[project]\nname = "app"\n[tool.ruff.lint]\nselect = ["E"]\n'
+    own = merge_texts(w, base, base + "[tool.mypy]\na = 1\n", base + "[tool.ruff]\nb = 2\nc = 3\n")
+    w.run("lock")
+    ruff = {"lint": {"select": ["E"]}, "b": 2, "c": 3}
+    assert tomllib.loads(own.read_text())["tool"] == {"ruff": ruff, "mypy": {"a": 1}}
+
+
+def test_one_sides_cooling_off_period_holds_for_the_others_packages(w):
+    for name, version, year in (("aa", "1", 2020), ("new", "1", 2020), ("new", "2", 2022)):
+        w.server.publish(wheel(name, version), **{"upload-time": f"{year}-01-01T00:00:00Z"})
+    w.write('requires = ["aa"]\n')
+    assert merge(
+        w, [lambda: w.write('requires = ["aa"]\nexclude-newer = "2021-01-01"\n')], ["add new"]
+    )
+    w.run("lock")
+    assert versions(w)["new"] == "1"
+
+
+def test_a_lock_that_git_would_leave_out_is_told(w):
+    git(w, "init", "-q")
+    (w.project / ".gitignore").write_text("*.lock\n")
+    w.write("")
+    assert "wheels.lock does not exist" in w.refuse(6, "apply", "--locked")
+    assert "git add -f wheels.lock" in w.run("lock")
