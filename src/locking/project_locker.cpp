@@ -43,6 +43,15 @@ void blame_missing_path(const Key& key, const Project& project) {
   }
 }
 
+/// The lock's word for that file does for a fresh row, and not for making one.
+void require_listed_own(const Project& project) {
+  if (project.own || project.listed_own_digest.empty()) return;
+  throw Error(Code::stale,
+              fmt::format("this row has to be locked, and {} is not here",
+                          OwnFile::of(project.manifest).path),
+              "run `provision lock` where the project is");
+}
+
 /// An editable project's own metadata sees to that.
 void require_python_within_range(const Row& row, const Project& project) {
   if (!project.own || project.is_own_installed() ||
@@ -235,6 +244,7 @@ LockRequest ProjectLocker::request_for(const Candidate& candidate, const Precede
 OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
                                                const Candidate& candidate) const {
   const auto whole_row = [&] {
+    require_listed_own(project_);
     require_python_within_range(request.row, project_);
     require_imported_sources(project_, services_.reporter);
     if (request.base != nullptr && request.row.alternative.backend.is_cpu())
@@ -245,6 +255,7 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
     add_prebuilt_kernels(locked, project_.manifest.kernels.value_or(Archs{}), request.precedents,
                          services_);
     locked.digest = candidate.digest;
+    locked.own_digest = project_.listed_own_digest;
     for (LockedPackage& package : locked.packages) {
       if (package.kind == LockedPackage::Kind::editable)
         package.dependencies = project_.dependency_digests.at(package.origin.path());

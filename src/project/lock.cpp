@@ -81,6 +81,7 @@ std::string format_row(const LockedRow& row) {
   put(out, "torch", row.host_torch ? "host" : "");
   put(out, "glibc", row.glibc);
   put(out, "digest", row.digest);
+  put(out, "pyproject", row.own_digest);
   put(out, "exclude-newer", row.cooling_off);
   Strings flavours;
   for (const auto& [name, flavour] : row.flavours)
@@ -205,6 +206,7 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
   for (const Toml& limit : table["limit"].items) row.limits.push_back(parse_limit(limit, fields));
   for (const Toml& flavour : table["flavours"].items)
     row.flavours[flavour.name] = fields.text(flavour);
+  row.own_digest = fields.sha256(table["pyproject"]);
   row.cooling_off = fields.text(table["exclude-newer"]);
   for (const Toml& package : table["package"].items) {
     LockedPackage parsed = parse_package(package, fields);

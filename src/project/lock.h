@@ -127,6 +127,8 @@ struct LockedRow {
   std::map<std::string, std::string> flavours;
   /// The manifest's `CoolingOff` when its versions were chosen.
   std::string cooling_off;
+  /// Of the lists of a pyproject.toml in `requires-files`. It stands in where that file is absent.
+  std::string own_digest;
   /// As read from the file. A row that has this is written back byte for byte.
   std::string text;
 

@@ -59,6 +59,19 @@ void warn_of_unimported_settings(const Pyproject& own, const Manifest& manifest,
                   manifest.name, join(settings, " and "), shell_quote(own.file)));
 }
 
+/// What the lock's rows agree on of a project that is not here.
+std::string only_digest(Strings digests, const std::string& path, const Location& location) {
+  sort_unique(digests);
+  std::erase(digests, "");
+  if (digests.size() == 1) return digests[0];
+  throw Error(
+      Code::stale,
+      fmt::format("the project in `{}` is not here, and {} does not say for certain what it "
+                  "requires",
+                  path, location.lock_name()),
+      "run `provision lock --refresh` where the project is, or pass --frozen");
+}
+
 std::string locked_dependencies(const Project& project, const std::string& path) {
   Strings digests;
   for (const LockedRow& row : project.lock.rows) {
@@ -67,14 +80,7 @@ std::string locked_dependencies(const Project& project, const std::string& path)
         add_unique(digests, package.dependencies);
     }
   }
-  std::erase(digests, "");
-  if (digests.size() == 1) return digests[0];
-  throw Error(
-      Code::stale,
-      fmt::format("the project in `{}` is not here, and {} does not say for certain what it "
-                  "requires",
-                  path, project.location.lock_name()),
-      "run `provision lock --refresh` where the project is, or pass --frozen");
+  return only_digest(digests, path, project.location);
 }
 
 }  // namespace
@@ -252,6 +258,7 @@ void Project::read_requirements_file(const std::string& name, Http& http) {
         fmt::format("correct `requires-files` in {}, or the line that includes it", manifest.name));
   };
   if (is_pyproject(name)) {
+    if (may_lack_editables && !own && OwnFile::of(manifest).path == name) return;
     const bool is_own = own && own->file == name;
     const Pyproject other = is_own ? *own : Pyproject::parse(read(name), name);
     if (other.fault) throw Error(*other.fault);
@@ -294,8 +301,12 @@ void Project::read_requirements_file(const std::string& name, Http& http) {
 void Project::digest_editables() {
   const OwnFile file = OwnFile::of(manifest);
   const std::string of_own = own_digest();
-  editable_digest = groupless_digest =
-      file.editable == nullptr && own ? fmt::format("own {}\n", of_own) : "";
+  const bool is_listed = !file.path.empty() && file.editable == nullptr;
+  listed_own_digest = is_listed ? of_own : "";
+  if (is_listed && !own)
+    listed_own_digest =
+        only_digest(each_of(lock.rows, &LockedRow::own_digest), file.path, location);
+  editable_digest = groupless_digest = is_listed ? fmt::format("own {}\n", listed_own_digest) : "";
   for (const Editable& editable : editables) {
     const auto line_for = [&](const std::string& digest) {
       return fmt::format("{} [{}] {}\n", editable.path, join(editable.extras, ","), digest);

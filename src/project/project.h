@@ -108,10 +108,12 @@ struct Project {
   /// Of what `own` and the editable projects require, and the same without `own`'s groups.
   std::string editable_digest;
   std::string groupless_digest;
+  /// The part of that of an `own` which `requires-files` names.
+  std::string listed_own_digest;
   /// The part of that of each project, by its path.
   std::map<std::string, std::string> dependency_digests;
-  /// An editable project need not be there, since it is not installed. `read_inputs` then takes the
-  /// lock's word for its dependencies.
+  /// An editable project need not be there, since it is not installed, nor need `own`.
+  /// `read_inputs` then takes the lock's word for their dependencies.
   bool may_lack_editables = false;
   /// The "FILE:LINE" of each requirement in those files that has an address, by name.
   std::map<std::string, std::string> places;

@@ -4,11 +4,13 @@ import re
 import shutil
 import tomllib
 
+import jsonschema
 import pytest
 
 from support.prebuilt import H100, build, publish_torches
 from support.projects import setup_py, write_tree
 from support.wheels import PY, installed, torch, wheel
+from support.world import schema
 
 BUILT = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
 LISTS = """[project]
@@ -44,7 +46,8 @@ class Own:
 def own(request, w):
     names = ("aa", "mm", "tool", "trainer", "linter", "tester", "zz")
     w.server.publish(*map(wheel, names), installed("setuptools"))
-    system = BUILT if request.param == "a package" else ""
+    w.is_package = request.param == "a package"
+    system = BUILT if w.is_package else ""
     write_tree(w.project, {"pyproject.toml": system + LISTS, "app.py": ""})
     w.run("import")
     return Own(w)
@@ -118,10 +121,14 @@ def test_a_bundle_and_a_dockerfile_know_the_groups_without_the_file(w, own):
     own.path.unlink()
     w.run("apply", w.root / "bundle", "--offline", "--env", w.env, "--group", "train")
     assert having(w) == {"aa", "tool", "trainer", "linter", "tester"}
-    if "editable" in w.manifest.read_text():
-        shutil.rmtree(w.env)
-        w.run("apply", "--locked", "--no-project", "--no-default-groups", "--group", "lint")
-        assert having(w) == {"aa", "tool", "linter"}
+    shutil.rmtree(w.env)
+    w.run("apply", "--locked", "--no-project", "--no-default-groups", "--group", "lint")
+    assert having(w) == {"aa", "tool", "linter"} and w.run("run", "true") == ""
+    jsonschema.validate(tomllib.loads(w.lock.read_text()), schema("lock"))
+    jsonschema.validate(tomllib.loads(w.manifest.read_text()), schema("manifest"))
+    lock = w.lock.read_text()
+    assert "error" in w.json("apply", "--no-project", "--upgrade", code=2 if w.is_package else 6)
+    assert w.lock.read_text() == lock
 
 
 def test_a_group_that_cannot_be_had_stops_only_those_who_want_it(w, own, p):
@@ -216,8 +223,7 @@ def test_a_source_that_was_not_imported_never_lets_a_namesake_in(w, own):
     assert "zz" not in w.locked()
     assert "provision import" in w.refuse(2, "apply", "--group", "docs")
     own.replace('"tool",', '"tool", "zz",')
-    is_package = "editable" in w.manifest.read_text()
-    assert "zz has a source" in w.run("lock", "--dry-run", code=0 if is_package else 2)
+    assert "zz has a source" in w.run("lock", "--dry-run", code=0 if w.is_package else 2)
     w.run("import")
     w.run("lock")
     assert w.locked()["zz"]["version"] == "7"
