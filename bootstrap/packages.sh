@@ -23,7 +23,7 @@ packages_for() {
       esac
       echo g++ cmake ninja-build ccache git ca-certificates python3 python3-pip \
         libtomlplusplus-dev libcurl4-openssl-dev libssl-dev libcli11-dev libspdlog-dev libfmt-dev \
-        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev zlib1g-dev
+        nlohmann-json3-dev libisal-dev libutfcpp-dev libyaml-cpp-dev libarchive-dev zlib1g-dev libzstd-dev
       # Debian 12's default Boost is too old.
       if [ "$codename" = bookworm ]; then echo libboost1.81-dev; else echo libboost-dev; fi
       ;;
@@ -39,11 +39,11 @@ packages_for() {
       ;;
     real)
       echo debootstrap ansible-core time qemu-user-static apache2-utils umoci runc \
-        skopeo podman containerd buildah xfsprogs iproute2 fuse3
+        skopeo podman containerd buildah xfsprogs iproute2 fuse3 clang-19 clang-tools-19 lld-19
       ;;
     release)
       packages_for build
-      echo dpkg-dev make xz-utils libnghttp2-dev liblzma-dev libzstd-dev
+      echo dpkg-dev make xz-utils libnghttp2-dev liblzma-dev
       if [ "$(uname -m)" = x86_64 ]; then echo nasm; fi
       # What its static OpenSSL needs, and does not bring.
       if [ "$codename" = resolute ]; then echo libjitterentropy3-dev; fi

@@ -26,7 +26,7 @@ std::string Library::variant_group() const {
 
 bool Library::is_named_for(const GpuHost& host) const {
   const int gpu = gpu_in_path(path);
-  return gpu != 0 && std::ranges::count(host.gpus, gpu, &GpuModel::capability) > 0;
+  return gpu != 0 && includes(host.archs(), Arch{gpu});
 }
 
 std::string Library::variant_group(const GpuHost& host) const {
@@ -125,7 +125,8 @@ GpuCode Binaries::decisive_targets() const {
     return code;
   for (const Library& library : libraries) {
     // torch's other libraries hold PTX for a few operators, which does not make torch run.
-    if (holds_torch_kernels(library.path) && !library.elf.fatbin.containers.empty())
+    const bool has_own = !library.elf.fatbin.containers.empty() || !library.elf.kpack_names.empty();
+    if (holds_torch_kernels(library.path) && has_own)
       return library.elf.fatbin.all_targets();
     code.merge(library.elf.fatbin.all_targets());
   }

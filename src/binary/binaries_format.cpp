@@ -8,11 +8,11 @@ namespace provision {
 namespace {
 
 /// Raise it whenever a parser starts to read something else out of the same bytes.
-constexpr std::string_view parser_version = "binaries 3\n";
+constexpr std::string_view parser_version = "binaries 4\n";
 constexpr size_t checksum_size = 64;
 
 Json code_to_json(const GpuCode& code) {
-  return Json::array({to_strings(code.cubin), to_strings(code.ptx)});
+  return Json::array({to_strings(code.native), to_strings(code.portable)});
 }
 
 GpuCode code_from_json(const Json& lists) {
@@ -27,7 +27,7 @@ void visit_plain_fields(AnyLibrary& library, Visit visit) {
                      &elf.fatbin.ptx_cuda, &elf.own_runtime})
     visit(*text);
   for (auto* list : {&elf.needed, &elf.rpath, &elf.runpath, &elf.version_definitions,
-                     &elf.torch_imports, &elf.other_imports, &elf.opened})
+                     &elf.torch_imports, &elf.other_imports, &elf.opened, &elf.kpack_names})
     visit(*list);
   for (auto* flag : {&elf.python_module, &elf.program, &elf.executable_stack, &elf.misaligned,
                      &elf.numpy1, &elf.names_gpu_compiler, &elf.fatbin.partly_unread})

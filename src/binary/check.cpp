@@ -2,6 +2,7 @@
 
 #include "binary/gpu_check.h"
 #include "binary/gpu_use.h"
+#include "binary/vendor_check.h"
 #include "binary/verdict.h"
 #include "spec/libraries.h"
 #include "util/error.h"
@@ -65,8 +66,17 @@ Findings check_binaries(const std::vector<CheckedPackage>& packages, const Check
     if (!package.judged) continue;
     if (&package != torch) append(findings, judge_libraries(package, model, host));
     append(findings, check_gpu_code(package, host));
+    if (const auto finding = missing_device_code(package, packages, host))
+      findings.push_back(*finding);
   }
   check_gpu_use(packages, host, findings);
+  for (const CheckedPackage& package : packages) {
+    const auto finding = package.judged ? for_other_vendor(package, packages, host) : std::nullopt;
+    if (!finding) continue;
+    // Whatever else is wrong with it goes with it.
+    std::erase_if(findings, [&](const Finding& other) { return other.package == package.name; });
+    findings.push_back(*finding);
+  }
   for (Finding& finding : findings)
     finding.links_torch = find_named(packages, finding.package)->binaries.links_torch();
   return findings;

@@ -51,14 +51,18 @@ struct CheckHost {
   std::string forbids_ptx;
   /// Only torch is there beside the package, so other libraries are taken as given.
   bool lacks_dependencies = false;
-  /// The CUDA major of the environment's torch; empty if it has none.
-  std::string torch_cuda;
+  /// That of the environment's torch; empty if it has none.
+  Backend torch_backend;
 
+  /// Its CUDA major; empty if it has none.
+  std::string torch_cuda() const {
+    return torch_backend.is_cuda() ? torch_backend.shortened(1).str() : "";
+  }
   /// Whether it is for one machine or image, whose libraries can be looked at.
   bool is_particular() const { return !python.empty(); }
   /// Whether there is a GPU, and its driver cannot run this CUDA major.
   bool is_too_old_for(const std::string& cuda) const {
-    return !gpu.gpus.empty() && !gpu.driver_runs(Version::of(cuda));
+    return !gpu.cuda_part().gpus.empty() && !gpu.driver_runs(Version::of(cuda));
   }
   /// Whether this Python's `import` would consider a file of this name.
   bool can_import(const std::string& file) const {

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "binary/hip_bundles.h"
 #include "binary/symbols.h"
 #include "spec/libraries.h"
 #include "spec/version.h"
@@ -125,10 +126,17 @@ class Reader {
   }
 
   void read_gpu_code(Elf& elf) const {
-    const std::string_view code = section(".nv_fatbin", "its GPU code ends past the file");
-    if (code.empty()) return;
-    expect_scattered_reads(code);
-    elf.fatbin = Fatbin::parse(code);
+    constexpr std::string_view problem = "its GPU code ends past the file";
+    if (const std::string_view code = section(".nv_fatbin", problem); !code.empty()) {
+      expect_scattered_reads(code);
+      elf.fatbin = Fatbin::parse(code);
+    }
+    if (const std::string_view marker = section(".rocm_kpack_ref", problem); !marker.empty()) {
+      elf.kpack_names = read_kpack_names(marker);
+    } else if (const std::string_view code = section(".hip_fatbin", problem); !code.empty()) {
+      expect_scattered_reads(code);
+      read_hip_bundles(code, elf.fatbin);
+    }
   }
 
   /// Call it last, since the symbols and the GPU code say which texts are worth a search.

@@ -40,6 +40,8 @@ struct Elf {
   /// The toolkit's libraries that it names in its constants, and so may open.
   Strings opened;
   Fatbin fatbin;
+  /// The files that its GPU code has been moved to, with `@GFXARCH@` for the target.
+  Strings kpack_names;
 
   enum class Depth { linking, symbols, everything };
 

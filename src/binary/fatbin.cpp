@@ -76,7 +76,7 @@ class ContainerReader {
     Arch arch{static_cast<int>(number)};
     if ((flags & family_flag) != 0) arch.suffix = 'f';
     if ((flags & arch_specific_flag) != 0) arch.suffix = 'a';
-    const auto list = kind == ptx_kind ? &GpuCode::ptx : &GpuCode::cubin;
+    const auto list = kind == ptx_kind ? &GpuCode::portable : &GpuCode::native;
     add_unique(code_.*list, arch);
     if (!zstd) add_unique(fatbin_.without_zstd.*list, arch);
     if ((code_.*list).size() > most_targets || (fatbin_.without_zstd.*list).size() > most_targets)
@@ -103,7 +103,7 @@ class ContainerReader {
   GpuCode code_;
 };
 
-uint64_t count_serving(const Fatbin& fatbin, int gpu) {
+uint64_t count_serving(const Fatbin& fatbin, const Arch& gpu) {
   uint64_t total = 0;
   for (const auto& [code, count] : fatbin.containers) total += code.runs_on(gpu) ? count : 0;
   return total;
@@ -133,7 +133,7 @@ Fatbin Fatbin::parse(std::string_view section) {
   }
   fatbin.without_zstd.merge({});
   const GpuCode all = fatbin.all_targets();
-  if (all.cubin.size() + all.ptx.size() > 2 * most_targets) throw malformed_fatbin();
+  if (all.native.size() + all.portable.size() > 2 * most_targets) throw malformed_fatbin();
   return fatbin;
 }
 
@@ -143,12 +143,16 @@ GpuCode Fatbin::all_targets() const {
   return all;
 }
 
-double Fatbin::share(int gpu) const {
-  GpuCode all = all_targets();
-  append(all.cubin, all.ptx);
+double Fatbin::share(const Arch& gpu) const {
+  GpuCode all = all_targets().part_for(gpu);
+  append(all.native, all.portable);
   const uint64_t own = count_serving(*this, gpu);
   uint64_t best = std::max<uint64_t>(own, 1);
-  for (const Arch& arch : all.cubin) best = std::max(best, count_serving(*this, arch.number));
+  for (const Arch& arch : all.native) {
+    Arch served = arch;
+    served.suffix = 0;
+    best = std::max(best, count_serving(*this, served));
+  }
   return static_cast<double>(own) / static_cast<double>(best);
 }
 

@@ -7,8 +7,8 @@
 
 namespace provision {
 
-/// The GPU code in one library's `.nv_fatbin` section, which holds about one container for each
-/// source file.
+/// The GPU code of one library. Its `.nv_fatbin` section holds about one container for each source
+/// file, and each of HIP's bundles counts as one too.
 struct Fatbin {
   /// How many containers hold each set of targets.
   std::map<GpuCode, uint64_t> containers;
@@ -19,14 +19,15 @@ struct Fatbin {
   /// Part of it is in a format that is not known here, and may serve any GPU.
   bool partly_unread = false;
 
-  /// Reads only headers, which are never compressed. Throws an integrity error if they overrun.
+  /// Of `.nv_fatbin`. Reads only headers, which are never compressed. Throws an integrity error if they overrun.
   static Fatbin parse(std::string_view section);
 
   bool empty() const { return containers.empty() && !partly_unread; }
   /// Every target that any container has.
   GpuCode all_targets() const;
-  /// The containers that serve a GPU, as a share of those that serve the best-served one.
-  double share(int gpu) const;
+  /// The containers that serve a GPU, as a share of those that serve the best-served one of its
+  /// vendor.
+  double share(const Arch& gpu) const;
 };
 
 }  // namespace provision

@@ -130,14 +130,14 @@ struct DriverNotLinked {
 
 struct NoKernels {
   GpuCode code;
-  int gpu = 0;
+  Arch gpu;
   /// The file that is named for this GPU; empty if it is about the whole package.
   std::string in;
 };
 
 /// There is only PTX for the GPU, and the driver is too old to compile it.
 struct PtxTooNew {
-  int gpu = 0;
+  Arch gpu;
   std::string ptx_cuda;
   std::string driver_cuda;
 };
@@ -150,13 +150,13 @@ struct CompressedKernels {
 /// A variable keeps the driver from using the only kernels that there are.
 struct KernelsForbidden {
   std::string variable;
-  int gpu = 0;
+  Arch gpu;
 };
 
 /// One library lacks some or all of its kernels for the GPU.
 struct FewKernels {
   GpuCode code;
-  int gpu = 0;
+  Arch gpu;
   /// From 0 to 1.
   double share = 0;
 };
@@ -214,7 +214,7 @@ struct CannotCompile {
 
 /// By what is known of the package, whatever code it holds.
 struct UnsupportedGpu {
-  int gpu = 0;
+  Arch gpu;
   std::string version;
   /// A build that names the GPU would work.
   bool only_this_build = false;
@@ -255,7 +255,23 @@ struct MixedCuda {
 };
 
 struct CpuTorch {
-  std::string gpu;
+  GpuModel gpu;
+};
+
+/// It is built for another vendor's GPUs.
+struct OtherVendor {
+  Backend built;
+  GpuModel gpu;
+};
+
+/// Its GPU code is in a file for each target, and no package has this GPU's.
+struct NoDeviceCode {
+  Arch gpu;
+  std::string file;
+};
+
+struct GpuOutOfReach {
+  GpuObstacle obstacle;
 };
 
 /// The driver runs no release of the package's CUDA major.
@@ -303,7 +319,7 @@ struct SmallSharedMemory {
 };
 
 struct GpuWithoutTriton {
-  int gpu = 0;
+  Arch gpu;
 };
 
 /// An import was made, and failed.
@@ -377,7 +393,7 @@ using Cause = std::variant<
     cause::UnmetRequirement, cause::MissingFiles, cause::TwoVersions, cause::Overwritten,
     cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::NoBuildForCuda,
     cause::IncompletePython, cause::SmallSharedMemory, cause::GpuWithoutTriton, cause::ImportFailed,
-    cause::NotTried, cause::Failure, cause::GpuUnused, cause::CannotCompile, cause::UnsupportedGpu>;
+    cause::NotTried, cause::Failure, cause::GpuUnused, cause::CannotCompile, cause::UnsupportedGpu, cause::OtherVendor, cause::NoDeviceCode, cause::GpuOutOfReach>;
 
 /// Something that the check found about one package.
 struct Finding {
@@ -415,10 +431,14 @@ struct Finding {
   bool depends_on_other_packages() const {
     return is<cause::MissingLibrary, cause::LibraryOutOfReach, cause::MissingDriver,
               cause::ToolkitOnly, cause::MissingVersion, cause::MissingSymbols,
-              cause::UndefinedSymbols, cause::GpuUnused>();
+              cause::UndefinedSymbols, cause::GpuUnused, cause::NoDeviceCode>();
   }
 };
 
 using Findings = std::vector<Finding>;
+
+inline Finding finding_of(const GpuObstacle& obstacle) {
+  return {"gpu", "", cause::GpuOutOfReach{obstacle}, Finding::Severity::doubtful};
+}
 
 }  // namespace provision

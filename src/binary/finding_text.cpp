@@ -8,6 +8,8 @@
 #include "spec/gpu_libraries.h"
 #include "spec/libraries.h"
 #include "spec/packages.h"
+#include "spec/rocm.h"
+#include "spec/torch.h"
 
 namespace provision {
 namespace {
@@ -83,6 +85,10 @@ Words words_for(const cause::MissingLibrary& cause, const Finding& finding) {
     case Supplier::system:
       break;
   }
+  if (is_rocm_library(cause.need.library))
+    return {"missing-library", nowhere,
+            "it counts on the machine's own ROCm, so install the release that has that library, or "
+            "put its folder (such as /opt/rocm/lib) on LD_LIBRARY_PATH"};
   Strings packages{system.package};
   for (const std::string& other : cause.others)
     add_unique(packages, system_package_of(other).package);
@@ -228,25 +234,60 @@ Words words_for(const cause::DriverNotLinked& cause, const Finding& finding) {
                       finding.package)};
 }
 
+/// Empty if that would not help.
+std::string way_by_override(const Arch& gpu, const GpuCode& code) {
+  const auto known = GfxOverride::of(gpu);
+  if (!known || !code.runs_on(known->passes_for)) return "";
+  return fmt::format("set {}, with which this GPU runs the code for {}", known->assignment(),
+                     known->passes_for.label());
+}
+
 Words words_for(const cause::NoKernels& cause, const Finding& finding) {
-  return {
+  Words words{
       "no-kernels",
-      cause.in.empty() ? fmt::format("has kernels for {} only, and none runs on sm_{}",
-                                     cause.code.describe(), cause.gpu)
-                       : fmt::format("has {} for sm_{}, but that holds kernels for {} only",
-                                     cause.in, cause.gpu, cause.code.describe()),
+      cause.in.empty() ? fmt::format("has kernels for {} only, and none runs on {}",
+                                     cause.code.describe(), cause.gpu.label())
+                       : fmt::format("has {} for {}, but that holds kernels for {} only",
+                                     cause.in, cause.gpu.label(), cause.code.describe()),
       fmt::format("pin a build for this GPU with `provision add --prebuilt {0}`, or make one with "
                   "`provision build {0}`",
                   finding.package),
-      fmt::format("install a build of {0} for sm_{1}; `provision find {0}` lists prebuilt ones",
-                  finding.package, cause.gpu)};
+      fmt::format("install a build of {0} for {1}; `provision find {0}` lists prebuilt ones",
+                  finding.package, cause.gpu.processor().label())};
+  if (const std::string way = way_by_override(cause.gpu, cause.code); !way.empty())
+    words.fix = words.plain_fix = way;
+  return words;
+}
+
+Words words_for(const cause::NoDeviceCode& cause, const Finding& finding) {
+  const std::string extra = fmt::format("{}[device-{}]",
+                                        is_rocm_package(finding.package) ? "rocm" : finding.package,
+                                        cause.gpu.word());
+  return {"no-kernels",
+          fmt::format("keeps its kernels in a file for each GPU, and no package has {}", cause.file),
+          fmt::format("require `{}`, if its index has that", extra),
+          fmt::format("install `{}` from the index that it came from", extra)};
+}
+
+Words words_for(const cause::GpuOutOfReach& cause, const Finding& /*finding*/) {
+  const GpuObstacle& obstacle = cause.obstacle;
+  const std::string start = fmt::format("({}'s {}) cannot be used, since",
+                                        obstacle.gpu.arch.vendor_name(), obstacle.gpu.describe());
+  if (obstacle.is_denied)
+    return {"gpu-access", fmt::format("{} this user may not open {}", start, obstacle.device),
+            "join the device's group, as with `sudo usermod -aG render,video $USER`, and log in "
+            "again; give a container that group with --group-add"};
+  return {"gpu-access", fmt::format("{} {} is missing or closed here", start, obstacle.device),
+          "start the container with `--device /dev/kfd --device /dev/dri`, or ask for a GPU in the "
+          "job; to install for it regardless, pass --gpu " +
+              obstacle.gpu.arch.word()};
 }
 
 Words words_for(const cause::PtxTooNew& cause, const Finding& /*finding*/) {
   return {"old-driver",
-          fmt::format("has only PTX for sm_{}, and compiling it needs {} (CUDA {}); this driver "
+          fmt::format("has only PTX for {}, and compiling it needs {} (CUDA {}); this driver "
                       "supports CUDA {}",
-                      cause.gpu, describe_driver(paired_driver(cause.ptx_cuda)), cause.ptx_cuda,
+                      cause.gpu.label(), describe_driver(paired_driver(cause.ptx_cuda)), cause.ptx_cuda,
                       cause.driver_cuda),
           "update the NVIDIA driver, or use a build with machine code for this GPU"};
 }
@@ -262,7 +303,7 @@ Words words_for(const cause::CompressedKernels& cause, const Finding& /*finding*
 
 Words words_for(const cause::KernelsForbidden& cause, const Finding& /*finding*/) {
   return {"no-kernels",
-          fmt::format("has no kernels for sm_{} that {} lets the driver use", cause.gpu,
+          fmt::format("has no kernels for {} that {} lets the driver use", cause.gpu.label(),
                       cause.variable),
           fmt::format("unset {}", cause.variable)};
 }
@@ -272,11 +313,11 @@ Words words_for(const cause::FewKernels& cause, const Finding& finding) {
       "if what you use fails with \"no kernel image\", use a build for this GPU";
   if (cause.share == 0)
     return {"few-kernels",
-            fmt::format("has no kernels for sm_{} in {}, which is for {}", cause.gpu, finding.file,
+            fmt::format("has no kernels for {} in {}, which is for {}", cause.gpu.label(), finding.file,
                         cause.code.describe()),
             fix};
   return {"few-kernels",
-          fmt::format("has kernels for sm_{} in only {:.0f}% of {}", cause.gpu,
+          fmt::format("has kernels for {} in only {:.0f}% of {}", cause.gpu.label(),
                       std::max(100 * cause.share, 1.0), finding.file),
           fix};
 }
@@ -361,10 +402,10 @@ Words words_for(const cause::CannotCompile& cause, const Finding& /*finding*/) {
 Words words_for(const cause::UnsupportedGpu& cause, const Finding& /*finding*/) {
   if (cause.only_this_build)
     return {"unsupported-gpu",
-            fmt::format("works on sm_{0} only if it is built for sm_{0}", cause.gpu),
+            fmt::format("works on {0} only if it is built for {0}", cause.gpu.label()),
             "make such a build with `provision build`"};
   return {"unsupported-gpu",
-          fmt::format("{} does not support sm_{}, however it is built", cause.version, cause.gpu),
+          fmt::format("{} does not support {}, however it is built", cause.version, cause.gpu.label()),
           "go without it on this GPU, with `optional` or a row's `without`", "do not use it here"};
 }
 
@@ -418,9 +459,39 @@ Words words_for(const cause::MixedCuda& cause, const Finding& finding) {
           fmt::format("install {} again", cause.overwrites)};
 }
 
+/// "a CUDA build".
+std::string build_for(const Backend& backend) {
+  if (!backend.is_for_other_gpus()) return "a CUDA build";
+  return backend.is_rocm() ? "a ROCm build" : "an XPU build";
+}
+
+std::string way_to_torch_for(const Arch& gpu) {
+  const std::string way =
+      fmt::format("install {} of torch, with its companions", build_for(Backend::needed_by(gpu)));
+  const auto known = some_rocm_torch_serves(gpu) ? std::nullopt : GfxOverride::of(gpu);
+  if (!known) return way;
+  return fmt::format("set {}, since none has kernels for {}, and {}", known->assignment(),
+                     gpu.word(), way);
+}
+
 Words words_for(const cause::CpuTorch& cause, const Finding& /*finding*/) {
-  return {"cpu-torch", fmt::format("is a CPU build, and this host has a GPU ({})", cause.gpu),
-          "install a CUDA build of torch, with its companions"};
+  const GpuModel& gpu = cause.gpu;
+  return {"cpu-torch",
+          fmt::format("is a CPU build, and this host has a GPU ({})",
+                      gpu.name.empty() ? gpu.arch.processor().label() : gpu.name),
+          way_to_torch_for(gpu.arch)};
+}
+
+Words words_for(const cause::OtherVendor& cause, const Finding& finding) {
+  const Arch& gpu = cause.gpu.arch;
+  const std::string message =
+      fmt::format("is {}, and this host's GPU is {}'s ({}), which needs {}", build_for(cause.built),
+                  gpu.vendor_name(), cause.gpu.describe(), build_for(Backend::needed_by(gpu)));
+  const GpuLibrary* library = GpuLibrary::of(finding.package);
+  if (library == nullptr) return {"other-vendor", message, way_to_torch_for(gpu)};
+  return {"other-vendor", message,
+          fmt::format("require plain `{}`, so that each row has its own build", library->name),
+          fmt::format("install the build of {} for this GPU, if it has one", library->name)};
 }
 
 std::string way_to_flavours(const std::string& library) {
@@ -493,12 +564,12 @@ Words words_for(const cause::SmallSharedMemory& cause, const Finding& /*finding*
 
 Words words_for(const cause::GpuWithoutTriton& cause, const Finding& /*finding*/) {
   return {"unsupported-gpu",
-          fmt::format("does not support sm_{} in this version, so torch.compile and Triton's "
+          fmt::format("does not support {} in this version, so torch.compile and Triton's "
                       "kernels may fail",
-                      cause.gpu),
+                      cause.gpu.label()),
           fmt::format("{}, or do without those; TORCH_COMPILE_DISABLE=1 turns torch.compile off",
-                      cause.gpu >= 100  ? "use torch 2.7 or newer"
-                      : cause.gpu >= 70 ? "use torch 2.6 or older"
+                      cause.gpu.number >= 100  ? "use torch 2.7 or newer"
+                      : cause.gpu.number >= 70 ? "use torch 2.6 or older"
                                         : "use a newer GPU")};
 }
 

@@ -4,6 +4,7 @@
 #include "spec/kernels.h"
 #include "spec/libraries.h"
 #include "spec/packages.h"
+#include "spec/rocm.h"
 #include "spec/version.h"
 #include "wheel/metadata.h"
 
@@ -23,10 +24,10 @@ struct Coverage {
 };
 
 /// Of each set of alternative builds of a library, the one that serves the GPU best.
-std::map<std::string, Coverage> best_coverage(const Binaries& binaries, int gpu) {
+std::map<std::string, Coverage> best_coverage(const Binaries& binaries, const Arch& gpu) {
   std::map<std::string, Coverage> best;
   for (const Library& library : binaries.libraries) {
-    if (library.elf.fatbin.containers.empty()) continue;
+    if (library.elf.fatbin.all_targets().part_for(gpu).empty()) continue;
     const Coverage own{&library, library.elf.fatbin.share(gpu)};
     Coverage& known = best[library.variant_group()];
     if (known.library == nullptr || own.share > known.share) known = own;
@@ -44,12 +45,11 @@ std::optional<Cause> why_nothing_runs(const Binaries& binaries, const GpuCode& c
   GpuCode without_zstd;
   for (const Library& library : binaries.libraries)
     without_zstd.merge(library.elf.fatbin.without_zstd);
-  for (const GpuModel& model : host.gpu.gpus) {
-    const int gpu = model.capability;
+  for (const Arch& gpu : host.gpu.cuda_part().archs()) {
     if (lacks_zstd && !without_zstd.runs_on(gpu)) return cause::CompressedKernels{host.gpu.cuda};
-    if (!host.forbids_ptx.empty() && !code.has_cubin_for(gpu))
+    if (!host.forbids_ptx.empty() && !code.has_native_for(gpu))
       return cause::KernelsForbidden{host.forbids_ptx, gpu};
-    if (!host.forbids_cubin.empty() && !GpuCode{{}, code.ptx}.runs_on(gpu))
+    if (!host.forbids_cubin.empty() && !GpuCode{{}, code.portable}.runs_on(gpu))
       return cause::KernelsForbidden{host.forbids_cubin, gpu};
   }
   return std::nullopt;
@@ -64,8 +64,8 @@ Finding::Excuse excuse_for(const CheckedPackage& package) {
 /// Whether it has only targets such as `100f`, beside a larger library that serves this GPU.
 bool is_add_on(const Library& library, const std::map<std::string, Coverage>& all) {
   const GpuCode code = library.elf.fatbin.all_targets();
-  const auto is_specific = [](const Arch& arch) { return arch.suffix != 0; };
-  if (!std::ranges::all_of(code.cubin, is_specific) || !std::ranges::all_of(code.ptx, is_specific))
+  const auto is_specific = [](const Arch& arch) { return arch.runs_cuda() && arch.suffix != 0; };
+  if (!std::ranges::all_of(code.native, is_specific) || !std::ranges::all_of(code.portable, is_specific))
     return false;
   return std::ranges::any_of(all, [&](const auto& entry) {
     const Coverage& other = entry.second;
@@ -80,7 +80,7 @@ Findings named_libraries_without_kernels(const CheckedPackage& package, const Gp
   for (const Library& library : package.binaries.libraries) {
     const Fatbin& fatbin = library.elf.fatbin;
     if (!library.is_named_for(host)) continue;
-    const GpuHost named{{{.capability = gpu_in_path(library.path)}}, host.driver, host.cuda};
+    const GpuHost named{{{.arch = {gpu_in_path(library.path)}}}, host.driver, host.cuda};
     auto why = fatbin.partly_unread ? std::nullopt
                                     : kernel_fault(fatbin.all_targets(), fatbin.ptx_cuda, named);
     if (auto* none = why ? std::get_if<cause::NoKernels>(&*why) : nullptr)
@@ -99,7 +99,7 @@ Findings named_libraries_without_kernels(const CheckedPackage& package, const Gp
 Findings libraries_with_few_kernels(const CheckedPackage& package, const GpuHost& host) {
   Findings findings;
   for (const GpuModel& gpu : host.gpus) {
-    const auto all = best_coverage(package.binaries, gpu.capability);
+    const auto all = best_coverage(package.binaries, gpu.arch);
     for (const auto& [group, coverage] : all) {
       if (coverage.share >= full_share) continue;
       const Library& library = *coverage.library;
@@ -108,7 +108,7 @@ Findings libraries_with_few_kernels(const CheckedPackage& package, const GpuHost
                             !is_add_on(library, all);
       findings.push_back(
           {package.name, library.path,
-           cause::FewKernels{library.elf.fatbin.all_targets(), gpu.capability, coverage.share},
+           cause::FewKernels{library.elf.fatbin.all_targets().part_for(gpu.arch), gpu.arch, coverage.share},
            worrying ? Severity::doubtful : Severity::note});
     }
   }
@@ -121,11 +121,14 @@ std::optional<Cause> kernel_fault(const GpuCode& code, const std::string& ptx_cu
                                   const GpuHost& host) {
   if (code.empty()) return std::nullopt;
   for (const GpuModel& gpu : host.gpus) {
-    const GpuCode usable = usable_on(code, gpu.capability, host.cuda);
-    if (usable.has_cubin_for(gpu.capability)) continue;
-    if (!usable.runs_on(gpu.capability)) return cause::NoKernels{code, gpu.capability};
+    const GpuCode usable = usable_on(code, gpu.arch, host.cuda);
+    if (usable.has_native_for(gpu.arch)) continue;
+    if (!usable.runs_on(gpu.arch)) {
+      const GpuCode vendors = code.part_for(gpu.arch);
+      return cause::NoKernels{vendors.empty() ? code : vendors, gpu.arch};
+    }
     if (!host.cuda.empty() && Version::of(ptx_cuda) > Version::of(host.cuda))
-      return cause::PtxTooNew{gpu.capability, ptx_cuda, host.cuda};
+      return cause::PtxTooNew{gpu.arch, ptx_cuda, host.cuda};
   }
   return std::nullopt;
 }
@@ -134,8 +137,7 @@ std::optional<cause::UnsupportedGpu> unsupported_gpu(const std::string& package,
                                                      const Version& version, const GpuCode& code,
                                                      const GpuHost& host) {
   const KernelFacts& facts = KernelFacts::of(package);
-  for (const GpuModel& model : host.gpus) {
-    const int gpu = model.capability;
+  for (const Arch& gpu : host.archs()) {
     // That it has no code for the GPU says more.
     if (facts.supports(version, gpu, code) || (!code.empty() && !code.runs_on(gpu))) continue;
     return cause::UnsupportedGpu{gpu, version.without_local().str(), facts.supports(version, gpu)};
@@ -146,7 +148,7 @@ std::optional<cause::UnsupportedGpu> unsupported_gpu(const std::string& package,
 double coverage_of(const Binaries& binaries, const GpuHost& host) {
   double least = 1;
   for (const GpuModel& gpu : host.gpus) {
-    const auto libraries = best_coverage(binaries, gpu.capability);
+    const auto libraries = best_coverage(binaries, gpu.arch);
     double sum = 0;
     for (const auto& [group, coverage] : libraries)
       sum += coverage.share >= full_share ? 1 : coverage.share;
@@ -157,6 +159,7 @@ double coverage_of(const Binaries& binaries, const GpuHost& host) {
 
 Findings check_gpu_code(const CheckedPackage& package, const CheckHost& host) {
   const Binaries& binaries = package.binaries;
+  if (!std::ranges::all_of(host.gpu.archs(), &Arch::has_readable_code)) return {};
   if (const auto why = unsupported_gpu(package.name, lenient_version(package.version),
                                        binaries.all_targets(), host.gpu))
     return {{package.name, "", *why}};
@@ -171,8 +174,8 @@ Findings check_gpu_code(const CheckedPackage& package, const CheckHost& host) {
   for (Finding& finding : findings) {
     finding.excuse = excuse;
     // Those that torch uses are torch's to choose among.
-    if (excused)
-      finding.severity = is_cuda_package(package.name) ? Severity::note : Severity::doubtful;
+    const bool is_torchs = is_cuda_package(package.name) || is_rocm_package(package.name);
+    if (excused) finding.severity = is_torchs ? Severity::note : Severity::doubtful;
   }
   if (!findings.empty()) return findings;
 

@@ -192,7 +192,7 @@ std::optional<Finding> judge_gpu_code(const CheckedPackage& package, const Libra
 std::optional<Finding> named_for_newer_cuda(const CheckedPackage& package, const CheckHost& host) {
   const std::string cuda = package.cuda().str();
   const bool is_binding = is_cuda_binding(package.name) && !package.binaries.libraries.empty() &&
-                          cuda != host.torch_cuda;
+                          cuda != host.torch_cuda();
   if (!host.is_too_old_for(cuda) || (!is_gpu_package(package.name) && !is_binding))
     return std::nullopt;
   return Finding{package.name, "", cause::OldDriver{cuda, host.gpu.cuda},
@@ -235,7 +235,7 @@ Strings folders_out_of_reach(const std::vector<CheckedPackage>& packages, const 
 
 void check_gpu_use(const std::vector<CheckedPackage>& packages, const CheckHost& host,
                    Findings& findings) {
-  if (host.gpu.gpus.empty()) return;
+  if (host.gpu.cuda_part().gpus.empty()) return;
   Searcher searcher(packages, host);
   for (const CheckedPackage& package : packages) {
     if (!package.judged) continue;

@@ -32,7 +32,7 @@ void drop_what_does_not_apply(SettledKey& settled, const KeyGuess& claim,
                     key.backend == before.backend ? "" : " or CUDA"));
 }
 
-void settle_cuda(SettledKey& settled, const Binaries& binaries) {
+void settle_backend(SettledKey& settled, const Binaries& binaries) {
   Key& key = settled.key;
   const Backend major = Backend::cuda(binaries.cuda_major());
   const GpuCode targets = binaries.decisive_targets();
@@ -40,9 +40,10 @@ void settle_cuda(SettledKey& settled, const Binaries& binaries) {
     settled.notes.push_back(fmt::format("it is labelled {}, and its binaries link CUDA {}",
                                         key.backend.variant(), major.str()));
   if (!major.empty() && (key.backend.empty() || !agree(key.backend, major))) key.backend = major;
-  if (!targets.empty() && !key.backend.is_cuda()) key.backend = {};
-  const auto served = [&](const Arch& arch) { return targets.runs_on(arch.number); };
-  if (!targets.empty() && !std::ranges::all_of(key.gpu.cubin, served)) {
+  if (!targets.empty() && targets.part_for(key.backend).empty()) key.backend = {};
+  if (!targets.empty() && targets.cuda_part().empty()) key.fill_from({.backend = Backend::rocm("")});
+  const auto served = [&](const Arch& arch) { return targets.runs_on(arch); };
+  if (!targets.empty() && !std::ranges::all_of(key.gpu.native, served)) {
     settled.notes.push_back(fmt::format("it is labelled {}, and its binaries have kernels for {}",
                                         key.gpu.describe(), targets.describe()));
   }
@@ -98,9 +99,9 @@ SettledKey settle_key(const KeyGuess& claim, bool stated, const Binaries& binari
   Key& key = settled.key;
   const bool about_torch = binaries.links_torch() || metadata.name == "torch";
   if (!about_torch && !stated) drop_what_does_not_apply(settled, claim, binaries);
-  settle_cuda(settled, binaries);
+  settle_backend(settled, binaries);
   if (const GpuCode targets = binaries.decisive_targets(); !targets.empty() || !stated)
-    key.gpu = targets;
+    key.gpu = targets.part_for(key.backend).as_in_key();
   if (const auto abi = binaries.cxx11abi()) {
     if (key.cxx11abi && key.cxx11abi != abi)
       settled.notes.push_back(

@@ -44,10 +44,13 @@ Loader::Object likely_supplier(const Loader::Process& process, const Loader::Obj
   return best;
 }
 
-bool has_cuda_code(const CheckedPackage& package) {
-  return std::ranges::any_of(package.binaries.libraries, [](const Library& library) {
-    return !library.elf.fatbin.containers.empty();
-  });
+/// Whether a library is only for a part of the package that this host has no use for, beside one
+/// for its own GPUs. With none in sight, those are taken to be NVIDIA's.
+bool is_for_idle_backend(const std::string& name, const CheckedPackage& package,
+                         const GpuHost& host) {
+  const Arch gpu = host.gpus.empty() ? Arch{} : host.gpus[0].arch;
+  const bool is_idle = gpu.runs_cuda() ? is_other_vendors_library(name) : is_cuda_library(name);
+  return is_idle && !package.binaries.all_targets().part_for(gpu).empty();
 }
 
 /// The newest of `defined` in the family of `version`, such as "GLIBCXX_3.4.30".
@@ -250,7 +253,7 @@ std::optional<LoadFailure> LoadModel::runtime_beyond_driver(const Attempt& attem
   if (&attempt.package == torch_ || is_cuda_package(attempt.package.name)) return std::nullopt;
   for (const Loader::Object& object : attempt.loaded) {
     const std::string cuda = object.elf->runtime();
-    if (host_.is_too_old_for(cuda) && cuda != host_.torch_cuda)
+    if (host_.is_too_old_for(cuda) && cuda != host_.torch_cuda())
       return LoadFailure{Gravity::build, cause::OldDriver{cuda, host_.gpu.cuda}};
   }
   return std::nullopt;
@@ -290,7 +293,7 @@ std::optional<LoadFailure> LoadModel::missing_library(const CheckedPackage& pack
   };
   if (is_bundled_library(name)) return failure(Gravity::file, Supplier::own_wheel);
   if (is_torch_library(name)) return failure(Gravity::build, Supplier::torch);
-  if (is_other_vendors_library(name) && has_cuda_code(package))
+  if (is_for_idle_backend(name, package, host_.gpu))
     return failure(Gravity::doubtful, Supplier::other_vendor);
   if (is_cuda_library(name))
     return failure(is_cuda_runtime(name) ? Gravity::build : Gravity::file, Supplier::cuda);

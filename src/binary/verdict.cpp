@@ -46,7 +46,7 @@ bool is_beyond_help(const Finding& finding) {
 /// torch's. On a GPU host its library for the CPU is no substitute.
 std::optional<Finding> no_build_for_cuda(const CheckedPackage& package, PackageCode& code,
                                          const CheckHost& host) {
-  if (host.gpu.gpus.empty() || host.torch_cuda.empty()) return std::nullopt;
+  if (host.gpu.cuda_part().gpus.empty() || host.torch_cuda().empty()) return std::nullopt;
   std::map<std::string, std::set<std::string>> by_group;
   for (const Library* library : entry_points(package.binaries)) {
     if (const std::string cuda = cuda_in_path(library->path); !cuda.empty())
@@ -55,13 +55,13 @@ std::optional<Finding> no_build_for_cuda(const CheckedPackage& package, PackageC
   Strings majors;
   for (const auto& [group, versions] : by_group) {
     for (const std::string& version : versions) {
-      if (version.starts_with(host.torch_cuda)) return std::nullopt;
+      if (version.starts_with(host.torch_cuda())) return std::nullopt;
       if (versions.size() > 1) majors.push_back(version.substr(0, 2));
     }
   }
   if (majors.empty() || !code.always_imports("torch")) return std::nullopt;
   sort_unique(majors);
-  return Finding{package.name, "", cause::NoBuildForCuda{majors, host.torch_cuda}};
+  return Finding{package.name, "", cause::NoBuildForCuda{majors, host.torch_cuda()}};
 }
 
 class Judge {

@@ -42,7 +42,7 @@ Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
   remove_secrets(variables);
   Toolkit toolkit = find_toolkit(build, variables, why_none_of_ours);
   const Archs known = toolkit.known_targets();
-  for (const Arch& arch : build.targets.cubin) {
+  for (const Arch& arch : build.targets.native) {
     if (known.empty() || includes(known, Arch{arch.number})) continue;
     throw Conflict(fmt::format("nvcc {} cannot compile for sm_{}; it knows {}",
                                toolkit.release.str(), arch.str(), GpuCode{known}.describe()),
@@ -53,15 +53,15 @@ Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
   if (!has_headers(environment.python))
     throw refusal_to_compile(build.package,
                              {Lack::python_headers, "", environment.python.version.number().str()});
-  if (const auto error = toolkit.try_kernel(build.targets.cubin, variables, scratch))
+  if (const auto error = toolkit.try_kernel(build.targets.native, variables, scratch))
     throw refusal_to_compile(build.package, {Lack::unknown, *error});
   return toolkit;
 }
 
 Variables target_variables(const GpuCode& targets) {
   Strings dotted;
-  for (const Arch& arch : targets.cubin)
-    dotted.push_back(arch.dotted() + (includes(targets.ptx, arch) ? "+PTX" : ""));
+  for (const Arch& arch : targets.native)
+    dotted.push_back(arch.dotted() + (includes(targets.portable, arch) ? "+PTX" : ""));
   Variables all = package_build_variables(targets);
   all["TORCH_CUDA_ARCH_LIST"] = join(dotted, ";");
   return all;

@@ -264,7 +264,7 @@ std::string PackageBuilder::identity_with_gpus(const LockedPackage& package, con
                 .compiles_cuda()
           : std::ranges::any_of(package.build, is_nvcc_package, &LockedPackage::name);
   if (!compiles) return plain;
-  const Archs wanted = wanted_targets(targets_for(session_, project_.location, key)).cubin;
+  const Archs wanted = wanted_targets(targets_for(session_, project_.location, key)).native;
   const GpuCode present{to_archs(words(after(installed, gpus_mark), "-"))};
   const auto is_served = [&](const Arch& gpu) { return present.runs_on(gpu.number); };
   if (before(installed, gpus_mark) == plain && std::ranges::all_of(wanted, is_served))
@@ -293,7 +293,7 @@ void PackageBuilder::in_environment(const LockedPackage& package, const CodeTree
       recipe.requirements.push_back(Requirement::parse(text).value());
     // It then takes the torch that will be installed here anyway.
     if (recipe.with_torch && recipe.locked == nullptr && recipe.row.key.backend.empty())
-      recipe.row = with_cuda_for(host_for_builds(session_, project_.location), recipe.row);
+      recipe.row = with_backend_for(host_for_builds(session_, project_.location), recipe.row);
     const TempDir scratch = session_.cache.scratch();
     BuildEnvironment environment(build_services(), recipe, scratch.path());
     try {

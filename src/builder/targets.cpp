@@ -10,13 +10,11 @@ Host host_for_builds(Session& session, const Location& location) {
 }
 
 GpuCode targets_for(Session& session, const Location& location, const Key& key) {
-  if (session.settings.gpus.empty() && !key.gpu.cubin.empty()) return key.gpu;
-  GpuCode code;
-  for (const GpuModel& gpu : host_for_builds(session, location).gpu.gpus)
-    code.merge({{Arch{gpu.capability}}});
+  if (session.settings.gpus.empty() && !key.gpu.native.empty()) return key.gpu;
+  GpuCode code{host_for_builds(session, location).gpu.cuda_part().archs()};
   // "--gpu sm90a" names a target as well as a GPU.
   for (const Arch& arch : to_archs(words(join(session.settings.gpus, ","), ",")))
-    std::ranges::replace(code.cubin, Arch{arch.number}, arch);
+    std::ranges::replace(code.native, arch.processor(), arch);
   return code;
 }
 
@@ -27,17 +25,17 @@ std::vector<GpuCode> builds_for(Session& session, const Project& project, const 
   if (!facts.is_about(version) || includes(project.manifest.check.skipped, package))
     return {wanted};
   const auto take_out = [&](const std::function<bool(const Arch&)>& is_taken) {
-    GpuCode taken{those(wanted.cubin, is_taken), those(wanted.ptx, is_taken)};
-    std::erase_if(wanted.cubin, is_taken);
-    std::erase_if(wanted.ptx, is_taken);
+    GpuCode taken{those(wanted.native, is_taken), those(wanted.portable, is_taken)};
+    std::erase_if(wanted.native, is_taken);
+    std::erase_if(wanted.portable, is_taken);
     return taken;
   };
   const GpuCode unsupported =
-      take_out([&](const Arch& arch) { return !facts.supports(version, arch.number); });
+      take_out([&](const Arch& arch) { return !facts.supports(version, arch); });
   if (!unsupported.empty()) {
     const std::string why =
         fmt::format("{} does not support {}, however it is built", package, unsupported.describe());
-    if (wanted.empty() || !session.settings.gpus.empty() || key.gpu.cubin.empty())
+    if (wanted.empty() || !session.settings.gpus.empty() || key.gpu.native.empty())
       throw Conflict(why,
                      fmt::format("name other GPUs with --gpu; if its `source` is one that does, "
                                  "list {} in the `skip` of [check]",

@@ -206,7 +206,7 @@ class Builder {
     }
     check.add(row, row.packages[0], wheel);
     Host host{this_machine(), environment.python.glibc};
-    for (const Arch& arch : targets_.cubin) host.gpu.gpus.push_back({"", arch.number});
+    for (const Arch& arch : targets_.native) host.gpu.gpus.push_back({"", arch.processor()});
     const Findings findings = check.run(check_host_of(environment, host));
     if (const auto refusal = CheckPolicy().refusal(findings, row)) {
       throw refusal->with_hint(

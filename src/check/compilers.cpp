@@ -189,9 +189,8 @@ Findings Compilers::try_kernel(const std::vector<CheckedPackage>& packages, cons
              may_do_without ? Finding::Severity::doubtful : Finding::Severity::broken}};
   }
 
-  GpuCode code;
-  for (const GpuModel& model : gpu.gpus) code.merge({{Arch{model.capability}}});
-  if (const auto error = Toolkit{home_}.try_kernel(code.cubin, variables_, scratch))
+  const GpuCode code{gpu.archs()};
+  if (const auto error = Toolkit{home_}.try_kernel(code.native, variables_, scratch))
     return {{subject, "", CannotCompile{CannotCompile::Lack::unknown, *error}}};
   tried.push_back(fmt::format("nvcc compiles and links a kernel for {}", code.describe()));
   return {};

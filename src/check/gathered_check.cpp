@@ -148,8 +148,7 @@ void BinaryCheck::bring_within_reach(Environment& environment, const Host& host)
 Findings BinaryCheck::run(CheckHost host) {
   const CheckedPackage* package = find_named(packages(), "torch");
   const auto torch = package == nullptr ? std::nullopt : find_torch({package->root});
-  if (torch && torch->key.backend.is_cuda())
-    host.torch_cuda = torch->key.backend.shortened(1).str();
+  if (torch) host.torch_backend = torch->key.backend;
   return check_binaries(packages(), host);
 }
 
@@ -168,7 +167,7 @@ std::string BinaryCheck::oldest_cuda(const Backend& backend, const GpuHost& host
       return std::ranges::none_of(run_on_gpus({.gpus = {gpu}, .cuda = cuda}), &Finding::is_broken);
     });
   };
-  auto needs = each_of(host.gpus.empty() ? common_gpus() : host.gpus, oldest_for);
+  auto needs = each_of(host.gpus.empty() ? common_gpus_for(backend) : host.gpus, oldest_for);
   std::erase(needs, releases.end());
   if (needs.empty()) return releases.front();
   return *(host.gpus.empty() ? std::ranges::min(needs) : std::ranges::max(needs));
@@ -201,8 +200,8 @@ Findings BinaryCheck::run_anywhere(const Key& key, const GpuHost& gpu) {
   // one of them does, and `matrix` shows which.
   Findings refusals;
   bool one_works = false;
-  for (const Arch& arch : key.gpu.cubin) {
-    const Findings for_gpu = run_on_gpus({.gpus = {{.capability = arch.number}}, .cuda = gpu.cuda});
+  for (const Arch& arch : key.gpu.native) {
+    const Findings for_gpu = run_on_gpus({.gpus = {{.arch = arch.processor()}}, .cuda = gpu.cuda});
     if (std::ranges::none_of(for_gpu, &Finding::is_broken)) one_works = true;
     for (const Finding& finding : for_gpu)
       (finding.is_broken() ? refusals : findings).push_back(finding);

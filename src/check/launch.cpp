@@ -159,7 +159,7 @@ ImportTrial trial_of_row(const Session& session, const Environment& environment,
       .environment = current,
       .installed = Inventory::of(current).distributions,
       .skipped = skipped,
-      .has_gpu = has_real_gpu(session.settings, host) && !row.key.backend.excludes_cuda()};
+      .has_gpu = has_real_gpu(session.settings, host) && !host.gpu.part_for(row.key.backend).gpus.empty()};
   append(trial.installed, list_distributions(current.inherited));
   if (const auto torch = find_torch(current.visible_sites()))
     trial.installed.push_back({"torch", torch->version, torch->site});
@@ -172,7 +172,7 @@ ImportTrial trial_of_row(const Session& session, const Environment& environment,
 
 void try_compiler(Session& session, const Environment& environment, const GpuHost& gpu,
                   BinaryCheck& check, Trials& trials) {
-  if (gpu.gpus.empty()) return;
+  if (gpu.cuda_part().gpus.empty()) return;
   const TempDir scratch = TrialRoom{environment, session.cache}.scratch();
   append(trials.findings,
          Compilers(environment).try_kernel(check.packages(), gpu, scratch.path(), trials.tried));
@@ -196,7 +196,8 @@ void try_libraries(Session& session, const ImportTrial& trial, const Host& host,
       if (torch != nullptr) modules.insert(modules.begin(), "torch");
       Json job{{"package", package.name}, {"modules", modules}, {"gpu", gpu}};
       job["libraries"] = libraries_to_load(package, check.packages(), check_host, foreseen);
-      if (gpu) job["kernels"] = kernels_to_load(package, host.gpu);
+      // Only NVIDIA's driver is asked to load them.
+      if (gpu && !host.gpu.cuda_part().gpus.empty()) job["kernels"] = kernels_to_load(package, host.gpu);
       jobs.emplace_back(&package, job);
     }
   }
@@ -244,7 +245,7 @@ void try_libraries_of_pins(Session& session, const ImportTrial& trial, const Hos
     }
   }
   Host where = host;
-  if (row.key.backend.excludes_cuda()) where.gpu = {};
+  where.gpu = host.gpu.part_for(row.key.backend);
   try_libraries(session, trial, where, check, pins, trials);
   try_compiler(session, trial.environment, where.gpu, check, trials);
 }

@@ -23,7 +23,7 @@ NO_SYSTEM_PART = (
 )
 BUSY_GPU = r"out of memory|busy or unavailable"
 NO_DRIVER = r"driver version is insufficient|active drivers"
-GPU_WORDS = r"gpu|cuda|nvidia|nvml|rocm|accelerator"
+GPU_WORDS = r"gpu|cuda|nvidia|nvml|rocm|\bhip|\bxpu|accelerator"
 OTHER_NEEDS = {
     "a display": r"\bdisplay\b|wayland|\bxcb\b|\bglx\b|\begl\b|glfw|x server|x11",
     "a login": r"api[_ -]?key|(access|auth|api|hf)[_ -]?token|credential|\blog ?in\b|unauthori[sz]ed|authenticat",

@@ -109,6 +109,11 @@ Remedy remedy_for(const Finding& finding) {
     return remedy_for_old_driver(*old, finding);
   if (const auto* unable = std::get_if<cause::CannotCompile>(&finding.cause))
     return remedy_for_compiling(*unable, name);
+  if (const auto* other = std::get_if<cause::OtherVendor>(&finding.cause)) {
+    const GpuLibrary* library = GpuLibrary::of(name);
+    if (library == nullptr) return {Kind::torch_for_host, name};
+    return {Kind::flavour, library->name, "", other->built.str(), true};
+  }
   if (finding.is<cause::CpuTorch>()) return {Kind::torch_for_host, name};
   if (finding.is<cause::MissingFiles, cause::TwoVersions, cause::DamagedFile>() ||
       lacks(Supplier::own_wheel))

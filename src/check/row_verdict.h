@@ -52,6 +52,8 @@ class RowJudge {
     std::optional<Environment> environment;
     /// If this is set, wheels that are not at hand are fetched. Otherwise they go unread.
     IndexClient* index_client = nullptr;
+    /// Device packages for other GPUs than these are left out.
+    Archs gpus;
   };
 
   RowJudge(Session& session, Candidate candidate, Terms terms)

@@ -115,7 +115,8 @@ Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
           {package.name, "", cause::Hidden{name, folder.path, folder.variable}, doubtful});
     }
   }
-  append(found, compilers.findings(packages, gpu));
+  if (gpu.obstacle) found.push_back(finding_of(*gpu.obstacle));
+  append(found, compilers.findings(packages, gpu.cuda_part()));
   if (!missing_modules.empty())
     found.push_back({"python", "", cause::IncompletePython{missing_modules}, note});
   for (const CheckedPackage& package : packages) {
@@ -126,8 +127,8 @@ Findings Surroundings::findings(const std::vector<CheckedPackage>& packages,
     if (!(has_compiler && has_python_headers))
       found.push_back({package.name, "", cause::NoCompiler{has_compiler}, doubtful});
     for (const GpuModel& model : gpu.gpus) {
-      if (!triton_serves(lenient_version(package.version), model.capability))
-        found.push_back({package.name, "", cause::GpuWithoutTriton{model.capability}, note});
+      if (!triton_serves(lenient_version(package.version), model.arch))
+        found.push_back({package.name, "", cause::GpuWithoutTriton{model.arch}, note});
     }
   }
   return found;

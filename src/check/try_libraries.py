@@ -35,18 +35,27 @@ def report_busy(index: int, what: str) -> None:
     report(f"untried: GPU {index} is busy or full, so {what} were not tried")
 
 
+def device_kind_of(torch: Any) -> Optional[str]:
+    """A ROCm build calls its GPUs `cuda` too."""
+    version = getattr(torch, "version", None)
+    if getattr(version, "cuda", None) or getattr(version, "hip", None):
+        return "cuda"
+    return "xpu" if getattr(version, "xpu", None) else None
+
+
 def exercise_torch(gpu: bool) -> None:
     torch = importlib.import_module("torch")
     if importlib.util.find_spec("numpy") is not None and hasattr(torch, "ones"):
         if torch.ones(2).numpy().sum() != 2:
             raise RuntimeError("a tensor changed on its way to numpy")
         report("tensor to numpy")
-    if not gpu or not hasattr(torch, "cuda") or not torch.version.cuda:
+    kind = device_kind_of(torch) if gpu else None
+    if kind is None or not hasattr(torch, kind):
         return
-    torch.cuda.init()
-    for index in range(torch.cuda.device_count()):
+    getattr(torch, kind).init()
+    for index in range(getattr(torch, kind).device_count()):
         try:
-            total = (torch.ones(8, device=f"cuda:{index}") * 2).sum().item()
+            total = (torch.ones(8, device=f"{kind}:{index}") * 2).sum().item()
         except RuntimeError as error:
             # torch gives the driver's error only in words.
             if not any(words in str(error) for words in ("out of memory", "busy or unavailable")):

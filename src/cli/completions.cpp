@@ -13,7 +13,7 @@ Strings words_for(const Option& option) {
   if (option.name != "gpu") return choices;
   for (const GpuModel& gpu : common_gpus())
     choices.push_back(lower(replace_all(gpu.name, " ", "")));
-  choices.emplace_back("none");
+  append(choices, Strings{"xpu", "none"});
   return choices;
 }
 

@@ -15,8 +15,9 @@ Json library_json(const Library& library) {
           {"machine", elf.machine},
           {"needs", elf.needed},
           {"run_paths", run_paths},
-          {"cubin", to_strings(code.cubin)},
-          {"ptx", to_strings(code.ptx)},
+          {"cubin", to_strings(code.cuda_part().native)},
+          {"ptx", to_strings(code.cuda_part().portable)},
+          {"gfx", to_strings(code.hip_targets())},
           {"glibc", text_or_null(elf.newest_need("GLIBC_"))},
           {"torch_imports", elf.torch_imports.size()},
           {"torch_exports", elf.torch_exports}};
@@ -34,7 +35,7 @@ Result run_inspect(const Arguments& arguments, Session& session) {
   const Key key = settle_key(claim, false, binaries, metadata).key;
   Strings runs_on;
   for (const GpuModel& gpu : common_gpus()) {
-    if (binaries.decisive_targets().runs_on(gpu.capability)) runs_on.push_back(gpu.name);
+    if (binaries.decisive_targets().runs_on(gpu.arch)) runs_on.push_back(gpu.name);
   }
   Result result{{{"name", metadata.name},
                  {"version", metadata.version},
@@ -42,8 +43,9 @@ Result run_inspect(const Arguments& arguments, Session& session) {
                  {"size", fetched.wheel.size},
                  {"key", key.str()},
                  {"machine", text_or_null(binaries.machine())},
-                 {"cubin", to_strings(code.cubin)},
-                 {"ptx", to_strings(code.ptx)},
+                 {"cubin", to_strings(code.cuda_part().native)},
+                 {"ptx", to_strings(code.cuda_part().portable)},
+                 {"gfx", to_strings(code.hip_targets())},
                  {"runs_on", runs_on},
                  {"cxx11abi", key_json({.cxx11abi = binaries.cxx11abi()})["cxx11abi"]},
                  {"needs", binaries.outside_needs()},

@@ -91,7 +91,7 @@ const Options& global_options() {
       flag("system", "Use the Python on PATH itself, with no venv"),
       flag("active", "Use the active venv or conda environment, whatever it is"),
       value("python", "PYTHON", "A version such as 3.12, or an interpreter's path"),
-      list("gpu", "GPU", "Assume this GPU: a model, sm90, or none"),
+      list("gpu", "GPU", "Assume this GPU: a model, sm90, gfx942, xpu, or none"),
       value("driver", "VERSION", "Assume this NVIDIA driver"),
       value("host", "FILE", "Assume the host that this output of `probe --json` describes"),
       value("cache-dir", "DIR", "The cache"),

@@ -43,7 +43,8 @@ Json key_json(const Key& key) {
           {"torch", text_or_null(key.torch)},
           {"cuda", text_or_null(key.backend.str())},
           {"cxx11abi", key.cxx11abi ? Json(*key.cxx11abi) : Json()},
-          {"sm", to_strings(key.gpu.cubin)},
+          {"sm", to_strings(key.gpu.cuda_part().native)},
+          {"gfx", to_strings(key.gpu.hip_targets())},
           {"platform", text_or_null(key.platform)}};
 }
 

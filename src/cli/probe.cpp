@@ -1,3 +1,4 @@
+#include "binary/finding_text.h"
 #include "cli/options.h"
 
 namespace provision {
@@ -13,13 +14,17 @@ Result run_probe(const Arguments& /*arguments*/, Session& session) {
     for (const Python& python : pythons) add_unique(host.pythons, python.version);
   }
   Result result{host.to_json()};
+  if (host.gpu.obstacle) {
+    const Finding finding = finding_of(*host.gpu.obstacle);
+    session.reporter.warn(fmt::format("{}; {}", message_of(finding), fix_of(finding)));
+  }
   const auto or_none = [](const std::string& text) { return text.empty() ? "none" : text; };
   std::vector<Strings> rows{{"platform", host.platform},
                             {"glibc", or_none(host.glibc)},
                             {"driver", or_none(host.gpu.driver)},
                             {"CUDA", host.gpu.cuda.empty() ? "none" : "up to " + host.gpu.cuda}};
   for (const GpuModel& gpu : host.gpu.gpus)
-    rows.push_back({"GPU", trim(fmt::format("{} (sm_{})", gpu.name, gpu.capability))});
+    rows.push_back({"GPU", trim(fmt::format("{} ({})", gpu.name, gpu.arch.label()))});
   if (host.gpu.gpus.empty()) rows.push_back({"GPU", "none"});
   for (Json& entry : result.json["pythons"]) {
     const auto python = std::ranges::find_if(pythons, [&](const Python& each) {

@@ -8,6 +8,8 @@ namespace {
 
 /// By its name, or for a GPU package by its metadata. Empty if neither shows one.
 Backend cuda_of(const Distribution& distribution) {
+  if (is_gpu_package(distribution.name) && backend_of_gpu_package(distribution.name).is_rocm())
+    return backend_of_gpu_package(distribution.name);
   const Backend named = Backend::cuda(cuda_major_in_name(distribution.name));
   if (!named.empty() || !is_gpu_package(distribution.name)) return named;
   return only_cuda_in(distribution.metadata().requirements);
@@ -62,6 +64,8 @@ std::string holder_of(const std::string& name, const Strings& leaving, const Bac
 }  // namespace
 
 Backend cuda_for_repair(const Examination& examination, const Backend& torch) {
+  if (const Backend other = examination.host.gpu.other_backend(); !other.empty())
+    return agree(torch, other) && !torch.empty() ? torch.shortened(1) : other;
   if (torch.is_cuda()) return torch.shortened(1);
   const auto& installed = examination.installed;
   const auto rank = [&](const Backend& major) {
@@ -82,8 +86,10 @@ Backend cuda_for_repair(const Examination& examination, const Backend& torch) {
 }
 
 Either<Mend, std::string> mend_of_flavour(const Remedy& remedy, const Examination& examination,
-                                          const Backend& major) {
+                                          const Backend& wanted) {
   const GpuLibrary& library = *GpuLibrary::of(remedy.package);
+  const Backends rocms = wanted.is_rocm() ? library.majors_for(wanted) : Backends{};
+  const Backend major = rocms.empty() ? wanted : rocms[0];
   const Requirements flavour = library.flavour_for(major);
   if (flavour.empty()) {
     if (major.empty()) return std::string("no CUDA runs on this driver and GPU");

@@ -11,6 +11,6 @@ Backend cuda_for_repair(const Examination& examination, const Backend& torch);
 
 /// What gives a GPU library its flavour for that major, or why it cannot have one.
 Either<Mend, std::string> mend_of_flavour(const Remedy& remedy, const Examination& examination,
-                                          const Backend& major);
+                                          const Backend& wanted);
 
 }  // namespace provision

@@ -196,13 +196,7 @@ Findings mixed_cuda(const std::vector<CheckedPackage>& packages, const Backend& 
 
 std::optional<Finding> torch_for_other_hardware(const Backend& backend, const GpuHost& gpu) {
   if (gpu.gpus.empty()) return std::nullopt;
-  if (backend.is_cpu()) {
-    const GpuModel& model = gpu.gpus[0];
-    return Finding{
-        "torch", "",
-        cause::CpuTorch{model.name.empty() ? fmt::format("sm_{}", model.capability) : model.name},
-        doubtful};
-  }
+  if (backend.is_cpu()) return Finding{"torch", "", cause::CpuTorch{gpu.gpus[0]}, doubtful};
   if (backend.is_cuda() && !gpu.cuda.empty() &&
       backend.version().part(0) > Version::of(gpu.cuda).part(0))
     return Finding{"torch", "", cause::OldDriver{backend.str(), gpu.cuda}};
@@ -282,7 +276,8 @@ Findings check_packages(const std::vector<Distribution>& installed,
     append(findings, unmet_requirements(*distribution, code, folders, packages, host));
   }
   for (const GpuLibrary& library : GpuLibrary::all()) {
-    if (!host.gpu.gpus.empty() && library.serves(host.platform))
+    const bool has_build = !library.majors_for(host.gpu.other_backend()).empty();
+    if (!host.gpu.gpus.empty() && has_build && library.serves(host.platform))
       add(without_gpu_build(library, installed, marker_values(host.fixed_python, host.platform)));
   }
   if (!host.torch) return findings;

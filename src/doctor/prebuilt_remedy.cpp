@@ -14,7 +14,7 @@ Situation situation_in(const Examination& examination) {
                       .installed = host.torch,
                       .row = {.host_torch = true}};
   if (host.torch && !host.torch->ngc_release.empty()) situation.key.torch = host.torch->ngc_release;
-  if (situation.key.backend.excludes_cuda()) situation.gpu = {};
+  situation.gpu = host.gpu.part_for(situation.key.backend);
   situation.row.key = situation.key;
   for (const Distribution& distribution : examination.installed)
     situation.present_packages.push_back(distribution.name);

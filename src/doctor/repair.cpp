@@ -1,5 +1,6 @@
 #include "doctor/repair.h"
 
+#include "doctor/package_checks.h"
 #include "binary/finding_text.h"
 #include "check/remedy.h"
 #include "doctor/flavour_mend.h"
@@ -98,12 +99,18 @@ class RepairPlanner {
   }
 
   Repair repair() const {
-    Repair repair{.row = solver_.changes_in(row_, taken_),
+    Repair repair{.row = solver_.changes_in(row_, taken_).for_gpus(examination_.host.gpu.archs()),
                   .removals = removals_of(taken_),
                   .unsolved = unsolved_};
+    const Strings of_flavours = repair.removals;
     for (const LockedPackage& package : repair.row.packages)
       repair.steps.push_back({describe_step(package), reason_for(package, repair.row.packages)});
-    for (const std::string& name : repair.removals) {
+    for (const std::string& name : tritons_in_the_way(repair.row)) {
+      repair.removals.push_back(name);
+      repair.steps.push_back({fmt::format("- {} {}", name, solver_.version_of(name)),
+                              "the new torch's Triton has the same files"});
+    }
+    for (const std::string& name : of_flavours) {
       const auto mend = std::ranges::find_if(
           taken_, [&](const Mend& each) { return includes(each.removals, name); });
       repair.steps.push_back({fmt::format("- {} {}", name, solver_.version_of(name)),
@@ -111,7 +118,7 @@ class RepairPlanner {
                                           mend->cuda.describe())});
     }
     const auto flavour =
-        std::ranges::find_if(taken_, [](const Mend& mend) { return !mend.cuda.empty(); });
+        std::ranges::find_if(taken_, [](const Mend& mend) { return mend.cuda.is_cuda(); });
     const bool may_need_folders = flavour != taken_.end() && !repair.steps.empty() &&
                                   examination_.environment.kind != Environment::Kind::system;
     repair.sets_library_folders = !why_reach_.empty() || may_need_folders;
@@ -164,6 +171,18 @@ class RepairPlanner {
     } else {
       take_one(mend);
     }
+  }
+
+  /// Each vendor's has a name of its own.
+  Strings tritons_in_the_way(const LockedRow& arriving) const {
+    const Strings tritons = those(each_of(arriving.packages, &LockedPackage::name), is_triton);
+    Strings names;
+    for (const Distribution* each : in_effect(examination_.installed)) {
+      if (!tritons.empty() && is_triton(each->name) && !includes(tritons, each->name) &&
+          solver_.why_it_stays(*each).empty())
+        names.push_back(each->name);
+    }
+    return names;
   }
 
   void take_reach(const Finding& finding) {

@@ -158,11 +158,11 @@ void RepairSolver::free_torch(LockRequest& request, LockedRow& present) const {
   Row& row = request.row;
   row.key = {.python = row.key.python, .platform = row.key.platform};
   row.host_torch = false;
-  if (backend.excludes_cuda() && !(backend.is_cpu() && !host.gpu.gpus.empty())) {
+  if (backend.excludes_cuda() && host.gpu.gpus.empty()) {
     row.key.backend = backend;
   } else {
-    row = with_cuda_for(host, row);
-    row.alternative.gpus = each_of(host.gpu.gpus, &GpuModel::capability);
+    row = with_backend_for(host, row);
+    row.alternative.gpus = host.gpu.archs();
   }
   request.requirements.push_back({"torch"});
   std::erase_if(request.installed, [](const Metadata& each) { return goes_with_torch(each.name); });
@@ -206,7 +206,7 @@ OrConflict<LockedRow> RepairSolver::solve(Mends mends) const {
     request.requirements.push_back(mend.requirement);
     append(request.requirements, mend.also);
     if (!mend.cuda.empty()) {
-      request.cuda.major = mend.cuda;
+      if (mend.cuda.is_cuda()) request.cuda.major = mend.cuda;
       request.cuda.flavoured.push_back(mend.requirement.name);
     }
     for (const FoundPin& found : mend.found) {

@@ -4,6 +4,8 @@
 
 #include "binary/ld_cache.h"
 #include "embedded/ask_driver.py.h"
+#include "host/sysfs_probe.h"
+#include "host/visible_gpus.h"
 #include "spec/cuda.h"
 #include "util/cursor.h"
 #include "util/error.h"
@@ -63,7 +65,7 @@ std::optional<GpuHost> ask_libcuda(const std::function<fs::path()>& python) {
   const uint64_t version = number_of(answer, "version");
   GpuHost host{.cuda = fmt::format("{}.{}", version / 1000, version % 1000 / 10)};
   for (const Json& gpu : member(answer, "gpus"))
-    host.gpus.push_back({text_of(gpu, "name"), static_cast<int>(number_of(gpu, "capability"))});
+    host.gpus.push_back({text_of(gpu, "name"), {static_cast<int>(number_of(gpu, "capability"))}});
   return host;
 }
 
@@ -117,7 +119,7 @@ class NvidiaSmi {
       driver = Cursor{cells[has_capability ? 4 : 3]}.take_dotted();
       const auto arch = has_capability ? Arch::parse(cells[3]) : std::nullopt;
       gpus.push_back(
-          {{cells[2], arch ? arch->number : capability_of_model(cells[2]).value_or(0)}, cells[1]});
+          {{cells[2], arch ? *arch : arch_of_model(cells[2]).value_or(Arch{})}, cells[1]});
     }
     if (gpus.empty() && !has(outcome.out + outcome.err, "No devices were found"))
       throw broken_driver(
@@ -163,13 +165,13 @@ std::optional<GpuHost> ask_nvidia_smi(const NvidiaSmi& smi, const std::function<
     for (const ListedGpu& gpu : all) host.gpus.push_back(gpu.model);
   } else {
     if (has(setting->second, "MIG-")) smi.add_instances(all);
-    host.gpus = visible_gpus(all, setting->second);
+    host.gpus = each_of(visible_gpus(all, setting->second), &ListedGpu::model);
   }
   // CUDA numbers unlike GPUs fastest first, and nvidia-smi by bus, so only libcuda can tell.
   const bool mixed = std::ranges::any_of(
-      all, [&](const ListedGpu& gpu) { return gpu.model.capability != all[0].model.capability; });
+      all, [&](const ListedGpu& gpu) { return gpu.model.arch != all[0].model.arch; });
   const bool unknown =
-      std::ranges::any_of(host.gpus, [](const GpuModel& gpu) { return gpu.capability == 0; });
+      std::ranges::any_of(host.gpus, [](const GpuModel& gpu) { return gpu.arch == Arch{}; });
   if (unknown || host.cuda.empty() || (mixed && setting != variables.end())) {
     if (const auto direct = ask_libcuda(python))
       return GpuHost{direct->gpus, host.driver, direct->cuda};
@@ -186,38 +188,7 @@ std::optional<GpuHost> ask_nvidia_smi(const NvidiaSmi& smi, const std::function<
   return host;
 }
 
-}  // namespace
-
-std::vector<GpuModel> visible_gpus(const std::vector<ListedGpu>& all, std::string_view setting) {
-  std::vector<GpuModel> visible;
-  for (const std::string& raw : split(setting, ',')) {
-    const std::string entry = trim(raw);
-    std::vector<GpuModel> matches;
-    for (size_t i = 0; i < all.size(); ++i) {
-      const auto starts = [&](const std::string& uuid) {
-        return entry.size() > 4 && uuid.starts_with(entry);
-      };
-      const bool old_mig =
-          entry.starts_with("MIG-GPU-") && all[i].uuid.starts_with(before(entry.substr(4), "/"));
-      if (to_number(entry) == i || starts(all[i].uuid) || starts("GPU-" + all[i].uuid) || old_mig ||
-          std::ranges::any_of(all[i].instances, starts))
-        matches.push_back(all[i].model);
-    }
-    // CUDA stops at the first entry that is not exactly one device.
-    if (matches.size() != 1) break;
-    visible.push_back(matches[0]);
-  }
-  return visible;
-}
-
-std::string driver_in_proc(std::string_view text) {
-  for (const std::string& word : words(before(text, "\n"))) {
-    if (has(word, ".") && Cursor{word}.take_dotted() == word) return word;
-  }
-  return "";
-}
-
-GpuHost probe_gpus(const std::function<fs::path()>& python, const Cache& cache,
+GpuHost probe_nvidia_gpus(const std::function<fs::path()>& python, const Cache& cache,
                    Reporter& reporter) {
   fs::path program = find_program("nvidia-smi");
   if (program.empty()) program = find_program("/usr/lib/wsl/lib/nvidia-smi");
@@ -235,6 +206,42 @@ GpuHost probe_gpus(const std::function<fs::path()>& python, const Cache& cache,
   if (path_exists("/dev/nvidiactl") || path_exists("/etc/nv_tegra_release"))
     throw broken_driver("its device exists, but neither nvidia-smi nor libcuda can be used");
   return {};
+}
+
+/// An Intel card goes before an integrated GPU of AMD's.
+GpuHost probe_other_gpus() {
+  GpuHost amd = probe_amd_gpus(all_variables());
+  if (!amd.gpus.empty() && !amd.gpus[0].is_integrated) return amd;
+  GpuHost intel = probe_intel_gpus();
+  return intel.gpus.empty() ? amd : intel;
+}
+
+}  // namespace
+
+std::string driver_in_proc(std::string_view text) {
+  for (const std::string& word : words(before(text, "\n"))) {
+    if (has(word, ".") && Cursor{word}.take_dotted() == word) return word;
+  }
+  return "";
+}
+
+GpuHost probe_gpus(const std::function<fs::path()>& python, const Cache& cache,
+                   Reporter& reporter) {
+  GpuHost nvidia;
+  try {
+    nvidia = probe_nvidia_gpus(python, cache, reporter);
+  } catch (const Error& error) {
+    // NVIDIA's tools are often left on machines, and in images, that have no use for them.
+    if (error.code() != Code::failure || has_nvidia_card()) throw;
+    GpuHost others = probe_other_gpus();
+    if (others.gpus.empty() || others.gpus[0].is_integrated) throw;
+    return others;
+  }
+  if (!nvidia.gpus.empty() || !nvidia.driver.empty()) return nvidia;
+  GpuHost others = probe_other_gpus();
+  if (others.gpus.empty() && !others.obstacle) return nvidia;
+  const bool is_bystander = !others.gpus.empty() && others.gpus[0].is_integrated && has_nvidia_card();
+  return is_bystander ? nvidia : others;
 }
 
 }  // namespace provision

@@ -30,7 +30,7 @@ Backend backend_in(const std::string& version_py) {
   const std::string hip = assigned(version_py, "hip");
   if (!cuda.empty()) return Backend::cuda(Version::of(cuda).prefix(2).str());
   if (!hip.empty()) return Backend::rocm(Version::of(before(hip, "-")).prefix(2).str());
-  return Backend::cpu();
+  return assigned(version_py, "xpu").empty() ? Backend::cpu() : Backend::xpu();
 }
 
 std::optional<bool> abi_of(const fs::path& libc10) {
@@ -58,15 +58,37 @@ Json torch_json(const std::optional<InstalledTorch>& torch) {
 }
 
 GpuModel parse_gpu(const std::string& value) {
-  if (const auto capability = capability_of_model(value)) return {value, *capability};
-  if (const auto arch = Arch::parse(value); arch && arch->number < 200) return {"", arch->number};
+  if (const auto arch = arch_of_model(value)) return {value, *arch};
+  if (const auto arch = Arch::parse_gpu(value)) return {"", *arch};
   Strings models;
   for (const GpuModel& gpu : common_gpus()) models.push_back(lower(replace_all(gpu.name, " ", "")));
   throw Error(
       Code::usage,
       fmt::format("`{}` is not a GPU that provision knows{}", value, did_you_mean(value, models)),
-      fmt::format("give a model ({}), a compute capability such as sm90, or none",
+      fmt::format("give a model ({}), an architecture such as sm90, gfx942 or xpu, or none",
                   join(models, ", ")));
+}
+
+Json gpu_json(const GpuModel& model) {
+  const Arch& arch = model.arch;
+  Json gpu{{"name", text_or_null(model.name)},
+           {"vendor", arch.vendor_word()},
+           {"sm", arch.runs_cuda() ? Json(arch.str()) : Json()},
+           {"compute_capability", arch.runs_cuda() ? Json(arch.dotted()) : Json()}};
+  if (Backend::needed_by(arch).is_rocm()) gpu["gfx"] = arch.word();
+  if (has(arch.str(), ":")) gpu["features"] = after(arch.str(), ":");
+  if (model.is_integrated) gpu["integrated"] = true;
+  return gpu;
+}
+
+std::optional<GpuModel> gpu_from_json(const Json& entry) {
+  std::string text = text_of(entry, entry.contains("sm") ? "sm" : "compute_capability");
+  if (text_of(entry, "vendor") == Arch::xpu().vendor_word()) text = Arch::xpu().str();
+  if (!text_of(entry, "gfx").empty())
+    text = fmt::format("{}:{}", text_of(entry, "gfx"), text_of(entry, "features"));
+  const auto arch = Arch::parse_gpu(text);
+  if (!arch) return std::nullopt;
+  return GpuModel{text_of(entry, "name"), *arch, flag_of(entry, "integrated")};
 }
 
 }  // namespace
@@ -92,9 +114,7 @@ std::optional<InstalledTorch> find_torch(const std::vector<fs::path>& sites, con
 
 std::string Host::describe() const {
   Strings parts;
-  for (const GpuModel& model : gpu.gpus)
-    add_unique(parts, fmt::format("{}{}sm_{}", model.name, model.name.empty() ? "" : ", ",
-                                  model.capability));
+  for (const GpuModel& model : gpu.gpus) add_unique(parts, model.describe());
   if (parts.empty()) parts.emplace_back("no GPU");
   if (!gpu.driver.empty()) parts.push_back("driver " + gpu.driver);
   if (platform != "x86_64") parts.push_back(platform);
@@ -104,12 +124,6 @@ std::string Host::describe() const {
 }
 
 Json Host::to_json() const {
-  Json gpus = Json::array();
-  for (const GpuModel& model : gpu.gpus) {
-    gpus.push_back({{"name", text_or_null(model.name)},
-                    {"sm", std::to_string(model.capability)},
-                    {"compute_capability", Arch{model.capability}.dotted()}});
-  }
   Json interpreters = Json::array();
   for (const PythonVersion& version : pythons) interpreters.push_back({{"version", version.str()}});
   return {{"format", 1},
@@ -117,7 +131,7 @@ Json Host::to_json() const {
           {"glibc", text_or_null(glibc)},
           {"driver", text_or_null(gpu.driver)},
           {"cuda", text_or_null(gpu.cuda)},
-          {"gpus", gpus},
+          {"gpus", each_of(gpu.gpus, gpu_json)},
           {"pythons", interpreters},
           {"torch", torch_json(torch ? torch : image_torch)}};
 }
@@ -147,10 +161,9 @@ void Host::override_with(const Json& facts, const std::string& file) {
   if (!member(facts, "gpus").is_array() && !member(facts, "gpus").is_null())
     throw bad("`gpus` must be a list");
   for (const Json& entry : member(facts, "gpus")) {
-    const auto arch =
-        Arch::parse(text_of(entry, entry.contains("sm") ? "sm" : "compute_capability"));
-    if (!arch) throw bad("each GPU needs `sm`, such as \"90\"");
-    gpu.gpus.push_back({text_of(entry, "name"), arch->number});
+    const auto model = gpu_from_json(entry);
+    if (!model) throw bad(R"(each GPU needs `sm`, such as "90", or `gfx`, such as "gfx942")");
+    gpu.gpus.push_back(*model);
   }
   if (facts.contains("pythons")) pythons.clear();
   for (const Json& entry : member(facts, "pythons")) {
@@ -169,6 +182,7 @@ void Host::override_with(const Json& facts, const std::string& file) {
 
 void Host::override_gpus(const Strings& values) {
   gpu.gpus.clear();
+  gpu.obstacle.reset();
   for (const std::string& value : words(join(values, ","), ",")) {
     if (lower(value) == "none") {
       wants_cpu = true;

@@ -42,7 +42,7 @@ struct Host {
 
   /// Whether the key is for a GPU, and this names none to hold it to.
   bool leaves_gpu_open_for(const Key& key) const {
-    return (key.backend.is_cuda() || !key.gpu.empty()) && gpu.gpus.empty() && !wants_cpu;
+    return key.is_for_gpu() && gpu.gpus.empty() && !wants_cpu;
   }
 
   /// "NVIDIA B200, sm_100, driver 580.65, Python 3.12".
@@ -50,7 +50,7 @@ struct Host {
   Json to_json() const;
   /// Replaces the facts that a `probe --json` file states. Throws a usage error if it is not one.
   void override_with(const Json& facts, const std::string& file);
-  /// Applies `--gpu` values: models, `sm90`, or `none`.
+  /// Applies `--gpu` values: models, `sm90`, `gfx942`, `xpu` or `none`.
   void override_gpus(const Strings& values);
   void override_driver(const std::string& version);
 };

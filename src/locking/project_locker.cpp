@@ -382,6 +382,24 @@ OrConflict<std::vector<LockedRow>> ProjectLocker::lock_family(const Candidate& b
   return family;
 }
 
+/// The rows for NVIDIA's GPUs are there without being asked for.
+void ProjectLocker::add_for_stated_gpus(const Candidate& base, std::vector<LockedRow>& family,
+                                        const Precedents& precedents,
+                                        const LockOptions& options) const {
+  const LockedRow first = family.front();
+  const Archs gpus = stated_host(session_.settings, base.row.key.platform).gpu.archs();
+  for (const Alternative& alternative : other_vendors_alternatives(base.row, first, gpus)) {
+    const auto serves = [&](const LockedRow& row) { return covers(row, alternative); };
+    if (std::ranges::any_of(family, serves)) continue;
+    Candidate candidate = alternative_to(base, alternative);
+    if (find_named(project_.manifest.rows, candidate.row.name) != nullptr) continue;
+    candidate.base = &first;
+    Precedents with_base = precedents;
+    with_base.add(first);
+    family.push_back(or_throw(lock_one(candidate, with_base, options)));
+  }
+}
+
 LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::string& only) const {
   project_.needs_own_groups = true;
   const std::vector<Candidate> candidates =
@@ -404,6 +422,7 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
     OrConflict<std::vector<LockedRow>> family =
         stays ? family_in_lock(candidate) : lock_family(candidate, lock.precedents(), options);
     if (family) {
+      add_for_stated_gpus(candidate, *family, lock.precedents(), options);
       for (LockedRow& member : *family) {
         const Candidate own =
             member.alternative.empty() ? candidate : alternative_to(candidate, member.alternative);

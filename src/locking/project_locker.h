@@ -72,6 +72,8 @@ class ProjectLocker {
   LockRequest request_for(const Candidate& candidate, const Precedents& precedents,
                           const LockOptions& options) const;
   OrConflict<LockedRow> carry_out(LockRequest request, const Candidate& candidate) const;
+  void add_for_stated_gpus(const Candidate& base, std::vector<LockedRow>& family,
+                           const Precedents& precedents, const LockOptions& options) const;
   std::optional<LockedRow> lock_spare(LockRequest request, const Candidate& candidate) const;
   void choose_member(const Candidate& base, const HostOf& host_of, FreshRows& fresh) const;
 

@@ -139,6 +139,24 @@ std::vector<Candidate> RowSelector::named_by(const std::string& row) const {
   }
 }
 
+void RowSelector::take_order(Order wanted, Reporter& reporter) {
+  order = std::move(wanted);
+  if (host.gpu.gpus.empty()) return;
+  const GpuModel gpu = host.gpu.gpus[0];
+  const auto is_for_others = [&](const Candidate& candidate) {
+    const Backend& backend = candidate.row.key.backend;
+    return !backend.is_cpu() && !backend.serves(gpu.arch);
+  };
+  if (!order.row.empty() && std::ranges::all_of(named_by(order.row), is_for_others)) {
+    reporter.warn(fmt::format("{} cannot use this host's GPU ({})", order.row, gpu.describe()));
+    host.gpu = {};
+  } else if (gpu.is_integrated && !choose(order.row)) {
+    reporter.info(fmt::format("No row is for the integrated GPU ({}), so it is left aside",
+                              gpu.describe()));
+    host.gpu = {};
+  }
+}
+
 OrConflict<std::vector<Candidate>> RowSelector::choose(const std::string& row) const {
   const std::vector<Candidate> named = meant_for(host, row.empty() ? candidates : named_by(row));
   OrConflict<std::vector<Candidate>> fitting =

@@ -35,6 +35,10 @@ struct RowSelector {
   static RowSelector of(Session& session, Project& project, const Manifest& manifest,
                         const Destination& destination, RowsFrom from = RowsFrom::manifest);
 
+  /// Sets the order, and forgets those GPUs that have no say in it: all of them if the named row is
+  /// for another vendor's, and integrated ones if no row is to be had for them.
+  void take_order(Order wanted, Reporter& reporter);
+
   /// The rows to try, best first: the one that `row` names, or all that fit.
   OrConflict<std::vector<Candidate>> choose(const std::string& row) const;
   /// The first of those, or else it throws.

@@ -20,10 +20,10 @@ std::optional<Mismatch> gpu_mismatch(const Prebuilt& build, const Situation& sit
   // A derived row takes the torch that is built with the same CUDA.
   const bool brings_torch = situation.key.backend.shortened(1) == situation.key.backend;
   const Version torch = brings_torch ? Version::of(build.key.torch_series()) : Version{};
-  if (!build.key.backend.is_cuda() || (!build.key.gpu.empty() && !brings_torch) ||
-      torch_may_run_on(torch, build.key.backend, situation.key.platform, gpu.capability))
+  if (!build.key.is_for_gpu() || build.key.backend.empty() || (!build.key.gpu.empty() && !brings_torch) ||
+      torch_may_run_on(torch, build.key.backend, situation.key.platform, gpu.arch))
     return std::nullopt;
-  return of_build(Part::gpu_dropped, build.key.backend.describe(), std::to_string(gpu.capability));
+  return of_build(Part::gpu_dropped, build.key.backend.describe(), gpu.arch.label());
 }
 
 std::optional<Mismatch> torch_mismatch(const Prebuilt& build, const Key& torch_key) {
@@ -78,7 +78,7 @@ Mismatches mismatches_for(const Prebuilt& build, const Key& torch_key, const Sit
   const auto note = [&](Part part) { found.push_back(Mismatch::of_key(part, key, torch_key)); };
   if (!agree(key.backend, torch_key.backend)) {
     note(Part::backend);
-  } else if (!key.gpu.empty() && torch_key.backend.excludes_cuda()) {
+  } else if (!key.gpu.empty() && key.gpu.part_for(torch_key.backend).empty()) {
     note(Part::vendor);
   }
   if (!key.cxx11abi && build.known != Prebuilt::Known::binaries && build.pin == nullptr)
@@ -104,9 +104,9 @@ GpuNeed GpuNeed::whole(const Situation& situation, const Key& torch_key) {
     return {situation.gpu, situation.gpu_rule == GpuRule::any};
   GpuNeed need{situation.gpu};
   std::erase_if(need.host.gpus, [&](const GpuModel& gpu) {
-    return std::ranges::count(common_gpus(), gpu.capability, &GpuModel::capability) == 0 ||
+    return !is_common(gpu.arch) ||
            !torch_may_run_on(Version::of(torch_key.torch), torch_key.backend, torch_key.platform,
-                             gpu.capability);
+                             gpu.arch);
   });
   return need.host.gpus.empty() ? least(situation) : need;
 }

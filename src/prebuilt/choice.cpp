@@ -34,7 +34,7 @@ struct PrebuiltRank {
 
 PrebuiltRank rank_of(const Prebuilt& build, Key torch_key, const GpuHost& gpus,
                      const Situation& situation, Preference preference) {
-  for (const GpuModel& gpu : gpus.gpus) torch_key.gpu.cubin.push_back({gpu.capability});
+  for (const GpuModel& gpu : gpus.gpus) torch_key.gpu.native.push_back(gpu.arch);
   const size_t precedence = build.source == nullptr ? 0 : build.source->precedence;
   const bool pinned = build.pin != nullptr;
   // What a build is for counts as its address states it, or reading one would promote it.
@@ -236,13 +236,13 @@ bool share_a_gpu(const std::vector<Prebuilt*>& builds, const Situation& situatio
   for (const Prebuilt* build : builds) all.merge(build->key.gpu);
   std::vector<GpuModel> gpus = situation.gpu.gpus;
   if (gpus.empty()) {
-    for (const Arch& arch : all.cubin) gpus.push_back({"", arch.number});
+    for (const Arch& arch : all.native) gpus.push_back({"", arch.processor()});
   }
   const auto is_shared = [&](const GpuModel& gpu) {
     return std::ranges::all_of(builds, [&](const Prebuilt* one) {
       return std::ranges::any_of(builds, [&](const Prebuilt* build) {
         return build->name == one->name &&
-               (build->key.gpu.empty() || build->key.gpu.runs_on(gpu.capability));
+               (build->key.gpu.empty() || build->key.gpu.runs_on(gpu.arch));
       });
     });
   };

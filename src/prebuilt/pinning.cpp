@@ -62,14 +62,14 @@ void warn_of_lost_gpus(const Choice& choice, const Situation& situation, Reporte
   for (const Prebuilt* build : choice.builds) {
     if (build->pin != nullptr) continue;
     GpuCode lost;
-    for (const Arch& arch : situation.row.key.gpu.cubin) {
+    for (const Arch& arch : situation.row.key.gpu.native) {
       const auto serves = [&](const Prebuilt* other) {
         return other->name == build->name &&
-               (other->key.gpu.empty() || other->key.gpu.runs_on(arch.number));
+               (other->key.gpu.empty() || other->key.gpu.runs_on(arch));
       };
-      if (std::ranges::count(common_gpus(), arch.number, &GpuModel::capability) > 0 &&
+      if (is_common(arch) &&
           std::ranges::none_of(choice.builds, serves))
-        lost.cubin.push_back(arch);
+        lost.native.push_back(arch);
     }
     if (lost.empty()) continue;
     reporter.warn(fmt::format("the new {} has no kernels for {}, which {} had", build->name,

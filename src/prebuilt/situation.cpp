@@ -13,13 +13,13 @@ TorchRequest Situation::torch_request() const {
                        .refused_series = refused_torches,
                        .is_given = row.host_torch || find_named(row.pins, "torch") != nullptr};
   for (const GpuModel& model : gpu.gpus)
-    (has_incidental_gpus() ? request.one_of_gpus : request.gpus).push_back(model.capability);
+    (has_incidental_gpus() ? request.one_of_gpus : request.gpus).push_back(model.arch.processor());
   return request;
 }
 
 Situation::Id Situation::id() const {
   Key hardware{.python = key.python, .platform = key.platform};
-  for (const GpuModel& model : gpu.gpus) hardware.gpu.cubin.push_back({model.capability});
+  hardware.gpu.native = each_of(gpu.gpus, &GpuModel::arch);
   return {row.name, hardware};
 }
 

@@ -47,10 +47,12 @@ void choose_hardware(Situation& situation, bool runs_here, const Project& projec
   situation.glibc = project.manifest.glibc;
   if (runs_here && situation.glibc.empty()) situation.glibc = host.glibc;
   if (runs_here && host.wants_cpu) situation.key.fill_from({.backend = Backend::cpu()});
-  if (situation.key.backend.excludes_cuda()) return;
+  if (situation.key.backend.is_cpu()) return;
 
-  if (runs_here || (here.is_stated && row.key.gpu.empty() && row.key.backend.empty()))
+  if (runs_here || (here.is_stated && row.key.gpu.empty() && row.key.backend.empty())) {
     situation.gpu = host.gpu;
+    situation.key.fill_from({.backend = host.gpu.other_backend()});
+  }
   if (here.names_driver && row.key.backend.empty()) {
     situation.gpu.driver = host.gpu.driver;
     situation.gpu.cuda = host.gpu.cuda;
@@ -59,7 +61,7 @@ void choose_hardware(Situation& situation, bool runs_here, const Project& projec
   const bool names_gpus = situation.declared != nullptr && !situation.declared->key.gpu.empty();
   if (!situation.gpu.gpus.empty() && !names_gpus) return;
   situation.gpu.gpus.clear();
-  for (const Arch& arch : row.key.gpu.cubin) situation.gpu.gpus.push_back({"", arch.number});
+  for (const Arch& arch : row.key.gpu.native) situation.gpu.gpus.push_back({"", arch.processor()});
   situation.gpu_rule = names_gpus ? GpuRule::all : GpuRule::kept;
 }
 
@@ -173,11 +175,11 @@ void narrow_situations(Situations& situations, const Key& key) {
     refine_torch(situation.key, key);
     refine_backend(situation.key, key);
     refine_abi(situation.key, key);
-    if (key.backend.excludes_cuda()) situation.gpu = {};
-    if (key.gpu.cubin.empty()) continue;
+    situation.gpu = situation.gpu.part_for(key.backend);
+    if (key.gpu.native.empty()) continue;
     situation.gpu_rule = GpuRule::all;
     situation.gpu.gpus.clear();
-    for (const Arch& arch : key.gpu.cubin) situation.gpu.gpus.push_back({"", arch.number});
+    for (const Arch& arch : key.gpu.native) situation.gpu.gpus.push_back({"", arch.processor()});
   }
 }
 

@@ -71,7 +71,7 @@ std::map<std::string, Key> addresses_for(const Source& source, const Situations&
   for (const Situation& situation : situations) {
     if (!is_for(source, situation)) continue;
     if (!has(source.url, "{")) {
-      const bool is_one = source.variants.size() == 1 && source.variants[0] != "rocm";
+      const bool is_one = source.variants.size() == 1;
       return {{source.url, {.backend = is_one ? backend_spelled(source.variants[0]) : Backend()}}};
     }
     for (const Key& torch_key : torches_to_ask_for(situation)) {

@@ -8,14 +8,14 @@ namespace provision {
 std::optional<Alternative> Alternative::parse(std::string_view text) {
   Alternative alternative;
   for (const std::string& part : words(text, "-")) {
-    if (part == "cpu") {
-      alternative.backend = Backend::cpu();
+    if (includes(Strings{"cpu", "rocm", "xpu"}, part)) {
+      alternative.backend = Backend::parse(part).value();
     } else if (part.starts_with("cu") && all_digits(part.substr(2))) {
       alternative.backend = Backend::cuda(part.substr(2));
     } else if (part.starts_with("glibc")) {
       alternative.glibc = Version::of(after(part, "glibc")).str();
-    } else if (const auto arch = Arch::parse(part)) {
-      alternative.gpus.push_back(arch->number);
+    } else if (const auto arch = Arch::parse_gpu(part)) {
+      alternative.gpus.push_back(*arch);
     }
   }
   if (alternative.str() != text) return std::nullopt;
@@ -25,7 +25,7 @@ std::optional<Alternative> Alternative::parse(std::string_view text) {
 std::string Alternative::str() const {
   Strings parts;
   if (!backend.empty()) parts.push_back(backend.variant());
-  for (const int gpu : gpus) parts.push_back("sm" + std::to_string(gpu));
+  append(parts, each_of(gpus, &Arch::word));
   if (!glibc.empty()) parts.push_back("glibc" + glibc);
   return join(parts, "-");
 }

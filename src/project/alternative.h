@@ -7,16 +7,16 @@ namespace provision {
 /// What sets a row apart that was solved again, for hosts that its base row cannot serve. It is
 /// empty in every other row.
 struct Alternative {
-  /// A CUDA major, or the CPU.
+  /// A CUDA major, any ROCm, XPU or the CPU.
   Backend backend;
   /// The GPUs that its torch must run on.
-  std::vector<int> gpus;
+  Archs gpus;
   /// The newest glibc that it may need.
   std::string glibc;
 
   /// Reads what `str` writes.
   static std::optional<Alternative> parse(std::string_view text);
-  /// "cu12", "cu12-sm120", "cpu" or "glibc2.31". Locks hash it.
+  /// "cu12", "cu12-sm120", "rocm", "cpu" or "glibc2.31". Locks hash it.
   std::string str() const;
   bool empty() const { return backend.empty() && glibc.empty(); }
 

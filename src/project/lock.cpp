@@ -2,6 +2,7 @@
 
 #include <set>
 #include "spec/gpu_libraries.h"
+#include "spec/rocm.h"
 #include "spec/packages.h"
 #include "util/hash.h"
 #include "wheel/metadata.h"
@@ -46,8 +47,9 @@ std::string format_package(const LockedPackage& package, std::string_view table)
   put(out, "record", package.record);
   if (package.key) put(out, "key", package.key->str());
   put(out, "mirrors", package.mirrors);
-  put(out, "cubin", to_strings(package.gpu.cubin));
-  put(out, "ptx", to_strings(package.gpu.ptx));
+  put(out, "cubin", to_strings(package.gpu.cuda_part().native));
+  put(out, "ptx", to_strings(package.gpu.cuda_part().portable));
+  put(out, "gfx", to_strings(package.gpu.hip_targets()));
   put(out, "ptx-cuda", package.ptx_cuda);
   put(out, "glibc", package.glibc);
   if (package.contains)
@@ -154,6 +156,7 @@ LockedPackage parse_package(const Toml& table, Fields& fields) {
   if (table["key"]) package.key = parse_key_field(table["key"], fields);
   package.mirrors = fields.texts(table["mirrors"]);
   package.gpu = {to_archs(fields.texts(table["cubin"])), to_archs(fields.texts(table["ptx"]))};
+  package.gpu.merge(GpuCode::of_hip_targets(to_archs(fields.texts(table["gfx"]))));
   package.contains = parse_fingerprint(table["contains"], fields);
   package.dependencies = fields.sha256(table["dependencies"]);
   package.needs = fields.texts(table["needs"]);
@@ -178,12 +181,19 @@ Limit parse_limit(const Toml& table, Fields& fields) {
   return limit;
 }
 
+/// Before format 3, no key had a gfx part or left ROCm's version open.
+bool needs_format_3(const Key& key) {
+  return !key.gpu.hip_targets().empty() || key.backend == Backend::rocm("");
+}
+
 int oldest_format_for(const std::vector<LockedRow>& rows) {
   const auto is_archive = [](const LockedPackage& each) { return each.kind == Kind::archive; };
   int format = 1;
   for (const LockedRow& row : rows) {
     if (std::ranges::any_of(row.limits, &Limit::wants_toolkit)) return 3;
+    if (row.alternative.backend.is_for_other_gpus() || needs_format_3(row.key)) return 3;
     for (const LockedPackage& package : row.packages) {
+      if (needs_format_3(package.key.value_or(Key{}))) return 3;
       if (is_archive(package) || std::ranges::any_of(package.build, is_archive)) return 3;
       if (!package.groups.empty()) format = 2;
     }
@@ -201,7 +211,7 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
   if (const auto alternative = Alternative::parse(fields.text(table["alternative"]))) {
     row.alternative = *alternative;
   } else {
-    fields.problem(table, "`alternative` must be like \"cu12\", \"cpu\" or \"glibc2.31\"");
+    fields.problem(table, "`alternative` must be like \"cu12\", \"rocm\", \"cpu\" or \"glibc2.31\"");
   }
   for (const Toml& limit : table["limit"].items) row.limits.push_back(parse_limit(limit, fields));
   for (const Toml& flavour : table["flavours"].items)
@@ -526,6 +536,15 @@ LockedRow LockedRow::with_groups(const Strings& groups, OwnProjects projects) co
   });
   for (LockedPackage& package : row.packages)
     package.is_copied = package.kind == Kind::editable && projects == OwnProjects::copied;
+  return row;
+}
+
+LockedRow LockedRow::for_gpus(const Archs& gpus) const {
+  LockedRow row = *this;
+  const auto is_idle = [&](const LockedPackage& package) {
+    return !package.pinned() && !is_needed_on(package.name, gpus);
+  };
+  if (std::erase_if(row.packages, is_idle) > 0) row.text.clear();
   return row;
 }
 

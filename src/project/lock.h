@@ -152,6 +152,8 @@ struct LockedRow {
                          const std::function<bool(const std::string&)>& is_new) const;
   /// What is installed when these groups are asked for.
   LockedRow with_groups(const Strings& groups, OwnProjects projects = OwnProjects::editable) const;
+  /// Without the device packages for other GPUs than these, if there are any.
+  LockedRow for_gpus(const Archs& gpus) const;
 
   // `package` is one of this row's.
   size_t position_of(const LockedPackage& package) const { return &package - packages.data(); }
@@ -181,7 +183,8 @@ struct LockedBase {
 
 /// A parsed wheels.lock.
 struct Lock {
-  /// A lock is written in the oldest format that can hold it: 2 has groups, and 3 toolkits.
+  /// A lock is written in the oldest format that can hold it: 2 has groups, and 3 toolkits
+  /// and what is new for AMD's and Intel's GPUs.
   static constexpr int format = 3;
   static constexpr uint64_t most_bytes = 128'000'000;
 

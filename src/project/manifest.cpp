@@ -60,11 +60,12 @@ std::optional<Nvcc> parse_nvcc(const Toml& value, Fields& fields) {
 Archs parse_kernels(const Toml& list, Fields& fields) {
   Archs gpus;
   for (const Toml* item : fields.list(list)) {
-    const std::optional<Arch> arch = Arch::parse(lower(trim(item->text)));
-    if (const auto capability = arch ? arch->number : capability_of_model(item->text)) {
-      gpus.push_back({*capability});
+    std::optional<Arch> arch = Arch::parse(item->text);
+    if (!arch) arch = arch_of_model(item->text);
+    if (arch && arch->runs_cuda()) {
+      gpus.push_back(arch->processor());
     } else {
-      fields.problem(*item, fmt::format("`{}` in `kernels` is no GPU; write it like \"sm90\" or "
+      fields.problem(*item, fmt::format("`{}` in `kernels` is no GPU of NVIDIA's; write it like \"sm90\" or "
                                         "\"h100\"",
                                         item->text));
     }

@@ -57,8 +57,13 @@ std::vector<Alternative> alternatives_for(const Host& host, const Candidate& bas
   }
   if (!open) return {};
 
-  for (const GpuModel& gpu : host.gpu.gpus) wanted.gpus.push_back(gpu.capability);
-  sort_unique(wanted.gpus);
+  wanted.gpus = host.gpu.archs();
+  wanted.backend = host.gpu.other_backend();
+  if (!wanted.backend.empty()) {
+    std::vector<Alternative> all{{.backend = wanted.backend, .glibc = wanted.glibc}};
+    if (std::ranges::all_of(wanted.gpus, &Arch::has_readable_code)) all.push_back(wanted);
+    return all;
+  }
   // The newest that the driver runs, and for a GPU that its torches lack, the next.
   std::vector<Alternative> all;
   for (const Backend& major : cuda_majors_for(host)) {
@@ -74,7 +79,7 @@ std::vector<Alternative> alternatives_for(const Host& host, const Candidate& bas
 Backends cuda_majors_for(const Host& host) {
   return those(cuda_majors(), [&](const Backend& major) {
     const auto is_dropped = [&](const GpuModel& gpu) {
-      return cuda_has_dropped(major.str(), gpu.capability);
+      return cuda_has_dropped(major.str(), gpu.arch);
     };
     return host.gpu.driver_runs(major.version()) && std::ranges::none_of(host.gpu.gpus, is_dropped);
   });
@@ -87,13 +92,31 @@ Row with_cuda_for(const Host& host, Row row) {
   return row;
 }
 
+Row with_backend_for(const Host& host, Row row) {
+  if (!row.host_torch) row.key.fill_from({.backend = host.gpu.other_backend()});
+  return with_cuda_for(host, std::move(row));
+}
+
+std::vector<Alternative> other_vendors_alternatives(const Row& row, const LockedRow& locked,
+                                                    const Archs& gpus) {
+  std::vector<Alternative> all;
+  for (const Arch& gpu : gpus) {
+    const Backend backend = Backend::needed_by(gpu);
+    const bool pins_allow_it = row.key.gpu.empty() || row.key.gpu.runs_on(gpu);
+    if (backend.empty() || !leaves_cuda_open(row, locked) || !pins_allow_it) continue;
+    add_unique(all, {backend});
+    if (gpu.has_readable_code()) all.push_back({backend, {gpu}});
+  }
+  return all;
+}
+
 std::vector<Alternative> usual_alternatives(const Row& row, const LockedRow& locked) {
   if (!leaves_cuda_open(row, locked)) return {};
   std::vector<Alternative> all;
   for (const Backend& major : cuda_majors()) {
     all.push_back({major});
     if (major != Backend::cuda("12") || !row.key.gpu.empty()) continue;
-    for (const int gpu : gpus_that_divide_cuda12) all.push_back({major, {gpu}});
+    for (const Arch& gpu : gpus_that_divide_cuda12) all.push_back({major, {gpu}});
   }
   if (row.key.gpu.empty() && changes_for_cpu(locked)) all.push_back({Backend::cpu()});
   return all;
@@ -101,7 +124,7 @@ std::vector<Alternative> usual_alternatives(const Row& row, const LockedRow& loc
 
 bool covers(const LockedRow& row, const Alternative& alternative) {
   const Key& key = row.key;
-  const auto runs_on = [&](int gpu) {
+  const auto runs_on = [&](const Arch& gpu) {
     return torch_may_run_on(Version::of(key.torch), key.backend, key.platform, gpu);
   };
   return refines(key.backend, alternative.backend) &&
@@ -151,7 +174,10 @@ std::vector<Candidate> meant_for(const Host& host, std::vector<Candidate> candid
   std::erase_if(candidates, [&](const Candidate& candidate) {
     const Backend& backend = candidate.row.alternative.backend;
     if (backend.empty() || !names.contains(candidate.row.base_name())) return false;
-    return backend.is_cpu() ? !host.wants_cpu : host.wants_cpu || !knows_hardware;
+    if (backend.is_cpu()) return !host.wants_cpu;
+    if (backend.is_for_other_gpus() || !host.gpu.other_backend().empty())
+      return backend != host.gpu.other_backend();
+    return host.wants_cpu || !knows_hardware;
   });
   return candidates;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // A row that leaves CUDA open takes PyPI's torch, or the newest CUDA of its other packages, which
-// older drivers and some GPUs cannot run. Its alternatives are the same row solved for those. A row
+// older drivers, some of NVIDIA's GPUs and all others cannot run. Its alternatives are the same row solved for those. A row
 // and its alternatives are a family.
 
 #include "host/host.h"
@@ -13,9 +13,15 @@ namespace provision {
 Backends cuda_majors_for(const Host& host);
 /// If the row leaves CUDA open and the host cannot run the newest, the row for the newest it can.
 Row with_cuda_for(const Host& host, Row row);
+/// The same, and for ROCm or XPU if that is what the host's GPUs need.
+Row with_backend_for(const Host& host, Row row);
 
 /// The alternatives that are locked along with a row, in order. None unless it leaves CUDA open.
 std::vector<Alternative> usual_alternatives(const Row& row, const LockedRow& locked);
+/// Those that serve AMD's or Intel's GPUs among these, in order: for each vendor one with the newest
+/// torch, and one for each GPU in case that torch lacks it.
+std::vector<Alternative> other_vendors_alternatives(const Row& row, const LockedRow& locked,
+                                                    const Archs& gpus);
 /// Whether this row already serves the hosts that an alternative is for.
 bool covers(const LockedRow& row, const Alternative& alternative);
 

@@ -4,6 +4,7 @@
 #include "spec/cuda.h"
 #include "spec/fit.h"
 #include "spec/gpu_libraries.h"
+#include "spec/rocm.h"
 #include "spec/torch.h"
 
 namespace provision {
@@ -78,8 +79,10 @@ void check_driver(const Backend& backend, const Host& host, Mismatches& found) {
 std::optional<Cause> kernel_fault_of(const Pin& pin, const LockedRow* locked, const GpuHost& host) {
   const LockedPackage* package =
       locked == nullptr ? nullptr : find_named(locked->packages, pin.name);
-  if (package != nullptr) {
-    if (auto why = kernel_fault(package->gpu, package->ptx_cuda, host)) return why;
+  // A lock from before HIP's code was read lists only CUDA's.
+  if (package != nullptr && !host.gpus.empty()) {
+    const GpuCode code = package->gpu.part_for(host.gpus[0].arch);
+    if (auto why = kernel_fault(code, package->ptx_cuda, host)) return why;
   }
   return kernel_fault(pin.key.gpu, "", host);
 }
@@ -91,9 +94,9 @@ bool is_wanted(const Pin& pin, const LockedRow* locked, const Strings& groups) {
   return pin.group.empty() || includes(groups, pin.group);
 }
 
-std::optional<int> dropped_gpu(const Backend& backend, const GpuHost& host) {
+std::optional<Arch> dropped_gpu(const Backend& backend, const GpuHost& host) {
   for (const GpuModel& gpu : host.gpus) {
-    if (backend.is_cuda() && cuda_has_dropped(backend.str(), gpu.capability)) return gpu.capability;
+    if (backend.is_cuda() && cuda_has_dropped(backend.str(), gpu.arch)) return gpu.arch;
   }
   return std::nullopt;
 }
@@ -116,11 +119,14 @@ void check_gpus(const Candidate& candidate, const Host& host, const FitTerms& te
   if (official_torch && !key.torch_or_higher && !includes(unchecked, "torch")) {
     const GpuCode code = torch_gpu_code(Version::of(key.torch), key.backend, key.platform);
     if (const auto why = kernel_fault(code, "", host.gpu)) {
-      note(found, Part::torch_kernels);
+      // An override is a simpler way out than another torch.
+      const auto* none = std::get_if<cause::NoKernels>(&*why);
+      const bool may_pass = none != nullptr && GfxOverride::of(none->gpu);
+      note(found, may_pass ? Part::kernels : Part::torch_kernels);
       found.back().finding = {fmt::format("torch {}+{}", key.torch, key.backend.variant()), "",
                               *why};
     } else if (const auto gpu = dropped_gpu(key.backend, host.gpu)) {
-      note(found, Part::gpu_dropped, "", std::to_string(*gpu), key.backend.describe());
+      note(found, Part::gpu_dropped, "", gpu->label(), key.backend.describe());
     }
   }
 
@@ -135,13 +141,25 @@ void check_gpus(const Candidate& candidate, const Host& host, const FitTerms& te
   }
 }
 
+/// False if the row is for another vendor's GPUs, which says all.
+bool check_vendor(const Candidate& candidate, const Host& host, Mismatches& found) {
+  const Backend& backend = candidate.key().backend;
+  for (const Arch& gpu : host.gpu.archs()) {
+    if (backend.is_cpu() || backend.serves(gpu)) continue;
+    const bool may_get_one = !gpu.runs_cuda() && candidate.row.pins.empty() &&
+                             !candidate.row.host_torch &&
+                             (candidate.row.key.backend.empty() || !candidate.row.declared);
+    note(found, may_get_one ? Part::no_alternative : Part::vendor, backend.describe(), gpu.word());
+    return false;
+  }
+  return true;
+}
+
 void check_kind_of_hardware(const Candidate& candidate, const Host& host, Mismatches& found) {
   const Backend& backend = candidate.key().backend;
-  const bool has_gpu = !host.gpu.gpus.empty();
-  if (backend.is_cpu() && has_gpu) note(found, Part::cpu, shell_quote(candidate.row.name));
-  // Other vendors' GPUs are not probed, so a host that shows none may have one.
-  if (backend.excludes_cuda() && !backend.is_cpu() && (has_gpu || host.wants_cpu))
-    note(found, Part::vendor, backend.str());
+  if (backend.is_cpu() && !host.gpu.gpus.empty())
+    note(found, Part::cpu, shell_quote(candidate.row.name));
+  if (backend.is_for_other_gpus() && host.wants_cpu) note(found, Part::vendor, backend.str());
 }
 
 /// Whether all that gives it a CUDA is only for groups that are not wanted.
@@ -166,7 +184,7 @@ Mismatches mismatches_of(const Candidate& candidate, const Host& host, const Fit
   check_runtime(candidate.key(), host, found);
   check_glibc(candidate, host, terms, found);
   check_torch(candidate, host, found);
-  if (!goes_without_gpu_code(candidate, terms.groups)) {
+  if (!goes_without_gpu_code(candidate, terms.groups) && check_vendor(candidate, host, found)) {
     check_driver(candidate.key().backend, host, found);
     check_gpus(candidate, host, terms, found);
   }

@@ -17,10 +17,10 @@ struct HostNeeds {
 
 HostNeeds needs_of(const LockedRow& row) {
   HostNeeds needs{.glibc = row.glibc};
-  if (!row.key.backend.is_cuda()) return needs;
-  needs.driver = before(minimum_driver(row.key.backend.str()), ".");
+  if (row.key.backend.empty()) return needs;
+  if (row.key.backend.is_cuda()) needs.driver = before(minimum_driver(row.key.backend.str()), ".");
   const Candidate candidate{row_of(row, false), row.digest, &row};
-  for (const GpuModel& gpu : common_gpus()) {
+  for (const GpuModel& gpu : common_gpus_for(row.key.backend)) {
     const Host host{.platform = row.key.platform, .gpu = {{gpu}}};
     if (!has_topic(mismatches_of(candidate, host), Mismatch::Topic::gpu))
       needs.gpus.push_back(gpu.name);

@@ -37,9 +37,9 @@ constexpr Wording of_builds[] = {
     {Part::requires_torch, "requires torch{wanted}"},
     {Part::backend, "is for {wanted}"},
     {Part::abi, "is built {wanted}, and this torch {had}"},
-    {Part::vendor, "is for NVIDIA GPUs"},
+    {Part::vendor, "is for {wanted} GPUs"},
     {Part::gpu, "has kernels for {wanted} only"},
-    {Part::gpu_dropped, "is for {wanted}, which does not serve sm_{had}"},
+    {Part::gpu_dropped, "is for {wanted}, which does not serve {had}"},
     {Part::kernels, "{finding}"},
     {Part::binaries, "cannot work: {finding}"},
     {Part::fault, "is refused: {wanted}"},
@@ -100,11 +100,14 @@ constexpr Wording of_rows[] = {
      "update the NVIDIA driver, or pin builds for CUDA {major}{how}", Topic::driver},
     {Part::kernels, "{finding}", "{its_fix}", Topic::gpu},
     {Part::torch_kernels, "{finding}", get_another_torch, Topic::gpu},
-    {Part::gpu_dropped, "does not support sm_{had}", get_another_torch, Topic::gpu},
+    {Part::gpu_dropped, "does not support {had}", get_another_torch, Topic::gpu},
     {Part::gpu, "it is declared for {wanted}", "declare a row for this GPU", Topic::gpu},
     {Part::cpu, "it is a CPU row, and this host has a GPU",
-     "pin CUDA builds, or ask for it with --row {wanted}", Topic::gpu},
-    {Part::vendor, "it is for {wanted}", "pin builds for this hardware{how}", Topic::gpu},
+     "pin builds for it, or ask for it with --row {wanted}", Topic::gpu},
+    {Part::vendor, "it is for {wanted}", "pin builds for this hardware{how}, or name the GPU that it is meant for with --gpu", Topic::gpu},
+    {Part::no_alternative, "it is for {wanted}",
+     "a plain `provision apply` adds a row for this GPU to the lock, as does `provision lock --gpu {had}`",
+     Topic::gpu},
     {Part::binaries, "{finding}", "{its_fix}", Topic::binaries}};
 
 constexpr Wording of_searches[] = {
@@ -177,6 +180,8 @@ Mismatch Mismatch::of_key(Part part, const Key& build, const Key& row, const Tag
   if (part == Part::torch || part == Part::torch_version)
     mismatch.wanted = build.torch + (build.torch_or_higher ? " and higher" : "");
   if (part == Part::backend) mismatch.wanted = build.backend.describe();
+  if (part == Part::vendor)
+    mismatch.wanted = (build.gpu.native.empty() ? build.gpu.portable : build.gpu.native).at(0).vendor_name();
   if (part == Part::gpu) mismatch.wanted = build.gpu.describe();
   if (part == Part::abi) {
     const bool is_new = build.cxx11abi == true;

@@ -48,8 +48,8 @@ struct RowRank {
 int newest_native_target(const Key& key, const GpuHost& host) {
   int newest = 0;
   for (const GpuModel& gpu : host.gpus) {
-    for (const Arch& arch : key.gpu.cubin) {
-      if (arch.cubin_runs_on(gpu.capability)) newest = std::max(newest, arch.number);
+    for (const Arch& arch : key.gpu.native) {
+      if (arch.runs_on(gpu.arch)) newest = std::max(newest, arch.number);
     }
   }
   return newest;
@@ -89,7 +89,7 @@ RowRank RowRank::of(const Candidate& candidate, const Host& host) {
           .suits_no_gpu = host.gpu.gpus.empty() && key.gpu.empty(),
           .wheels = row.pins.size() - row.to_build().size(),
           .native_target = newest_native_target(key, host.gpu),
-          .narrowness = -static_cast<int64_t>(key.gpu.cubin.size()),
+          .narrowness = -static_cast<int64_t>(key.gpu.native.size()),
           .python_locked = candidate.locked != nullptr && row.pins_leave_python_open(),
           .python_precedence = host.pythons.begin() - python,
           .python = key.python.number()};
@@ -169,7 +169,7 @@ void require_unambiguous(const std::vector<Candidate>& rows, const Host& host) {
 
 void put_stand_ins_last(std::vector<const Candidate*>& rows, const Host& host) {
   const auto needs_gpu = [](const Candidate* candidate) {
-    return candidate->key().backend.is_cuda() || !candidate->key().gpu.empty();
+    return candidate->key().is_for_gpu();
   };
   // A row that is declared for this host goes before what was derived from another.
   const auto stands_in = [all = rows](const Candidate* candidate) {

@@ -1,10 +1,24 @@
 #include "solve/adjustments.h"
 
+#include "spec/rocm.h"
+
 namespace provision {
+
+void Adjustments::take_all_devices_unless_named_in(const Requirements& roots) {
+  takes_all_devices_ = std::ranges::none_of(roots, [](const Requirement& root) {
+    return is_device_package(root.name) || std::ranges::any_of(root.extras, is_device_extra);
+  });
+}
+
+bool Adjustments::is_for_all_devices(const Requirement& requirement) const {
+  return takes_all_devices_ && is_device_package(requirement.name) &&
+         evaluate_marker(requirement.marker, markers_, all_devices_extra).value_or(false);
+}
 
 Requirements Adjustments::of(const Requirements& requirements) {
   Requirements adjusted;
-  for (const Requirement& original : requirements) {
+  for (Requirement original : requirements) {
+    if (is_for_all_devices(original)) original.marker.clear();
     if (includes(without_, original.name)) {
       const std::lock_guard guard(mutex_);
       left_out_.insert(original.name);

@@ -176,7 +176,7 @@ Nodes lock_pins(const Row& row, const std::vector<const LockedRow*>& known,
     package.version = metadata.version;
     package.size = wheels[i].size;
     package.gpu = binaries.decisive_targets();
-    package.ptx_cuda = package.gpu.ptx.empty() ? "" : binaries.ptx_cuda();
+    package.ptx_cuda = package.gpu.portable.empty() ? "" : binaries.ptx_cuda();
     package.glibc = binaries.glibc_floor();
     nodes[pin.name] = {package, metadata};
   }

@@ -112,6 +112,11 @@ bool Flavouring::is_served(Plain& plain, const Requirement& asked, const Manifes
 }
 
 Requirements Flavouring::flavour_of(const Plain& plain, const Backend& backend) const {
+  Requirements own = own_flavour_of(plain, backend);
+  return own.empty() && backend.is_for_other_gpus() ? own_flavour_of(plain, Backend::cpu()) : own;
+}
+
+Requirements Flavouring::own_flavour_of(const Plain& plain, const Backend& backend) const {
   Requirements flavour = plain.library->flavour_for(backend);
   const Requirements& sharing = plain.library->beside_torch;
   if (shares_with_torch_ && !sharing.empty() && !flavour.empty() && backend.is_cuda())
@@ -175,7 +180,7 @@ Requirements Flavouring::flavoured(const Requirements& roots, const Backend& bac
     Requirements flavour = flavour_of(plain->second, backend);
     if (flavour.empty()) continue;
     // Its extras are those of the package that was written.
-    if (flavour[0].name != root.name && backend.is_cpu()) root.extras.clear();
+    if (flavour[0].name != root.name && backend.excludes_cuda()) root.extras.clear();
     flavour[0] = both_of(flavour[0], root);
     append(result, flavour);
   }

@@ -12,7 +12,7 @@ class Flavouring {
              const Strings& as_written);
 
   bool empty() const { return plain_.empty(); }
-  /// The first of them that has no build for a CUDA major; null if all have one.
+  /// The first of them that has no build for a major version of CUDA or ROCm; null if all have one.
   const GpuLibrary* lacking(const Backend& major) const;
   /// The CUDA majors that it has builds for.
   Backends majors_of(const GpuLibrary& library) const;
@@ -38,7 +38,9 @@ class Flavouring {
 
   bool is_served(Plain& plain, const Requirement& asked, const Manifest& manifest,
                  const LockServices& services) const;
+  /// For ROCm or XPU, that for the CPU if it has none of its own.
   Requirements flavour_of(const Plain& plain, const Backend& backend) const;
+  Requirements own_flavour_of(const Plain& plain, const Backend& backend) const;
   Requirements flavoured(const Requirements& roots, const Backend& backend) const;
 
   const LockRequest& request_;

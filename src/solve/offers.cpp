@@ -1,6 +1,8 @@
 #include "solve/offers.h"
 
 #include "spec/packages.h"
+#include "spec/rocm.h"
+#include "spec/torch.h"
 
 namespace provision {
 namespace {
@@ -32,6 +34,16 @@ void pass_over(std::vector<Release>& releases, Mismatches* passed,
   });
 }
 
+/// The newest is first.
+void keep_one_of_each_version(std::vector<Release>& releases,
+                              const std::function<Version(const Release&)>& version_of) {
+  std::ranges::stable_sort(releases, std::greater(), version_of);
+  const auto same = [&](const Release& a, const Release& b) {
+    return version_of(a) == version_of(b);
+  };
+  releases.erase(std::unique(releases.begin(), releases.end(), same), releases.end());
+}
+
 }  // namespace
 
 bool Offers::is_beside_torch(const std::string& name) const {
@@ -46,6 +58,23 @@ IndexRef Offers::home_of(const std::string& name, const TorchBuild& torch) const
   return claimed && !torch.backend.empty() ? IndexRef::pytorch(torch.backend) : IndexRef::pypi();
 }
 
+/// PyPI has only placeholders of these, and whoever took such a name there would have no say.
+std::vector<IndexRef> Offers::homes_of_rocm() const {
+  const IndexRef torchs = index_client_.claim_on("torch");
+  if (!torchs.empty() && !torchs.is_pytorch()) return {torchs};
+  std::vector<IndexRef> indexes;
+  {
+    const std::lock_guard guard(mutex_);
+    for (const auto& [name, folders] : folders_) {
+      if (is_rocm_package(name)) append(indexes, folders);
+    }
+  }
+  for (const Backend& variant : those(torch_rocm_variants(), has_rocm_packages))
+    indexes.push_back(IndexRef::pytorch(variant));
+  sort_unique(indexes);
+  return indexes;
+}
+
 std::vector<IndexRef> Offers::indexes_for(const std::string& name) const {
   const IndexRef claimed = index_client_.claim_on(name);
   if (!claimed.empty() && !claimed.is_pytorch()) return {claimed};
@@ -56,6 +85,7 @@ std::vector<IndexRef> Offers::indexes_for(const std::string& name) const {
     if (triton || indexes.empty()) add_unique(indexes, IndexRef::pypi());
     return indexes;
   }
+  if (is_rocm_package(name)) return homes_of_rocm();
   indexes.push_back(IndexRef::pypi());
   const std::lock_guard guard(mutex_);
   if (const auto found = folders_.find(name); found != folders_.end())
@@ -85,9 +115,11 @@ std::vector<Release> Offers::find(const std::string& name, Mismatches* passed) {
   } else {
     // The first index that has a package is its only source, once the row's torch is settled.
     for (const IndexRef& index : indexes_for(name)) {
-      if (all.empty() || is_provisional(name))
+      // Each of ROCm's versions is in a folder of its own.
+      if (all.empty() || is_provisional(name) || is_rocm_package(name))
         append(all, index_client_.releases(index, name, filter_for(name), passed));
     }
+    if (is_rocm_package(name)) keep_one_of_each_version(all, &Release::version);
     keep_for_our_torches(all, passed);
     keep_for_our_cuda(all, passed);
     keep_wanted_forms(all, passed);
@@ -95,10 +127,8 @@ std::vector<Release> Offers::find(const std::string& name, Mismatches* passed) {
   if (!is_provisional(name)) return all;
 
   if (name != "torch") was_provisional_ = true;
-  const auto bare = [](const Release& release) { return release.version.without_local(); };
-  std::ranges::stable_sort(all, std::greater(), bare);
-  const auto same = [&](const Release& a, const Release& b) { return bare(a) == bare(b); };
-  all.erase(std::unique(all.begin(), all.end(), same), all.end());
+  keep_one_of_each_version(all,
+                           [](const Release& release) { return release.version.without_local(); });
   return all;
 }
 

@@ -74,6 +74,7 @@ class Offers {
 
   bool is_beside_torch(const std::string& name) const;
   IndexRef home_of(const std::string& name, const TorchBuild& torch) const;
+  std::vector<IndexRef> homes_of_rocm() const;
   ReleaseFilter filter_for(const std::string& name) const;
   std::vector<Release> find(const std::string& name, Mismatches* passed);
   void keep_for_our_torches(std::vector<Release>& releases, Mismatches* passed) const;

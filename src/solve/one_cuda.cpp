@@ -4,6 +4,7 @@
 #include "solve/dissent.h"
 #include "solve/flavouring.h"
 #include "solve/locker.h"
+#include "solve/other_vendors.h"
 #include "spec/torch.h"
 
 namespace provision {
@@ -34,8 +35,12 @@ class CudaChooser {
     const Backend own = cuda_major_of(*rest);
     if (flavouring_.empty() && !own.is_cuda()) return rest;
     if (own.empty()) return best_of(majors_to_try({}));
-    if (!own.is_cuda())
-      return own.is_cpu() ? lock_for(own, false) : lock_row(request_, manifest_, services_);
+    if (own.is_cpu()) return lock_for(own, false);
+    if (!own.is_cuda()) {
+      LockRequest settled = request_;
+      settled.row.key.backend = rest->key.backend;
+      return lock_for_other_vendor(settled, manifest_, services_);
+    }
 
     const std::vector<Stray> strays = strays_in(*rest, own, roots_);
     rest_->key.fill_from({.backend = own});
@@ -202,9 +207,9 @@ Strings held_before_flavours(const LockRequest& request, const Manifest& manifes
 OrConflict<LockedRow> lock_for_one_cuda(const LockRequest& request, const Manifest& manifest,
                                         const LockServices& services) {
   const Backend& backend = request.row.key.backend;
-  // Nothing says which CUDA the host's torch will have, and the table has no other vendor's builds.
-  if ((request.row.host_torch && backend.empty()) || (backend.excludes_cuda() && !backend.is_cpu()))
-    return lock_row(request, manifest, services);
+  // Nothing says which CUDA the host's torch will have.
+  if (request.row.host_torch && backend.empty()) return lock_row(request, manifest, services);
+  if (backend.is_for_other_gpus()) return lock_for_other_vendor(request, manifest, services);
   OrConflict<LockedRow> row = CudaChooser(request, manifest, services, {}).lock();
   const Strings too_old = row ? Strings{} : held_before_flavours(request, manifest, services);
   return too_old.empty() ? row : CudaChooser(request, manifest, services, too_old).lock();

@@ -7,11 +7,11 @@ namespace provision {
 namespace {
 
 /// Of the packages that hold one target's kernels, the closest to a GPU. Empty if none serves it.
-std::string provider_for(int gpu, const Strings& providers, const std::string& start) {
+std::string provider_for(const Arch& gpu, const Strings& providers, const std::string& start) {
   std::optional<Arch> best;
   for (const std::string& provider : providers) {
     const auto arch = Arch::parse(after(provider, start));
-    if (arch && arch->cubin_runs_on(gpu) && (!best || arch->number > best->number)) best = arch;
+    if (arch && arch->runs_on(gpu) && (!best || arch->number > best->number)) best = arch;
   }
   return best ? start + best->str() : "";
 }
@@ -50,7 +50,7 @@ class KernelLocker {
     };
     for (const Arch& gpu : gpus) {
       if (!providers.empty() &&
-          !take(provider_for(gpu.number, providers, prebuilt_.for_each), common->backend))
+          !take(provider_for(gpu, providers, prebuilt_.for_each), common->backend))
         unserved.push_back(gpu);
       if (const auto more = prebuilt_.by_major.find(gpu.number / 10);
           more != prebuilt_.by_major.end())
@@ -80,7 +80,7 @@ class KernelLocker {
     Strings wanted{prebuilt_.for_all};
     for (const Arch& gpu : gpus) {
       if (!providers.empty())
-        add_unique(wanted, provider_for(gpu.number, providers, prebuilt_.for_each));
+        add_unique(wanted, provider_for(gpu, providers, prebuilt_.for_each));
       if (prebuilt_.by_major.contains(gpu.number / 10))
         add_unique(wanted, prebuilt_.by_major.at(gpu.number / 10));
     }
@@ -138,7 +138,7 @@ std::vector<LockedPackage> add_prebuilt_kernels(LockedRow& row, const Archs& gpu
                                                 const std::vector<const LockedRow*>& precedents,
                                                 const LockServices& services) {
   const Archs own = those(gpus, [&](const Arch& gpu) {
-    return row.key.gpu.empty() || row.key.gpu.runs_on(gpu.number);
+    return row.key.gpu.empty() || row.key.gpu.runs_on(gpu);
   });
   std::vector<LockedPackage> added;
   if (own.empty() || !row.key.backend.is_cuda()) return added;

@@ -2,6 +2,7 @@
 
 #include "spec/key_scanner.h"
 #include "spec/packages.h"
+#include "spec/rocm.h"
 #include "spec/torch.h"
 
 namespace provision {
@@ -21,6 +22,11 @@ Backend variant_of(const Release& release, const Runtime& runtime, IndexClient& 
     if (numbers.size() >= 2) return Backend::cuda(fmt::format("{}.{}", numbers[0], numbers[1]));
   }
   return Backend::cpu();
+}
+
+/// With no version, or only a major one, it names no folder.
+bool is_any_rocm(const Backend& backend) {
+  return backend.is_rocm() && backend == backend.shortened(1);
 }
 
 class Chooser {
@@ -152,10 +158,15 @@ class Chooser {
 
   /// The PyTorch index's folders to look in, best first.
   Backends folders(const Backend& wanted) const {
-    if (wanted.excludes_cuda()) {
+    if (wanted.excludes_cuda() && !is_any_rocm(wanted)) {
       Backends both{wanted};
       add_unique(both, wanted.shortened(2));
       return both;
+    }
+    if (wanted.is_rocm()) {
+      const Version series = request_.key.torch_or_higher ? Version() : Version::of(request_.key.torch);
+      return with_locked_first(those(torch_rocm_variants(series),
+                                     [&](const Backend& each) { return refines(each, wanted); }));
     }
     const Backends all = all_torch_cuda_variants();
     Backends known;
@@ -170,7 +181,11 @@ class Chooser {
     if (known.empty()) known = all;
     std::erase_if(known, [&](const Backend& variant) { return !refines(variant, wanted); });
     std::ranges::reverse(known);
-    // A torch that is locked keeps its variant.
+    return with_locked_first(known);
+  }
+
+  /// A torch that is locked keeps its variant.
+  Backends with_locked_first(Backends known) const {
     const Backend locked =
         request_.preferred ? key_of_torch(request_.preferred->str()).backend : Backend();
     std::ranges::stable_partition(known, [&](const Backend& variant) { return variant == locked; });
@@ -223,8 +238,9 @@ Error no_torch_for(const TorchRequest& request, IndexClient& index_client) {
   }
   Key build = request.key;
   build.gpu = {};
-  for (const int gpu : request.gpus) build.gpu.cubin.push_back({gpu});
+  build.gpu.native = request.gpus;
   Strings known = each_of(torch_cuda_variants(Version::of(request.key.torch)), &Backend::str);
+  if (request.key.backend.excludes_cuda()) known.clear();
 
   Mismatches passed = torches_passed_over(request, index_client);
   std::erase_if(passed, [&](const Mismatch& file) {
@@ -239,6 +255,12 @@ Error no_torch_for(const TorchRequest& request, IndexClient& index_client) {
                   nearest == nullptr ? "" : "\n\n" + indent(nearest->describe()));
   if (nearest != nullptr && (nearest->part == Part::python || nearest->part == Part::upload_time))
     return Conflict{message, nearest->fix()};
+  for (const Arch& gpu : request.gpus) {
+    if (const auto known = GfxOverride::of(gpu))
+      return Conflict{message, fmt::format("set {}, with which this GPU runs the code for {}; for "
+                                           "the CPU, pass --gpu none",
+                                           known->assignment(), known->passes_for.word())};
+  }
   return Conflict{message,
                   fmt::format("correct the key{}, or pin torch itself with `provision add URL`",
                               known.empty() ? ""

@@ -5,6 +5,7 @@
 #include "solve/fixed_packages.h"
 #include "solve/foreign_versions.h"
 #include "spec/key_scanner.h"
+#include "spec/packages.h"
 #include "spec/torch.h"
 
 namespace provision {
@@ -107,6 +108,7 @@ class RowLocker {
       groups_[name] = applying(group);
       append(roots_, groups_[name]);
     }
+    adjustments_.take_all_devices_unless_named_in(roots_);
     if (row_.host_torch || includes(row_.without, "torch")) return;
     if (names_torch()) roots_.push_back({"torch"});
     if (!row_.key.torch.empty()) always_.push_back({"torch"});
@@ -172,7 +174,7 @@ class RowLocker {
                         .gpus = row_.alternative.gpus,
                         .may_skip_pytorch_index = request_.may_skip_pytorch_index};
     // A key lists every GPU that a pin has kernels for, so one of those is enough.
-    for (const Arch& arch : row_.key.gpu.cubin) wanted.one_of_gpus.push_back(arch.number);
+    for (const Arch& arch : row_.key.gpu.native) wanted.one_of_gpus.push_back(arch.processor());
     if (const LockedPackage* old = precedent("torch")) wanted.preferred = Version::of(old->version);
     if (const auto foreign = foreign_.version_of("torch")) wanted.preferred = foreign;
     // With a full version in the key torch does not move, and a conflict is reported as one.
@@ -223,7 +225,7 @@ class RowLocker {
       }
     }
     // Only the key can tell which folder goes with it, and a bare CUDA major names none.
-    if (backend.excludes_cuda()) torch.release.index = IndexRef::pytorch(backend);
+    if (backend.excludes_cuda() && backend != Backend::rocm("")) torch.release.index = IndexRef::pytorch(backend);
     if (!backend.is_cuda() || backend == backend.shortened(1)) return torch;
     const Backend on_pypi = backend_on_pypi(in_key, filter_.runtime, services_.index_client);
     if (!on_pypi.empty() && !refines(on_pypi, backend))
@@ -504,6 +506,20 @@ class RowLocker {
     }
   }
 
+  /// ROCm's and XPU's Triton have names of their own and the files of the plain one, so they serve
+  /// whoever requires that.
+  static void keep_one_triton(Nodes& nodes) {
+    const auto is_other_triton = [](const auto& entry) {
+      return is_triton(entry.first) && entry.first != plain_triton;
+    };
+    const auto plain = nodes.find(std::string(plain_triton));
+    const auto torch = nodes.find("torch");
+    if (plain == nodes.end() || torch == nodes.end() || plain->second.package.pinned() ||
+        find_named(torch->second.metadata.requirements, plain_triton) != nullptr)
+      return;
+    if (std::ranges::any_of(nodes, is_other_triton)) nodes.erase(plain);
+  }
+
   LockedRow finish(Solution solution) {
     Nodes& nodes = solution.nodes;
     const auto releases = each_of(std::views::values(solution.releases), std::identity());
@@ -517,6 +533,7 @@ class RowLocker {
     for (auto& [name, node] : nodes) {
       if (is_gpu_package(name)) node.package.stated_cuda = only_cuda_in(node.metadata.requirements);
     }
+    keep_one_triton(nodes);
     link(nodes, always_, groups_, markers_);
     if (request_.base != nullptr) require_same_use_of_torch(nodes);
 

@@ -35,9 +35,25 @@ Backends backends_in_use(const TorchRequest& request) {
   return backends;
 }
 
+/// A build is for one ROCm, down to its patch.
+Backends rocms_for(const TorchRequest& request, const std::string& torch,
+                   const std::vector<Key>& stated) {
+  Backends backends = torch_rocm_variants(Version::of(torch));
+  if (!includes(known_torch_series(), Version::of(torch).prefix(2).str())) {
+    for (const Key& key : stated) {
+      if (key.backend.is_rocm() && torch_agrees(key, {.torch = torch}))
+        add_unique(backends, key.backend);
+    }
+  }
+  if (request.present.backend.is_rocm() && torch_agrees(request.present, {.torch = torch}))
+    add_unique(backends, request.present.backend);
+  return backends;
+}
+
 Backends backends_for(const TorchRequest& request, const std::string& torch,
                       const std::vector<Key>& stated) {
   const Backend& wanted = request.key.backend;
+  if (wanted == Backend::rocm("") && !request.is_given) return rocms_for(request, torch, stated);
   // Only a declared row holds torch to its CUDA minor. A derived row's is that of some pin.
   const bool is_whole = wanted != wanted.shortened(1);
   if (wanted.excludes_cuda() || (!wanted.empty() && request.is_given) ||
@@ -92,7 +108,7 @@ bool TorchRequest::is_in_range(const Version& version) const {
 }
 
 bool TorchRequest::serves_gpus(const Version& version, const Backend& backend) const {
-  const auto runs_on = [&](int gpu) {
+  const auto runs_on = [&](const Arch& gpu) {
     return torch_may_run_on(version, backend, key.platform, gpu);
   };
   return std::ranges::all_of(gpus, runs_on) &&

@@ -19,8 +19,8 @@ struct TorchRequest {
   /// the same major will do when there is no such variant.
   bool any_cuda_minor = false;
   /// It must run on each of the first, and on one of the second.
-  std::vector<int> gpus;
-  std::vector<int> one_of_gpus;
+  Archs gpus;
+  Archs one_of_gpus;
   /// PyPI's torches will do once PyTorch's index has failed.
   bool may_skip_pytorch_index = false;
 

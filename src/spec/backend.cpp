@@ -13,6 +13,15 @@ Backend Backend::cuda(const std::string& version) {
   return version.empty() ? Backend() : Backend(Kind::cuda, version);
 }
 
+Backend Backend::needed_by(const Arch& gpu) {
+  if (gpu.runs_cuda()) return {};
+  return gpu.vendor == Vendor::amd ? rocm("") : xpu();
+}
+
+bool Backend::serves(const Arch& gpu) const {
+  return empty() || (gpu.runs_cuda() ? is_cuda() : kind_ == needed_by(gpu).kind());
+}
+
 std::optional<Backend> Backend::parse(const std::string& text) {
   if (text.empty() || is_digit(text[0])) return cuda(text);
   if (text.starts_with(rocm_label)) return rocm(text.substr(rocm_label.size()));

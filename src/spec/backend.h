@@ -1,5 +1,6 @@
 #pragma once
 
+#include "spec/arch.h"
 #include "spec/version.h"
 
 namespace provision {
@@ -16,6 +17,9 @@ class Backend {
   static Backend rocm(const std::string& version) { return {Kind::rocm, "rocm" + version}; }
   static Backend cpu() { return {Kind::cpu, "cpu"}; }
   static Backend xpu() { return {Kind::xpu, "xpu"}; }
+  /// Any ROCm for AMD's GPUs, and XPU for Intel's. For NVIDIA's it is "any", since that is what
+  /// an open backend comes to.
+  static Backend needed_by(const Arch& gpu);
   /// Reads what `str` writes.
   static std::optional<Backend> parse(const std::string& text);
 
@@ -26,6 +30,10 @@ class Backend {
   bool is_rocm() const { return kind_ == Kind::rocm; }
   /// Whether it is stated, and is something else than CUDA.
   bool excludes_cuda() const { return !empty() && !is_cuda(); }
+  /// ROCm or XPU.
+  bool is_for_other_gpus() const { return excludes_cuda() && !is_cpu(); }
+  /// Whether it is for this GPU's vendor, or is left open.
+  bool serves(const Arch& gpu) const;
 
   /// Empty unless it is CUDA or ROCm.
   Version version() const;

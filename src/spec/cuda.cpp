@@ -61,8 +61,8 @@ std::vector<std::string> cuda_releases_like(std::string_view cuda) {
   return found;
 }
 
-bool cuda_has_dropped(std::string_view cuda, int gpu) {
-  return Version::of(cuda).part(0) >= 13 && gpu < 75;
+bool cuda_has_dropped(std::string_view cuda, const Arch& gpu) {
+  return Version::of(cuda).part(0) >= 13 && gpu.runs_cuda() && gpu.number < 75;
 }
 
 std::string cuda_of_ptx(int major, int minor) {

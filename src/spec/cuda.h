@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "spec/arch.h"
+
 namespace provision {
 
 /// The oldest driver that runs any release of `cuda`'s major version. Empty if unknown.
@@ -23,7 +25,7 @@ uint64_t newest_cuda_major();
 std::vector<std::string> cuda_releases_like(std::string_view cuda);
 
 /// Whether that release can no longer compile for a GPU. CUDA 13 has dropped those before Turing.
-bool cuda_has_dropped(std::string_view cuda, int gpu);
+bool cuda_has_dropped(std::string_view cuda, const Arch& gpu);
 
 /// The first release whose driver can unpack kernels that are compressed with zstd.
 inline constexpr std::string_view first_cuda_with_zstd = "12.4";

@@ -30,9 +30,9 @@ std::optional<Part> unfit_part(const Key& build, const Key& row) {
   if (!agree(build.backend, row.backend)) return Part::backend;
   if (build.cxx11abi && row.cxx11abi && build.cxx11abi != row.cxx11abi) return Part::abi;
   if (build.gpu.empty()) return std::nullopt;
-  if (row.backend.excludes_cuda()) return Part::vendor;
-  const auto served = [&](const Arch& arch) { return build.gpu.runs_on(arch.number); };
-  if (std::ranges::all_of(row.gpu.cubin, served) && std::ranges::all_of(row.gpu.ptx, served))
+  if (build.gpu.part_for(row.backend).empty()) return Part::vendor;
+  const auto served = [&](const Arch& arch) { return build.gpu.runs_on(arch); };
+  if (std::ranges::all_of(row.gpu.native, served) && std::ranges::all_of(row.gpu.portable, served))
     return std::nullopt;
   return Part::gpu;
 }
@@ -50,10 +50,10 @@ Closeness Closeness::of(const Key& build, const Key& row) {
       .torch_minor = torch.part(1),
       .torch_patch = torch.part(2),
       .cuda_nearness = -std::abs(cuda_minor(build.backend) - cuda_minor(row.backend)),
-      .targets = build.gpu.cubin.size() + build.gpu.ptx.size()};
-  for (const Arch& gpu : row.gpu.cubin) {
-    if (build.gpu.has_cubin_for(gpu.number)) ++closeness.native_gpus;
-    if (build.gpu.names(gpu.number)) ++closeness.exact_gpus;
+      .targets = build.gpu.native.size() + build.gpu.portable.size()};
+  for (const Arch& gpu : row.gpu.native) {
+    if (build.gpu.has_native_for(gpu)) ++closeness.native_gpus;
+    if (build.gpu.names(gpu)) ++closeness.exact_gpus;
   }
   return closeness;
 }

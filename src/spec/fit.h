@@ -45,6 +45,7 @@ enum class Part {
   driver,
   torch_kernels,
   cpu,
+  no_alternative,
   // Only of a search for builds.
   unlisted,
   nearest_pin,

@@ -5,6 +5,8 @@
 #include "embedded/gpu_libraries.toml.h"
 #include "spec/cuda.h"
 #include "spec/packages.h"
+#include "spec/rocm.h"
+#include "util/cursor.h"
 #include "util/toml.h"
 
 namespace provision {
@@ -31,10 +33,8 @@ GpuLibrary parse_gpu_library(const Toml& table) {
                      .gpu_code = table["gpu-code"].text,
                      .devices = table["devices"].text};
   for (const Toml& field : table.items) {
-    if (field.name != "cpu" && !field.name.starts_with("cuda")) continue;
-    const Backend backend =
-        field.name == "cpu" ? Backend::cpu() : Backend::cuda(after(field.name, "cuda"));
-    library.flavours[backend] = each_of(field.strings(), requirement_in_table);
+    const auto backend = Backend::parse(replace_all(field.name, "cuda", ""));
+    if (backend) library.flavours[*backend] = each_of(field.strings(), requirement_in_table);
   }
   for (const Toml& range : table["opens"].items)
     library.opens.emplace_back(requirement_in_table(range.name), range.strings());
@@ -68,6 +68,13 @@ const GpuLibrary* GpuLibrary::of(const std::string& package) {
 Requirements GpuLibrary::flavour_for(const Backend& backend) const {
   const auto found = flavours.find(backend.shortened(1));
   return found == flavours.end() ? Requirements{} : found->second;
+}
+
+Backends GpuLibrary::majors_for(const Backend& backend) const {
+  Backends majors = those(each_of(std::views::keys(flavours), std::identity()),
+                          [&](const Backend& major) { return agree(major, backend); });
+  std::ranges::sort(majors, {}, &Backend::version);
+  return majors;
 }
 
 std::string GpuLibrary::cpu_spelling() const {
@@ -113,6 +120,13 @@ bool is_gpu_package(const std::string& package) {
   return library != nullptr && library->is_gpu_package(package);
 }
 
+Backend backend_of_gpu_package(const std::string& package) {
+  if (has(package, "-rocm"))
+    return Backend::rocm(Cursor{words(after(package, "-rocm"), "-").at(0)}.take_while(is_digit));
+  const std::string major = cuda_major_in_name(package);
+  return Backend::cuda(major.empty() ? std::to_string(newest_cuda_major()) : major);
+}
+
 Strings with_flavours(Strings names) {
   for (const GpuLibrary& library : GpuLibrary::all()) {
     if (!includes(names, library.name)) continue;
@@ -155,6 +169,8 @@ Backend only_cuda_in(const Requirements& requirements) {
 }
 
 bool is_placeholder(const std::string& name, const Version& version) {
+  // AMD holds these names on PyPI, and publishes elsewhere.
+  if (is_rocm_package(name) || is_triton(name)) return version.prefix(3) <= Version::of("0.1.0");
   const bool is_of_nvidia = is_cuda_package(name) || !cuda_major_in_name(name).empty();
   return (is_of_nvidia || GpuLibrary::of(name) != nullptr) &&
          version.prefix(3) <= Version::of("0.0.1");

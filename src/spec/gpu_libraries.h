@@ -11,7 +11,7 @@ namespace provision {
 struct GpuLibrary {
   /// As users write it.
   std::string name;
-  /// By CUDA major, and for the CPU.
+  /// By major version of CUDA or ROCm, and for the CPU.
   std::map<Backend, Requirements> flavours;
   Requirements beside_torch;
   std::string source;
@@ -33,6 +33,8 @@ struct GpuLibrary {
   }
   /// Empty if it has none for that backend.
   Requirements flavour_for(const Backend& backend) const;
+  /// The major versions that it has a flavour for and that agree with a backend, the oldest first.
+  Backends majors_for(const Backend& backend) const;
   /// What to write in order to have it on the CPU in every row. Empty if it cannot run there.
   std::string cpu_spelling() const;
   bool is_gpu_package(const std::string& package) const;
@@ -47,6 +49,8 @@ struct GpuLibrary {
 
 /// Whether it is there only for the GPU, as cupy-cuda12x and JAX's plug-ins are.
 bool is_gpu_package(const std::string& package);
+/// What such a package is for: ROCm if its name says so, and else a CUDA.
+Backend backend_of_gpu_package(const std::string& package);
 /// These names, and those that they may have in a row.
 Strings with_flavours(Strings names);
 

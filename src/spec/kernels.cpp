@@ -54,12 +54,13 @@ const KernelFacts& KernelFacts::of(const std::string& package) {
   return facts == nullptr ? none : *facts;
 }
 
-bool KernelFacts::supports(const Version& version, int gpu) const {
-  return !is_about(version) || (gpu >= oldest_gpu && !includes(not_for, gpu));
+bool KernelFacts::supports(const Version& version, const Arch& gpu) const {
+  return !is_about(version) || !gpu.runs_cuda() ||
+         (gpu.number >= oldest_gpu && !includes(not_for, gpu.number));
 }
 
-bool KernelFacts::supports(const Version& version, int gpu, const GpuCode& code) const {
-  const bool has_to_name_it = is_about(version) && includes(named_only, gpu) && !code.empty();
+bool KernelFacts::supports(const Version& version, const Arch& gpu, const GpuCode& code) const {
+  const bool has_to_name_it = is_about(version) && includes(named_only, gpu.number) && !code.empty();
   return supports(version, gpu) && (!has_to_name_it || code.names(gpu));
 }
 

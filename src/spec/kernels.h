@@ -42,9 +42,9 @@ struct KernelFacts {
     return version.empty() || versions.allows(version.without_local());
   }
   /// Whether any build of a release can work on a GPU.
-  bool supports(const Version& version, int gpu) const;
+  bool supports(const Version& version, const Arch& gpu) const;
   /// Whether the build that holds this code can.
-  bool supports(const Version& version, int gpu, const GpuCode& code) const;
+  bool supports(const Version& version, const Arch& gpu, const GpuCode& code) const;
 };
 
 /// Whether it holds another package's kernels, which that one compiles where these do not serve.

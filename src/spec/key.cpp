@@ -14,8 +14,10 @@ std::string Key::str() const {
   }
   if (!python.empty()) parts.push_back(fmt::format("py{}", python.str()));
   if (cxx11abi) parts.emplace_back(*cxx11abi ? "cxx11abiTrue" : "cxx11abiFalse");
-  if (!gpu.cubin.empty()) parts.push_back(fmt::format("sm{}", join(to_strings(gpu.cubin), "-")));
-  if (!gpu.ptx.empty()) parts.push_back(fmt::format("ptx{}", join(to_strings(gpu.ptx), "-")));
+  const GpuCode cuda = gpu.cuda_part();
+  if (!cuda.native.empty()) parts.push_back("sm" + join(to_strings(cuda.native), "-"));
+  if (!cuda.portable.empty()) parts.push_back("ptx" + join(to_strings(cuda.portable), "-"));
+  append(parts, to_strings(gpu.hip_targets()));
   if (!platform.empty() && platform != "x86_64") parts.push_back(platform);
   return parts.empty() ? "any" : join(parts, "-");
 }
@@ -42,11 +44,11 @@ void Key::fill_from(const Key& other) {
 }
 
 bool refines(const Key& precise, const Key& rough) {
-  const auto is_named = [&](const Arch& arch) { return precise.gpu.names(arch.number); };
+  const auto is_named = [&](const Arch& arch) { return precise.gpu.names(arch); };
   return refines(precise.torch, rough.torch) && refines(precise.backend, rough.backend) &&
          refines(precise.python, rough.python) && refines(precise.platform, rough.platform) &&
          (!rough.cxx11abi || !precise.cxx11abi || rough.cxx11abi == precise.cxx11abi) &&
-         std::ranges::all_of(rough.gpu.cubin, is_named);
+         std::ranges::all_of(rough.gpu.native, is_named);
 }
 
 bool torch_agrees(const Key& a, const Key& b) {

@@ -19,8 +19,9 @@ std::string label_bare_numbers(const std::string& stray) {
 
 KeyParts scan_folder(const std::string& folder, const std::optional<WheelName>& wheel) {
   // A model counts only as a whole folder name. Anywhere else it may just be where it was built.
-  if (const auto capability = all_digits(folder) ? std::nullopt : capability_of_model(folder))
-    return {{.gpu = {{Arch{*capability}}}}};
+  // Stored locks depend on AMD's being passed over.
+  const auto model = all_digits(folder) ? std::nullopt : arch_of_model(folder);
+  if (model && model->runs_cuda()) return {{.gpu = {{*model}}}};
   // In "cc_torch-2.1" the number is the package's own version.
   std::string text = lower(folder);
   if (wheel && wheel->name != "torch") {

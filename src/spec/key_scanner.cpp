@@ -152,7 +152,7 @@ bool read_gpus(Cursor& cursor, KeyParts& found) {
   const std::string_view label = cursor.accept_any({"sm", "arch", "ptx"});
   if (label.empty()) return false;
   cursor.accept_any({"_", "-", "."});
-  Archs& list = label == "ptx" ? found.key.gpu.ptx : found.key.gpu.cubin;
+  Archs& list = label == "ptx" ? found.key.gpu.portable : found.key.gpu.native;
   for (Cursor ahead = cursor; const auto arch = take_arch(ahead);) {
     list.push_back(*arch);
     cursor = ahead;
@@ -160,6 +160,22 @@ bool read_gpus(Cursor& cursor, KeyParts& found) {
   }
   sort_unique(list);
   return !list.empty();
+}
+
+/// These two are read only in a key, and never in an address, where they are also parts of names
+/// and where stored locks depend on their being passed over.
+bool read_any_rocm(Cursor& cursor, KeyParts& found) {
+  found.key.backend = Backend::rocm("");
+  return cursor.accept("rocm") && !is_alnum(cursor.peek());
+}
+
+bool read_gfx(Cursor& cursor, KeyParts& found) {
+  if (!cursor.rest.starts_with("gfx")) return false;
+  const std::string generic = before(cursor.rest, "-generic") + "-generic";
+  auto target = Arch::parse(generic);
+  if (!target || !cursor.accept(generic)) target = Arch::parse(cursor.take_while(is_alnum));
+  if (target) found.key.gpu.native = target->processors();
+  return target.has_value();
 }
 
 bool read_platform(Cursor& cursor, KeyParts& found) {
@@ -219,14 +235,16 @@ KeyParts scan_key(std::string_view text, Scan mode) {
   const std::string_view all = lowered;
   KeyParts result;
   size_t last_end = 0;
+  std::vector readers{read_torch,  read_cuda, read_rocm, read_other_variant,
+                      read_python, read_abi,  read_gpus, read_platform};
+  if (mode == Scan::whole) readers.insert(readers.end(), {read_any_rocm, read_gfx});
   for (size_t at = 0; at < all.size();) {
     if (is_separator(all[at]) || !may_start(all, at, last_end)) {
       ++at;
       continue;
     }
     const size_t start = at;
-    for (const auto reader : {read_torch, read_cuda, read_rocm, read_other_variant, read_python,
-                              read_abi, read_gpus, read_platform}) {
+    for (const auto reader : readers) {
       Cursor cursor{all.substr(at)};
       KeyParts part;
       if (!reader(cursor, part)) continue;
@@ -240,15 +258,15 @@ KeyParts scan_key(std::string_view text, Scan mode) {
       continue;
     }
     const std::string word(all.substr(at, all.find_first_of("-+/", at) - at));
-    const auto capability = is_digit(word[0]) ? std::nullopt : capability_of_model(word);
-    if (!capability) {
+    const auto model = is_digit(word[0]) ? std::nullopt : arch_of_model(word);
+    if (!model || !model->has_readable_code()) {
       const std::string label = Cursor{word}.take_while(is_alpha);
-      const Strings labels{"torch", "cu", "py", "cxx11abi", "sm", "cpu", "rocm", "aarch64"};
+      const Strings labels{"torch", "cu", "py", "cxx11abi", "sm", "gfx", "cpu", "rocm", "aarch64"};
       result.problem = fmt::format("`{}` is not understood{}", word,
                                    includes(labels, label) ? "" : did_you_mean(label, labels));
       break;
     }
-    result.key.gpu.merge({{Arch{*capability}}});
+    result.key.gpu.merge({{*model}});
     at = last_end = at + word.size();
   }
   if (mode == Scan::whole && result.problem.empty() && last_end == 0)
@@ -261,8 +279,9 @@ Strings plausible_torches(const Strings& readings, const Key& key) {
   for (const std::string& reading : readings) {
     const Version version = Version::of(reading);
     // ROCm 6 came out after torch 2.1, and ROCm 5 was gone long before 2.10.
-    const bool rocm_differs = key.backend.is_rocm() && (key.backend.version().part(0) >= 6) !=
-                                                           (version >= Version::of("2.2"));
+    const Version rocm = key.backend.is_rocm() ? key.backend.version() : Version{};
+    const bool rocm_differs =
+        !rocm.empty() && (rocm.part(0) >= 6) != (version >= Version::of("2.2"));
     if (!rocm_differs && torch_is_plausible(version, key.backend, key.python))
       kept.push_back(reading);
   }
@@ -286,9 +305,13 @@ Key parse_key(std::string_view text) {
           fmt::format("torch may be {}; write it with dots", join(parts.torch_readings, " or ")));
     parts.key.torch = readings[0];
   }
-  if (!parts.key.gpu.empty() && parts.key.backend.excludes_cuda())
-    throw fail("only a CUDA build has an sm part");
-  return parts.key;
+  Key& key = parts.key;
+  if (!key.gpu.hip_targets().empty()) {
+    key.fill_from({.backend = Backend::rocm("")});
+    if (!key.backend.is_rocm()) throw fail("only a ROCm build has a gfx part");
+  }
+  if (key.gpu.part_for(key.backend) != key.gpu) throw fail("only a CUDA build has an sm part");
+  return key;
 }
 
 Key key_of_torch(std::string_view version) {

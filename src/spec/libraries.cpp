@@ -43,8 +43,16 @@ bool is_system_version(std::string_view version) {
   return starts_with_any(version, "GLIBC_ GLIBCXX_ CXXABI_ GCC_");
 }
 
+bool is_rocm_library(std::string_view soname) {
+  return starts_with_any(soname,
+                         "libamdhip libamd_ libhiprtc libhipblas libhipfft libhiprand libhipsolver "
+                         "libhipsparse libhsa- librocblas librocfft librocrand librocsolver "
+                         "librocsparse librocm librocprofiler libroctracer libroctx librccl "
+                         "libMIOpen");
+}
+
 bool is_other_vendors_library(std::string_view soname) {
-  return starts_with_any(soname, "libamdhip libhip libhsa libroc libsycl libze_");
+  return is_rocm_library(soname) || starts_with_any(soname, "libhip libroc libsycl libze_");
 }
 
 bool is_bundled_library(std::string_view soname) {
@@ -80,7 +88,7 @@ bool is_torch_preload(std::string_view file) {
 }
 
 bool holds_torch_kernels(std::string_view path) {
-  return path == "torch/lib/libtorch_cuda.so";
+  return path == "torch/lib/libtorch_cuda.so" || path == "torch/lib/libtorch_hip.so";
 }
 
 bool is_torch_module(std::string_view file) {

@@ -20,6 +20,8 @@ bool is_runtime_compiler(std::string_view soname);
 const Strings& gpu_compiler_names();
 /// Only the driver supplies it.
 bool is_driver_library(std::string_view soname);
+/// One of ROCm's, such as "libamdhip64.so.7".
+bool is_rocm_library(std::string_view soname);
 /// ROCm's or oneAPI's.
 bool is_other_vendors_library(std::string_view soname);
 /// auditwheel gave it a name of its own, as in `libtiff-5df1d27b.so.6`, so only its wheel has it.

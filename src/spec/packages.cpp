@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "spec/rocm.h"
 #include "util/cursor.h"
 
 namespace provision {
@@ -81,7 +82,7 @@ bool is_triton(std::string_view name) {
 }
 
 bool comes_with_torch(std::string_view name) {
-  return name == "torch" || is_cuda_package(name) || has(name, "triton");
+  return name == "torch" || is_cuda_package(name) || is_rocm_package(name) || has(name, "triton");
 }
 
 bool follows_torch(std::string_view name) {
@@ -211,7 +212,9 @@ Edition Edition::of(std::string_view name) {
   return {};
 }
 
-bool triton_serves(const Version& triton, int gpu) {
+bool triton_serves(const Version& triton, const Arch& arch) {
+  if (!arch.runs_cuda()) return true;
+  const int gpu = arch.number;
   // 3.3 took in Blackwell, and let go of Volta and Turing.
   return triton >= Version::of("3.3") ? gpu >= 80 : gpu >= 70 && gpu < 100;
 }
@@ -226,7 +229,7 @@ bool names_own_folder(std::string_view variable) {
 std::map<std::string, std::string> package_build_variables(const GpuCode& targets) {
   // flash-attn has one set of kernels for each major.
   Strings majors;
-  for (const Arch& arch : targets.cubin) add_unique(majors, std::to_string(arch.number / 10 * 10));
+  for (const Arch& arch : targets.native) add_unique(majors, std::to_string(arch.number / 10 * 10));
   return {{"FLASH_ATTN_CUDA_ARCHS", join(majors, ";")},
           // Without these, some packages skip their kernels where no GPU shows, or fetch a wheel.
           {"FORCE_CUDA", "1"},

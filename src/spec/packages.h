@@ -89,7 +89,7 @@ struct Edition {
   bool holds(const Edition& other) const { return family == other.family && rank > other.rank; }
 };
 
-bool triton_serves(const Version& triton, int gpu);
+bool triton_serves(const Version& triton, const Arch& arch);
 
 /// Whether a variable tells packages where to keep their caches, settings and logins.
 bool names_own_folder(std::string_view variable);

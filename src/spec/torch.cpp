@@ -10,6 +10,8 @@ struct Series {
   const char* variants;
   const char* pypi;
   uint64_t newest_python;
+  /// From 2.15 on these are unconfirmed, and only say where to look.
+  const char* rocm;
 
   Backends backends() const {
     Backends all;
@@ -20,23 +22,23 @@ struct Series {
 
 /// The one table of torch 2.x releases.
 const std::vector<Series>& all_series() {
-  static const std::vector<Series> table{{0, "11.7 11.8", "11.7", 11},
-                                         {1, "11.8 12.1", "12.1", 11},
-                                         {2, "11.8 12.1", "12.1", 12},
-                                         {3, "11.8 12.1", "12.1", 12},
-                                         {4, "11.8 12.1 12.4", "12.1", 12},
-                                         {5, "11.8 12.1 12.4", "12.4", 13},
-                                         {6, "11.8 12.4 12.6", "12.4", 13},
-                                         {7, "11.8 12.6 12.8", "12.6", 13},
-                                         {8, "12.6 12.8 12.9", "12.8", 13},
-                                         {9, "12.6 12.8 12.9 13.0", "12.8", 14},
-                                         {10, "12.6 12.8 12.9 13.0", "12.8", 14},
-                                         {11, "12.6 12.8 12.9 13.0", "13.0", 14},
-                                         {12, "12.6 12.9 13.0 13.2", "13.0", 14},
-                                         {13, "12.6 12.9 13.0 13.2", "13.0", 15},
-                                         {14, "12.6 13.0 13.2", "13.0", 15},
-                                         {15, "13.2 13.4", "13.2", 15},
-                                         {16, "13.2 13.4", "13.2", 15}};
+  static const std::vector<Series> table{{0, "11.7 11.8", "11.7", 11, ""},
+                                         {1, "11.8 12.1", "12.1", 11, ""},
+                                         {2, "11.8 12.1", "12.1", 12, ""},
+                                         {3, "11.8 12.1", "12.1", 12, ""},
+                                         {4, "11.8 12.1 12.4", "12.1", 12, "6.0 6.1"},
+                                         {5, "11.8 12.1 12.4", "12.4", 13, "6.1 6.2"},
+                                         {6, "11.8 12.4 12.6", "12.4", 13, "6.1 6.2.4"},
+                                         {7, "11.8 12.6 12.8", "12.6", 13, "6.2.4 6.3"},
+                                         {8, "12.6 12.8 12.9", "12.8", 13, "6.3 6.4"},
+                                         {9, "12.6 12.8 12.9 13.0", "12.8", 14, "6.3 6.4"},
+                                         {10, "12.6 12.8 12.9 13.0", "12.8", 14, "7.0 7.1"},
+                                         {11, "12.6 12.8 12.9 13.0", "13.0", 14, "7.1 7.2"},
+                                         {12, "12.6 12.9 13.0 13.2", "13.0", 14, "7.1 7.2"},
+                                         {13, "12.6 12.9 13.0 13.2", "13.0", 15, "7.1 7.2"},
+                                         {14, "12.6 13.0 13.2", "13.0", 15, "7.2 7.14"},
+                                         {15, "13.2 13.4", "13.2", 15, "7.14 10.0"},
+                                         {16, "13.2 13.4", "13.2", 15, "7.14 10.0 10.1"}};
   return table;
 }
 
@@ -44,6 +46,25 @@ const Series* series_of(const Version& torch) {
   if (torch.part(0) != 2 || torch.release.size() < 2 || torch.part(1) >= all_series().size())
     return nullptr;
   return &all_series()[torch.part(1)];
+}
+
+/// Where accounts differ, it has the longer list, so that the binaries decide.
+GpuCode rocm_torch_code(const Version& torch, const Backend& backend) {
+  const Series* series = series_of(torch);
+  if (series == nullptr || series->minor > 14 || torch.is_prerelease() ||
+      !includes(words(series->rocm), backend.version().str()))
+    return {};
+  Strings targets = words("gfx908 gfx90a gfx942 gfx1030 gfx1100");
+  const auto add_if = [&](bool holds, const char* more) {
+    if (holds) append(targets, words(more));
+  };
+  add_if(!has_rocm_packages(backend), "gfx900 gfx906");
+  add_if(backend.version() >= Version::of("6.1"), "gfx1101");
+  add_if(series->minor >= 7, "gfx1102 gfx1200 gfx1201");
+  add_if(series->minor >= 10, "gfx950 gfx1150 gfx1151");
+  add_if(series->minor >= 13, "gfx1103");
+  add_if(has_rocm_packages(backend), "gfx1250");
+  return {to_archs(targets)};
 }
 
 }  // namespace
@@ -66,6 +87,31 @@ Backends all_torch_cuda_variants() {
   return variants;
 }
 
+Backends torch_rocm_variants(const Version& torch) {
+  const Series* own = series_of(torch);
+  Backends variants;
+  for (const Series& series : all_series()) {
+    if (own != nullptr && own != &series) continue;
+    for (const std::string& version : words(series.rocm))
+      add_unique(variants, Backend::rocm(version));
+  }
+  std::ranges::sort(variants, std::greater(), &Backend::version);
+  return variants;
+}
+
+bool has_rocm_packages(const Backend& variant) {
+  return variant.is_rocm() && variant.version() >= Version::of("7.14");
+}
+
+bool some_rocm_torch_serves(const Arch& gpu) {
+  return std::ranges::any_of(known_torch_series(), [&](const std::string& series) {
+    const Version torch = Version::of(series);
+    return std::ranges::any_of(torch_rocm_variants(torch), [&](const Backend& variant) {
+      return rocm_torch_code(torch, variant).runs_on(gpu);
+    });
+  });
+}
+
 Backend pypi_torch_variant(const Version& torch) {
   // These bundle CUDA, so their requirements do not show it.
   if (torch >= Version::of("1.5") && torch < Version::of("1.13")) return Backend::cuda("10.2");
@@ -83,11 +129,12 @@ std::optional<bool> torch_cxx11abi(const Version& torch, const Backend& backend,
   if (platform == "aarch64" || backend == Backend::cuda("12.6") || backend == Backend::xpu() ||
       refines(backend, Backend::rocm("6.2")))
     return true;
-  if (backend.empty() || backend == Backend::cuda("12")) return std::nullopt;
+  if (backend.empty() || backend == Backend::cuda("12") || backend == Backend::rocm("")) return std::nullopt;
   return false;
 }
 
 GpuCode torch_gpu_code(const Version& torch, const Backend& backend, std::string_view platform) {
+  if (backend.is_rocm()) return rocm_torch_code(torch, backend);
   const Series* series = series_of(torch);
   if (series == nullptr || series->minor < 4 || torch.is_prerelease() ||
       !includes(series->backends(), backend))
@@ -115,13 +162,14 @@ Backends cuda_majors() {
 }
 
 bool torch_may_run_on(const Version& torch, const Backend& backend, std::string_view platform,
-                      int gpu) {
-  if (!backend.is_cuda()) return backend.empty();
-  if (cuda_has_dropped(backend.str(), gpu)) return false;
+                      const Arch& gpu) {
+  if (!backend.serves(gpu) || cuda_has_dropped(backend.is_cuda() ? backend.str() : "", gpu))
+    return false;
   const GpuCode code = torch_gpu_code(torch, backend, platform);
   if (!code.empty()) return code.runs_on(gpu);
+  if (!backend.is_cuda()) return true;
   // No CUDA before 12.8 can compile for Blackwell.
-  return gpu < 100 || backend == backend.shortened(1) || backend.version() >= Version::of("12.8");
+  return gpu.number < 100 || backend == backend.shortened(1) || backend.version() >= Version::of("12.8");
 }
 
 bool torch_is_plausible(const Version& torch, const Backend& backend, const PythonVersion& python) {

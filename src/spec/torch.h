@@ -20,7 +20,14 @@ Strings known_torch_series();
 Backends torch_cuda_variants(const Version& torch);
 /// Every CUDA release that some torch is known to be published for, oldest first.
 Backends all_torch_cuda_variants();
-/// Their major versions, with the newest first.
+/// The ROCm releases that `torch` is known to be published for, or else that any is. The newest is
+/// first.
+Backends torch_rocm_variants(const Version& torch = {});
+/// Whether the folder of that variant has ROCm as packages, and not inside its torch.
+bool has_rocm_packages(const Backend& variant);
+/// Whether some official build is known to have kernels for this GPU of AMD's.
+bool some_rocm_torch_serves(const Arch& gpu);
+/// The major versions of torch's CUDA releases, with the newest first.
 Backends cuda_majors();
 /// The variant of PyPI's x86_64 build.
 Backend pypi_torch_variant(const Version& torch);
@@ -30,9 +37,9 @@ std::optional<bool> torch_cxx11abi(const Version& torch, const Backend& backend,
 GpuCode torch_gpu_code(const Version& torch, const Backend& backend, std::string_view platform);
 /// False only if that build is known to have no kernels for the GPU.
 bool torch_may_run_on(const Version& torch, const Backend& backend, std::string_view platform,
-                      int gpu);
+                      const Arch& gpu);
 /// GPUs that some CUDA 12 builds serve and others do not: the oldest and the newest kind.
-inline constexpr std::array<int, 2> gpus_that_divide_cuda12{70, 120};
+inline constexpr std::array<Arch, 2> gpus_that_divide_cuda12{Arch{70}, Arch{120}};
 
 /// Whether a torch release could have been built with this CUDA (a major will do) and Python.
 /// Settles spellings such as "torch210". Empty arguments are no evidence.

@@ -8,7 +8,7 @@ namespace provision {
 namespace {
 
 /// Raise it whenever the check may give another verdict on the same binaries.
-constexpr int check_version = 9;
+constexpr int check_version = 10;
 
 /// Changes with whatever the verdict depends on.
 std::string check_digest(const SyncPlan& plan, const Host& host, const Surroundings& surroundings) {
@@ -17,7 +17,8 @@ std::string check_digest(const SyncPlan& plan, const Host& host, const Surroundi
       "{} {} {} {} {} {} {} {} {}\n", program_version, check_version, host.glibc, host.gpu.driver,
       host.gpu.cuda, join(policy.skipped, ","), join(policy.required, ","), surroundings.digest(),
       change_mark(plan.environment.python.executable));
-  for (const GpuModel& gpu : host.gpu.gpus) text += std::to_string(gpu.capability) + " ";
+  for (const GpuModel& gpu : host.gpu.gpus) text += gpu.arch.str() + " ";
+  if (host.gpu.obstacle) text += host.gpu.obstacle->device;
   for (const Plan::Item& item : plan.packages.items) {
     text += item.identity;
     if (const auto& fingerprint = item.package->contains)

@@ -12,9 +12,9 @@ namespace {
 
 /// Those of --gpu or else this host, and those that the manifest's rows are declared for.
 Archs gpus_in_question(const Host& host, const Manifest& manifest) {
-  Archs gpus = each_of(host.gpu.gpus, [](const GpuModel& gpu) { return Arch{gpu.capability}; });
+  Archs gpus = host.gpu.cuda_part().archs();
   for (const DeclaredRow& row : manifest.rows) {
-    for (const Arch& arch : row.key.gpu.cubin) gpus.push_back({arch.number});
+    for (const Arch& arch : row.key.gpu.cuda_part().native) gpus.push_back(arch.processor());
   }
   sort_unique(gpus);
   return gpus;
@@ -48,14 +48,14 @@ void add_kernels(const KernelFacts& facts, Session& session, Draft& draft) {
   for (const Arch& gpu : gpus) {
     LockedRow with_kernels = row;
     const auto parts = add_prebuilt_kernels(with_kernels, {gpu}, {}, locker.services());
-    if (!parts.empty()) served.cubin.push_back(gpu);
+    if (!parts.empty()) served.native.push_back(gpu);
     for (const LockedPackage& part : parts) {
       if (!includes(names, part.name)) size += part.size;
       add_unique(names, part.name);
     }
   }
   if (served.empty()) return;
-  for (const Arch& gpu : served.cubin) draft.put_in_list("kernels", "sm" + gpu.str());
+  for (const Arch& gpu : served.native) draft.put_in_list("kernels", "sm" + gpu.str());
   session.reporter.note(fmt::format(
       "{} gets its prebuilt kernels for {}, which take {} to download: {}. With kernels = [], it "
       "compiles them at first use",

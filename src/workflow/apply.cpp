@@ -1,5 +1,6 @@
 #include "workflow/apply.h"
 
+#include "binary/finding_text.h"
 #include "session/python_install.h"
 
 namespace provision {
@@ -10,6 +11,18 @@ void warn_if_gpu_unchecked(const Key& key, const Host& host, Reporter& reporter)
     reporter.warn(
         "no GPU is visible, so none was checked; name the one that this environment is for with "
         "--gpu");
+}
+
+void require_gpu(const GpuHost& host) {
+  if (host.obstacle) {
+    const Finding finding = finding_of(*host.obstacle);
+    throw Error(Code::incompatible, "--require-gpu was given, and " + message_of(finding),
+                fix_of(finding));
+  }
+  if (host.gpus.empty())
+    throw Error(
+        Code::incompatible, "--require-gpu was given, and this host shows no GPU",
+        "check `nvidia-smi`, CUDA_VISIBLE_DEVICES, and that the container was given the GPUs");
 }
 
 /// An apply locks only the row that it needs.
@@ -108,14 +121,11 @@ std::optional<Applied> apply_to(Destination& destination, Workspace& workspace,
   if (!options.break_system_packages) destination.require_unmanaged();
   RowSelector selector =
       workspace.selector(destination, options.frozen ? RowsFrom::lock : RowsFrom::manifest);
-  if (options.require_gpu && selector.host.gpu.gpus.empty())
-    throw Error(
-        Code::incompatible, "--require-gpu was given, and this host shows no GPU",
-        "check `nvidia-smi`, CUDA_VISIBLE_DEVICES, and that the container was given the GPUs");
   options.install.check = options.install.check.for_project(project);
   selector.terms = {options.install.check.skipped, options.install.groups};
-  selector.order = {options.row, options.locked || options.frozen,
-                    session.settings.network.offline};
+  selector.take_order({options.row, options.locked || options.frozen,
+                    session.settings.network.offline}, session.reporter);
+  if (options.require_gpu) require_gpu(selector.host.gpu);
 
   const ProjectLocker locker = workspace.locker();
   const auto rows = or_throw(selector.rows_to_try(project, destination.environment(),

@@ -32,7 +32,7 @@ Row best_row(Workspace& workspace, const std::string& row, const std::string& re
   const Host host = probe_host(workspace.session, destination);
   const RowSelector selector = RowSelector::of(workspace.session, workspace.project,
                                                relaxed(manifest, host, rebuilt), destination);
-  return with_cuda_for(host, selector.best(row).row);
+  return with_backend_for(host, selector.best(row).row);
 }
 
 const BuildSpec& spec_of(const Manifest& manifest, const std::string& package) {

@@ -9,9 +9,18 @@ namespace provision {
 RowVerdict check_row(Workspace& workspace, const LockedRow& row, const CheckPolicy& policy) {
   const Manifest& manifest = workspace.project.manifest;
   const FitTerms fit{policy.skipped, workspace.project.group_names(), true};
+  const Host host = stated_host(workspace.session.settings, row.key.platform);
   RowJudge judge(workspace.session, {row_of(row, !manifest.rows.empty()), row.digest, &row},
-                 {.policy = policy, .fit = fit, .index_client = &workspace.index_client});
-  return judge.on(stated_host(workspace.session.settings, row.key.platform));
+                 {.policy = policy, .fit = fit, .index_client = &workspace.index_client, .gpus = host.gpu.archs()});
+  return judge.on(host);
+}
+
+std::vector<GpuModel> gpus_for_matrix(Workspace& workspace) {
+  std::vector<GpuModel> gpus = common_gpus_for({});
+  for (const Candidate& candidate : with_alternatives(workspace.candidates())) {
+    for (const GpuModel& gpu : common_gpus_for(candidate.key().backend)) add_unique(gpus, gpu);
+  }
+  return gpus;
 }
 
 std::vector<MatrixLine> matrix(Workspace& workspace, const std::vector<GpuModel>& gpus) {

@@ -21,5 +21,7 @@ struct MatrixLine {
 
 /// Judges every row on each GPU, by the binaries at hand.
 std::vector<MatrixLine> matrix(Workspace& workspace, const std::vector<GpuModel>& gpus);
+/// NVIDIA's common ones, and those of each other vendor that a row is for.
+std::vector<GpuModel> gpus_for_matrix(Workspace& workspace);
 
 }  // namespace provision

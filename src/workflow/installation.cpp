@@ -14,7 +14,7 @@ Installation::Installation(const Applying& applying, const Attempt& attempt)
     : Applying(applying),
       attempt_(attempt),
       whole_(attempt.row()),
-      row_(whole_.with_groups(options.install.groups, options.install.projects)),
+      row_(whole_.with_groups(options.install.groups, options.install.projects).for_gpus(selector.host.gpu.archs())),
       changes_lock_(!options.locked && !options.frozen && !queue.unsaved_with(whole_).empty()),
       why_no_imports_(why_no_imports(options, workspace.project)) {}
 
@@ -40,7 +40,7 @@ RowVerdict Installation::examine(const Site& site) {
     vet_plan(services, plan);
     Candidate candidate = attempt_.candidate;
     candidate.locked = &whole_;
-    RowJudge judge(session_, candidate, {install.check, selector.terms.named(), plan.environment});
+    RowJudge judge(session_, candidate, {install.check, selector.terms.named(), plan.environment, nullptr, selector.host.gpu.archs()});
     prepared_.emplace().verdict = judge.on(selector.host);
   } else {
     announce(plan);
@@ -134,7 +134,7 @@ void Installation::announce(const SyncPlan& sync) {
       for (const std::string& line : describe_substitutes(*base, row))
         session_.reporter.info(fmt::format("  It has {}", line));
     }
-    if (!selector.host.gpu.gpus.empty() && !row.key.backend.excludes_cuda())
+    if (!selector.host.gpu.part_for(row.key.backend).gpus.empty())
       mention_libraries_on_cpu(row);
   }
   for (const Pin& pin : workspace.project.manifest.pins) {
@@ -155,7 +155,14 @@ void Installation::announce(const SyncPlan& sync) {
 /// An indirect dependency gets no flavour, nor does a name in a lock from before there were any.
 void Installation::mention_libraries_on_cpu(const LockedRow& row) {
   const Requirements required = workspace.project.all_requirements();
+  const Backend& backend = row.key.backend;
   for (const GpuLibrary& library : GpuLibrary::all()) {
+    if (backend.is_for_other_gpus() && row.flavours.contains(library.name)) {
+      if (library.majors_for(backend).empty())
+        session_.reporter.warn(fmt::format("{} will run on the CPU, since it has no build for {}",
+                                           library.name, backend.describe()));
+      continue;
+    }
     const auto is_for_gpu = [&](const LockedPackage& each) {
       return library.is_gpu_package(each.name);
     };

@@ -1,5 +1,6 @@
 #include "workflow/run.h"
 
+#include "spec/rocm.h"
 #include "install/inventory.h"
 #include "rows/alternatives.h"
 #include "workflow/apply.h"
@@ -19,7 +20,9 @@ Strings unlike_the_row(const LockedRow& row, const Environment& environment) {
     const bool is_right =
         receipt && present != nullptr && present->info == receipt.mapped().dist_info &&
         (package.kind != LockedPackage::Kind::wheel || receipt.mapped().identity == package.sha256);
-    if (!is_right && !is_hosts) names.push_back(package.name);
+    // Only a probe could tell which of these the host needs.
+    const bool is_idle = !receipt && is_device_package(package.name);
+    if (!is_right && !is_hosts && !is_idle) names.push_back(package.name);
   }
   for (const auto& [name, receipt] : receipts) {
     if (!receipt.adopted && find_named(installed, name) != nullptr) names.push_back(name);

@@ -109,7 +109,7 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   const State state = State::of(environment);
   install.groups = state.groups;
   install.projects = state.projects;
-  const LockedRow row = candidate.locked->with_groups(install.groups, install.projects);
+  const LockedRow row = candidate.locked->with_groups(install.groups, install.projects).for_gpus(selector.host.gpu.archs());
 
   install.comparison = Comparison::hashes;
   const CheckPolicy asked = options.install.check.for_project(workspace.project);

@@ -50,8 +50,8 @@ TEST_CASE("GPU code runs by the rules of its suffix") {
   CHECK_FALSE(cubin("100a", 103));
   CHECK_FALSE(ptx("90a", 100));
   CHECK_FALSE(ptx("100f", 120));
-  CHECK(capability_of_model("NVIDIA RTX 6000 Ada Generation") == 89);
-  CHECK(capability_of_model("Quadro RTX 6000") == 75);
+  CHECK(arch_of_model("NVIDIA RTX 6000 Ada Generation") == 89);
+  CHECK(arch_of_model("Quadro RTX 6000") == 75);
 }
 
 TEST_CASE("a driver newer than the table rules nothing out") {
