@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(provision VERSION 0.2.0 LANGUAGES CXX)
+project(provision VERSION 0.3.0 LANGUAGES CXX)
 
 option(PROVISION_TESTS "Build the tests" OFF)
 option(PROVISION_WERROR "Treat compiler warnings as errors" OFF)

@@ -266,7 +266,7 @@ std::string PackageBuilder::identity_with_gpus(const LockedPackage& package, con
   if (!compiles) return plain;
   const Archs wanted = wanted_targets(targets_for(session_, project_.location, key)).native;
   const GpuCode present{to_archs(words(after(installed, gpus_mark), "-"))};
-  const auto is_served = [&](const Arch& gpu) { return present.runs_on(gpu.number); };
+  const auto is_served = [&](const Arch& gpu) { return present.runs_on(gpu); };
   if (before(installed, gpus_mark) == plain && std::ranges::all_of(wanted, is_served))
     return installed;
   return plain + gpus_mark + join(to_strings(wanted), "-");

@@ -1,6 +1,7 @@
 #include "fuzz/targets.h"
 
 #include "binary/elf.h"
+#include "binary/hip_bundles.h"
 #include "binary/python_code.h"
 #include "hosting/index_page.h"
 #include "project/requirements_file.h"
@@ -33,7 +34,17 @@ bool fuzz_elf(std::string_view bytes) {
 }
 
 bool fuzz_fatbin(std::string_view bytes) {
-  return accepts([&] { Fatbin::parse(bytes).share(90); });
+  return accepts([&] { Fatbin::parse(bytes).share({90}); });
+}
+
+bool fuzz_hip(std::string_view bytes) {
+  read_kpack_names(bytes);
+  Fatbin fatbin;
+  read_hip_bundles(bytes, fatbin);
+  const Archs targets = fatbin.all_targets().hip_targets();
+  ensure(GpuCode::of_hip_targets(to_archs(to_strings(targets))) == fatbin.all_targets(),
+         "targets read back");
+  return !fatbin.partly_unread;
 }
 
 bool fuzz_zip(std::string_view bytes) {

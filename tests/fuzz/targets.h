@@ -10,6 +10,7 @@ namespace provision {
 /// Each returns whether the parser accepted the bytes.
 bool fuzz_elf(std::string_view bytes);
 bool fuzz_fatbin(std::string_view bytes);
+bool fuzz_hip(std::string_view bytes);
 bool fuzz_zip(std::string_view bytes);
 bool fuzz_metadata(std::string_view bytes);
 bool fuzz_key(std::string_view bytes);

@@ -80,11 +80,11 @@ def _pip(*arguments) -> subprocess.CompletedProcess:
 
 
 def wheels(
-    *requirements: str, deps: bool = True, python: str = PYTHON, machine: str = ""
+    *requirements: str, deps: bool = True, python: str = PYTHON, machine: str = "", more_tags=()
 ) -> list[Path]:
     """The wheels that pip picks for these requirements."""
     wanted = ["--only-binary", ":all:", "--python-version", python, *requirements]
-    for tag in ("manylinux2014", "manylinux_2_27", "manylinux_2_28") if machine else ():
+    for tag in ("manylinux2014", "manylinux_2_27", "manylinux_2_28", *more_tags) if machine else ():
         wanted += ["--platform", f"{tag}_{machine}"]
     wanted += [] if deps else ["--no-deps"]
 

@@ -40,7 +40,7 @@ struct Listed {
 
 Situation on_hopper(const std::string& newest_cuda, const std::string& present) {
   return {.key = {.python = {3, 12}, .platform = "x86_64"},
-          .gpu = {{{"H100", 90}}, "", newest_cuda},
+          .gpu = {{{"H100", {90}}}, "", newest_cuda},
           .present = {.torch = present}};
 }
 

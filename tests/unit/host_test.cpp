@@ -1,11 +1,12 @@
 #include "host/gpu_probe.h"
+#include "host/visible_gpus.h"
 #include "unit/catch.h"
 
 namespace provision {
 
 TEST_CASE("CUDA_VISIBLE_DEVICES leaves the GPUs that CUDA would see") {
-  const std::vector<ListedGpu> all{{{"first", 80}, "GPU-aa11"},
-                                   {{"second", 90}, "GPU-aa22", {"MIG-bb33"}}};
+  const std::vector<ListedGpu> all{{{"first", {80}}, "GPU-aa11"},
+                                   {{"second", {90}}, "GPU-aa22", {"MIG-bb33"}}};
   const std::vector<std::pair<std::string, Strings>> cases{{"1,0", {"second", "first"}},
                                                            {"", {}},
                                                            {"-1", {}},
@@ -17,7 +18,7 @@ TEST_CASE("CUDA_VISIBLE_DEVICES leaves the GPUs that CUDA would see") {
   for (const auto& entry : cases) {
     INFO(entry.first);
     Strings names;
-    for (const GpuModel& gpu : visible_gpus(all, entry.first)) names.push_back(gpu.name);
+    for (const ListedGpu& gpu : visible_gpus(all, entry.first)) names.push_back(gpu.model.name);
     CHECK(names == entry.second);
   }
 }

@@ -2,6 +2,7 @@
 
 #include "fuzz/targets.h"
 #include "unit/catch.h"
+#include "unit/hip_samples.h"
 #include "util/process.h"
 
 namespace provision {
@@ -42,6 +43,11 @@ TEST_CASE("no mutation of GPU code crashes the fatbin parser") {
   const std::string container =
       little_endian({0xBA55ED50, 0x100001, 56, 0, 2, 48, 8, 0, 0, 0, 0, 90, 0, 0, 0, 0, 0, 0});
   mutate(fuzz_fatbin, container + container, 20000);
+}
+
+TEST_CASE("no mutation of HIP's bundles is an error") {
+  const std::string plain = plain_bundle({"gfx90a:xnack+", "gfx11-generic"});
+  mutate(fuzz_hip, compressed_bundle(plain, 1) + plain + compressed_bundle(plain, 3), 5000);
 }
 
 TEST_CASE("no mutation of an archive escapes or lies about a size") {

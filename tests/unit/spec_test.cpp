@@ -37,10 +37,10 @@ TEST_CASE("an address gives what it states and no more") {
 
 TEST_CASE("GPU code runs by the rules of its suffix") {
   const auto cubin = [](const char* arch, int gpu) {
-    return GpuCode{to_archs({arch})}.runs_on(gpu);
+    return GpuCode{to_archs({arch})}.runs_on({gpu});
   };
   const auto ptx = [](const char* arch, int gpu) {
-    return GpuCode{{}, to_archs({arch})}.runs_on(gpu);
+    return GpuCode{{}, to_archs({arch})}.runs_on({gpu});
   };
   CHECK(cubin("80", 89));
   CHECK(cubin("100f", 103));
@@ -50,8 +50,8 @@ TEST_CASE("GPU code runs by the rules of its suffix") {
   CHECK_FALSE(cubin("100a", 103));
   CHECK_FALSE(ptx("90a", 100));
   CHECK_FALSE(ptx("100f", 120));
-  CHECK(arch_of_model("NVIDIA RTX 6000 Ada Generation") == 89);
-  CHECK(arch_of_model("Quadro RTX 6000") == 75);
+  CHECK(arch_of_model("NVIDIA RTX 6000 Ada Generation") == Arch{89});
+  CHECK(arch_of_model("Quadro RTX 6000") == Arch{75});
 }
 
 TEST_CASE("a driver newer than the table rules nothing out") {

@@ -60,7 +60,7 @@ Findings findings_for(const std::vector<Library>& libraries, const std::string& 
                                    .python = this_machine ? "/dev/null" : "",
                                    .python_version = {3, 12},
                                    .glibc = "2.31",
-                                   .gpu = {{{"H100", 90}}, "550.54", "12.4"}});
+                                   .gpu = {{{"H100", {90}}}, "550.54", "12.4"}});
 }
 
 struct VerdictCase {
@@ -195,7 +195,7 @@ TEST_CASE("only known words make two libraries builds of one") {
 
 TEST_CASE("a Jetson runs only its own machine code") {
   const auto runs = [](const Strings& cubin, int gpu, const char* cuda) {
-    return usable_on({to_archs(cubin)}, gpu, cuda).runs_on(gpu);
+    return usable_on({to_archs(cubin)}, {gpu}, cuda).runs_on({gpu});
   };
   CHECK(runs({"87"}, 87, "12.6"));
   CHECK_FALSE(runs({"80", "86"}, 87, "12.6"));

@@ -1,0 +1,188 @@
+"""The rows for AMD's and Intel's GPUs, against a stand-in of PyTorch's index."""
+
+import json
+import tomllib
+
+import pytest
+
+from support.prebuilt import Page, pins
+from support.rocm import (
+    HIP,
+    MI300X,
+    Machine,
+    hip_code,
+    publish_rocm,
+    split_torch,
+)
+from support.stacks import NEW_HOST, NO_GPU, rows, versions, vision
+from support.wheels import MANYLINUX, extension, needing, wheel
+
+
+@pytest.fixture(autouse=True)
+def indexes(w, generations):
+    publish_rocm(w)
+    w.write('requires = ["torch"]')
+
+
+def device_packages(w):
+    return sorted(path.name.split("-")[0] for path in w.site.glob("*_device_*.dist-info"))
+
+
+def test_one_lock_serves_an_h100_an_mi300x_and_a_cpu_host(w):
+    w.server.publish(vision("0.29.0+rocm7.14", "==2.14.0"), index="whl/rocm7.14")
+    w.write('requires = ["torch", "torchvision"]')
+    w.run("lock", *MI300X)
+    locked = w.lock.read_text()
+    for host, label in ((NEW_HOST, ""), (MI300X, "+rocm7.14"), (NO_GPU, "+cpu")):
+        w.run("apply", "--locked", *host)
+        assert versions(w, "torch", "torchvision") == [f"2.14.0{label}", f"0.29.0{label}"]
+        assert w.imports("torch")
+    w.run("lock")
+    assert w.lock.read_text() == locked and tomllib.loads(locked)["format"] == 3
+
+
+def test_apply_adds_the_row_and_installs_only_this_gpus_device_code(w):
+    assert w.json("apply", **Machine(w).with_amd(90402).options())["row"].endswith("/rocm")
+    assert device_packages(w) == ["rocm_sdk_device_gfx942"]
+    assert w.python("import triton; print(triton.NAME)") == "triton-rocm"
+    w.run("verify", *MI300X)
+    assert "differs" not in w.run("run", "python", "-c", "")
+    w.run("apply", "--locked", "--gpu", "rx7900xtx")
+    assert device_packages(w) == ["rocm_sdk_device_gfx1100"]
+
+
+def test_no_placeholder_is_locked(w):
+    w.run("lock", *MI300X)
+    packages = [each for each in rows(w)["rocm"]["package"] if "rocm" in each["name"]]
+    assert {each["index"] for each in packages} == {"pytorch/rocm7.14"}
+    w.write('requires = ["rocm-sdk-device-gfx1250"]')
+    w.server.publish(wheel("rocm-sdk-device-gfx1250", "0.0.1.dev0"))
+    assert "rocm-sdk-device-gfx1250" in w.refuse(3, "lock")
+
+
+def test_a_lock_with_no_row_for_the_gpu_says_how_to_get_one(w):
+    w.run("lock")
+    for flag in ("--locked", "--frozen"):
+        assert "`provision lock --gpu gfx942`" in w.refuse(3, "apply", flag, *MI300X)
+
+
+def test_a_gpu_that_the_newest_torch_has_dropped_gets_an_older_one(w):
+    w.run("lock", *MI300X, "--gpu", "mi50")
+    assert w.json("apply", "--locked", "--gpu", "mi50")["row"].endswith("/rocm-gfx906")
+    assert versions(w, "torch") == ["2.13.0+rocm7.2"]
+    assert w.json("apply", "--locked", *MI300X)["row"].endswith("/rocm")
+
+
+def test_a_card_that_no_torch_serves_is_told_its_override_and_then_served(w):
+    machine = Machine(w).with_amd(100301)
+    assert "HSA_OVERRIDE_GFX_VERSION=10.3.0" in w.refuse(3, "apply", **machine.options())
+    w.run("apply", **machine.options(HSA_OVERRIDE_GFX_VERSION="10.3.0"))
+    assert device_packages(w) == ["rocm_sdk_device_gfx1030"]
+
+
+def test_what_requires_plain_triton_gets_torchs(w):
+    w.server.publish(wheel("kernels", requires=["triton>=3"]))
+    w.write('requires = ["torch", "kernels"]')
+    w.run("apply", *MI300X)
+    assert w.python("import triton; print(triton.NAME)") == "triton-rocm"
+    assert not list(w.site.glob("triton-3*"))
+
+
+def test_a_host_with_no_gpu_or_nvidias_never_takes_the_row(w):
+    w.run("lock", *MI300X, "--gpu", "xpu")
+    for host in ((), ("--driver", "580.65"), NEW_HOST):
+        assert "/" not in w.json("apply", "--dry-run", *host)["row"]
+
+
+def test_an_intel_card_gets_the_xpu_build(w):
+    assert w.json("apply", **Machine(w).with_intel("0xe20b").options())["row"].endswith("/xpu")
+    assert versions(w, "torch", "triton-xpu") == ["2.14.0+xpu", "3.6.0"]
+
+
+def test_an_integrated_gpu_is_used_if_it_can_be_and_never_stands_in_the_way(w):
+    laptop = Machine(w).with_amd(110501).options()
+    w.run("lock")
+    assert "left aside" in w.run("apply", "--locked", **laptop)
+    assert w.json("apply", **laptop)["row"].endswith("/rocm")
+    w.write('requires = ["torch==2.14.0+cpu"]')
+    w.run("apply", **laptop)
+    assert versions(w, "torch") == ["2.14.0+cpu"]
+
+
+def test_cuda_pins_are_refused_on_an_amd_host_unless_their_row_is_named(w):
+    w.write(w.pin(extension(), "torch2.10.0+cu128"))
+    assert "it is for CUDA 12.8" in w.refuse(3, "apply", *MI300X)
+    assert "cannot use this host's GPU" in w.run("apply", "--row", "cu128", *MI300X)
+
+
+def test_a_split_torch_gets_its_device_code_without_being_asked(w):
+    amds = w.another_server()
+    amds.publish(*split_torch())
+    index = f'[index.amd]\nurl = "{amds.url}/simple"\npackages = ["torch"]'
+    w.write('requires = ["torch"]', index)
+    w.run("apply", "--gpu", "gfx1151")
+    assert device_packages(w) == ["amd_torch_device_gfx11", "amd_torch_device_gfx1151"]
+    assert "torch_gfx950.kpack" in w.refuse(3, "apply", "--gpu", "gfx950")
+    w.write('requires = ["torch[device-gfx942]"]', index)
+    w.run("apply", *MI300X)
+    assert [name for name in w.locked() if "device" in name] == ["amd-torch-device-gfx942"]
+
+
+def test_jax_and_cupy_get_their_rocm_flavours_and_what_has_none_says_so(w, gpu_libraries):
+    needs = ["jax-rocm7-plugin[device-all,with-rocm]==0.12.1.*; extra == 'rocm7'"]
+    needs += [f"jax-cuda{major}-plugin; extra == 'cuda{major}'" for major in (12, 13)]
+    w.server.publish(wheel("jax", "0.12.1", requires=needs, extras=["rocm7", "cuda12", "cuda13"]))
+    extras = {"with-rocm": "libraries", "device-all": "device-all"}
+    needs = [f"rocm[{theirs}]<8,>=7.14; extra == '{own}'" for own, theirs in extras.items()]
+    w.server.publish(wheel("jax-rocm7-plugin", "0.12.1", requires=needs, extras=extras))
+    w.server.publish(wheel("cupy-rocm-7-0", "14.2.0", {"cupy/__init__.py": ""}))
+    w.write('requires = ["jax", "cupy", "onnxruntime-gpu"]')
+    assert "onnxruntime-gpu will run on the CPU" in w.run("apply", *MI300X)
+    assert rows(w)["rocm"]["flavours"] == {
+        "cupy": "cupy-rocm-7-0",
+        "jax": "jax[rocm7]",
+        "onnxruntime-gpu": "onnxruntime",
+    }
+    assert versions(w, "rocm", "rocm-sdk-device-gfx942") == ["7.14.0", "7.14.0"]
+
+
+def test_a_flavour_for_cuda_that_the_manifest_names_is_refused(w):
+    w.server.publish(wheel("cupy-cuda12x", "14.2.0", {"cupy/__init__.py": ""}))
+    w.write('requires = ["cupy-cuda12x"]')
+    assert "require plain `cupy`" in w.refuse(3, "apply", *MI300X)
+
+
+def test_matrix_shows_amds_cards_only_where_a_row_has_rocm(w):
+    w.run("lock")
+    assert "MI300X" not in json.dumps(w.json("matrix"))
+    w.run("lock", *MI300X)
+    table = {row["name"].partition("/")[2]: row["gpus"] for row in w.json("matrix")["rows"]}
+    assert (table["rocm"]["MI300X"], table["rocm"]["H100"]) == (True, False)
+    assert (table[""]["MI300X"], table[""]["H100"]) == (False, True)
+
+
+def hip_build(version, *targets):
+    options = {"torch": "2.13.0", "cuda": None, "links": (needing(HIP),), "tag": MANYLINUX}
+    return extension("fused", f"{version}+rocm7.2torch2.13", source=hip_code(*targets), **options)
+
+
+def test_add_finds_the_rocm_build_that_has_this_gpus_kernels(w):
+    for_cuda = extension("fused", "3+cu130torch2.14", torch="2.14.0", cuda=13, tag=MANYLINUX)
+    right = hip_build("1", "gfx90a", "gfx942")
+    page = Page(w, "team", for_cuda, hip_build("2", "gfx1100"), right)
+    w.write(page.table)
+    w.run("add", "fused", *MI300X)
+    (pin,) = pins(w, "fused")
+    assert pin["sha256"] == right.sha256 and pin["key"].endswith("-gfx90a-gfx942")
+    w.run("apply", *MI300X)
+    assert w.python("import fused, torch; print(fused.answer(), torch.__version__)") == (
+        "42 2.13.0+rocm7.2"
+    )
+    assert "none runs on gfx1100" in w.refuse(3, "apply", "--gpu", "rx7900xtx")
+
+
+def test_find_asks_the_catalogues_amd_sources_only_for_amds_gpus(w, p):
+    p.name("amd-vllm", f"flash_attn-2.8.3-{MANYLINUX}.whl")
+    found = w.json("find", "flash-attn", *MI300X)
+    assert "rocm" in found["key"] and found["builds"][0]["source"] == "amd-vllm"
+    assert "amd-vllm" not in w.run("find", "flash-attn", *NEW_HOST, code=3)
