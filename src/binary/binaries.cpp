@@ -126,8 +126,7 @@ GpuCode Binaries::decisive_targets() const {
   for (const Library& library : libraries) {
     // torch's other libraries hold PTX for a few operators, which does not make torch run.
     const bool has_own = !library.elf.fatbin.containers.empty() || !library.elf.kpack_names.empty();
-    if (holds_torch_kernels(library.path) && has_own)
-      return library.elf.fatbin.all_targets();
+    if (holds_torch_kernels(library.path) && has_own) return library.elf.fatbin.all_targets();
     code.merge(library.elf.fatbin.all_targets());
   }
   return code;

@@ -19,7 +19,8 @@ struct Fatbin {
   /// Part of it is in a format that is not known here, and may serve any GPU.
   bool partly_unread = false;
 
-  /// Of `.nv_fatbin`. Reads only headers, which are never compressed. Throws an integrity error if they overrun.
+  /// Of `.nv_fatbin`. Reads only headers, which are never compressed. Throws an integrity error if
+  /// they overrun.
   static Fatbin parse(std::string_view section);
 
   bool empty() const { return containers.empty() && !partly_unread; }

@@ -393,7 +393,8 @@ using Cause = std::variant<
     cause::UnmetRequirement, cause::MissingFiles, cause::TwoVersions, cause::Overwritten,
     cause::MixedCuda, cause::CpuTorch, cause::OldDriver, cause::NoBuildForCuda,
     cause::IncompletePython, cause::SmallSharedMemory, cause::GpuWithoutTriton, cause::ImportFailed,
-    cause::NotTried, cause::Failure, cause::GpuUnused, cause::CannotCompile, cause::UnsupportedGpu, cause::OtherVendor, cause::NoDeviceCode, cause::GpuOutOfReach>;
+    cause::NotTried, cause::Failure, cause::GpuUnused, cause::CannotCompile, cause::UnsupportedGpu,
+    cause::OtherVendor, cause::NoDeviceCode, cause::GpuOutOfReach>;
 
 /// Something that the check found about one package.
 struct Finding {

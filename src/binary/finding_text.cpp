@@ -247,8 +247,8 @@ Words words_for(const cause::NoKernels& cause, const Finding& finding) {
       "no-kernels",
       cause.in.empty() ? fmt::format("has kernels for {} only, and none runs on {}",
                                      cause.code.describe(), cause.gpu.label())
-                       : fmt::format("has {} for {}, but that holds kernels for {} only",
-                                     cause.in, cause.gpu.label(), cause.code.describe()),
+                       : fmt::format("has {} for {}, but that holds kernels for {} only", cause.in,
+                                     cause.gpu.label(), cause.code.describe()),
       fmt::format("pin a build for this GPU with `provision add --prebuilt {0}`, or make one with "
                   "`provision build {0}`",
                   finding.package),
@@ -260,13 +260,14 @@ Words words_for(const cause::NoKernels& cause, const Finding& finding) {
 }
 
 Words words_for(const cause::NoDeviceCode& cause, const Finding& finding) {
-  const std::string extra = fmt::format("{}[device-{}]",
-                                        is_rocm_package(finding.package) ? "rocm" : finding.package,
-                                        cause.gpu.word());
-  return {"no-kernels",
-          fmt::format("keeps its kernels in a file for each GPU, and no package has {}", cause.file),
-          fmt::format("require `{}`, if its index has that", extra),
-          fmt::format("install `{}` from the index that it came from", extra)};
+  const std::string extra =
+      fmt::format("{}[device-{}]", is_rocm_package(finding.package) ? "rocm" : finding.package,
+                  cause.gpu.word());
+  return {
+      "no-kernels",
+      fmt::format("keeps its kernels in a file for each GPU, and no package has {}", cause.file),
+      fmt::format("require `{}`, if its index has that", extra),
+      fmt::format("install `{}` from the index that it came from", extra)};
 }
 
 Words words_for(const cause::GpuOutOfReach& cause, const Finding& /*finding*/) {
@@ -287,8 +288,8 @@ Words words_for(const cause::PtxTooNew& cause, const Finding& /*finding*/) {
   return {"old-driver",
           fmt::format("has only PTX for {}, and compiling it needs {} (CUDA {}); this driver "
                       "supports CUDA {}",
-                      cause.gpu.label(), describe_driver(paired_driver(cause.ptx_cuda)), cause.ptx_cuda,
-                      cause.driver_cuda),
+                      cause.gpu.label(), describe_driver(paired_driver(cause.ptx_cuda)),
+                      cause.ptx_cuda, cause.driver_cuda),
           "update the NVIDIA driver, or use a build with machine code for this GPU"};
 }
 
@@ -313,8 +314,8 @@ Words words_for(const cause::FewKernels& cause, const Finding& finding) {
       "if what you use fails with \"no kernel image\", use a build for this GPU";
   if (cause.share == 0)
     return {"few-kernels",
-            fmt::format("has no kernels for {} in {}, which is for {}", cause.gpu.label(), finding.file,
-                        cause.code.describe()),
+            fmt::format("has no kernels for {} in {}, which is for {}", cause.gpu.label(),
+                        finding.file, cause.code.describe()),
             fix};
   return {"few-kernels",
           fmt::format("has kernels for {} in only {:.0f}% of {}", cause.gpu.label(),
@@ -404,9 +405,10 @@ Words words_for(const cause::UnsupportedGpu& cause, const Finding& /*finding*/) 
     return {"unsupported-gpu",
             fmt::format("works on {0} only if it is built for {0}", cause.gpu.label()),
             "make such a build with `provision build`"};
-  return {"unsupported-gpu",
-          fmt::format("{} does not support {}, however it is built", cause.version, cause.gpu.label()),
-          "go without it on this GPU, with `optional` or a row's `without`", "do not use it here"};
+  return {
+      "unsupported-gpu",
+      fmt::format("{} does not support {}, however it is built", cause.version, cause.gpu.label()),
+      "go without it on this GPU, with `optional` or a row's `without`", "do not use it here"};
 }
 
 Words words_for(const cause::UnmetRequirement& cause, const Finding& finding) {
@@ -570,7 +572,7 @@ Words words_for(const cause::GpuWithoutTriton& cause, const Finding& /*finding*/
           fmt::format("{}, or do without those; TORCH_COMPILE_DISABLE=1 turns torch.compile off",
                       cause.gpu.number >= 100  ? "use torch 2.7 or newer"
                       : cause.gpu.number >= 70 ? "use torch 2.6 or older"
-                                        : "use a newer GPU")};
+                                               : "use a newer GPU")};
 }
 
 Words words_for(const cause::ImportFailed& cause, const Finding& /*finding*/) {

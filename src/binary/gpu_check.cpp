@@ -65,7 +65,8 @@ Finding::Excuse excuse_for(const CheckedPackage& package) {
 bool is_add_on(const Library& library, const std::map<std::string, Coverage>& all) {
   const GpuCode code = library.elf.fatbin.all_targets();
   const auto is_specific = [](const Arch& arch) { return arch.runs_cuda() && arch.suffix != 0; };
-  if (!std::ranges::all_of(code.native, is_specific) || !std::ranges::all_of(code.portable, is_specific))
+  if (!std::ranges::all_of(code.native, is_specific) ||
+      !std::ranges::all_of(code.portable, is_specific))
     return false;
   return std::ranges::any_of(all, [&](const auto& entry) {
     const Coverage& other = entry.second;
@@ -96,6 +97,20 @@ Findings named_libraries_without_kernels(const CheckedPackage& package, const Gp
   return findings;
 }
 
+/// The whole verdict where a lack of kernels proves little: an integrated GPU need not be what a
+/// package for another vendor is installed for, and Intel's code is not read.
+std::optional<Findings> without_code_of_vendor(const CheckedPackage& package, const GpuHost& host) {
+  if (host.gpus.empty()) return std::nullopt;
+  const GpuModel& gpu = host.gpus[0];
+  const GpuCode code = package.binaries.decisive_targets();
+  const bool is_for_others = !code.empty() && code.part_for(gpu.arch).empty();
+  if (gpu.arch.has_readable_code() && !(gpu.is_integrated && is_for_others)) return std::nullopt;
+  if (!is_for_others || !package.is_for_gpu() ||
+      std::ranges::any_of(package.binaries.outside_needs(), is_oneapi_library))
+    return Findings{};
+  return Findings{{package.name, "", cause::NoKernels{code, gpu.arch}, Severity::doubtful}};
+}
+
 Findings libraries_with_few_kernels(const CheckedPackage& package, const GpuHost& host) {
   Findings findings;
   for (const GpuModel& gpu : host.gpus) {
@@ -106,10 +121,10 @@ Findings libraries_with_few_kernels(const CheckedPackage& package, const GpuHost
       // NVIDIA's libraries, and others that do not link torch, choose among their kernels.
       const bool worrying = coverage.share <= stray_share && package.binaries.links_torch() &&
                             !is_add_on(library, all);
-      findings.push_back(
-          {package.name, library.path,
-           cause::FewKernels{library.elf.fatbin.all_targets().part_for(gpu.arch), gpu.arch, coverage.share},
-           worrying ? Severity::doubtful : Severity::note});
+      findings.push_back({package.name, library.path,
+                          cause::FewKernels{library.elf.fatbin.all_targets().part_for(gpu.arch),
+                                            gpu.arch, coverage.share},
+                          worrying ? Severity::doubtful : Severity::note});
     }
   }
   return findings;
@@ -159,7 +174,7 @@ double coverage_of(const Binaries& binaries, const GpuHost& host) {
 
 Findings check_gpu_code(const CheckedPackage& package, const CheckHost& host) {
   const Binaries& binaries = package.binaries;
-  if (!std::ranges::all_of(host.gpu.archs(), &Arch::has_readable_code)) return {};
+  if (const auto findings = without_code_of_vendor(package, host.gpu)) return *findings;
   if (const auto why = unsupported_gpu(package.name, lenient_version(package.version),
                                        binaries.all_targets(), host.gpu))
     return {{package.name, "", *why}};

@@ -12,8 +12,8 @@ namespace provision {
 /// Only the start of each bundle is unpacked.
 void read_hip_bundles(std::string_view section, Fatbin& fatbin);
 
-/// The names of the files, with `@GFXARCH@` for the target, that a library's GPU code has been moved
-/// to, by its `.rocm_kpack_ref` section. None if that cannot be read.
+/// The names of the files, with `@GFXARCH@` for the target, that a library's GPU code has been
+/// moved to, by its `.rocm_kpack_ref` section. None if that cannot be read.
 Strings read_kpack_names(std::string_view section);
 
 }  // namespace provision

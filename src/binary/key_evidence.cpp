@@ -41,7 +41,8 @@ void settle_backend(SettledKey& settled, const Binaries& binaries) {
                                         key.backend.variant(), major.str()));
   if (!major.empty() && (key.backend.empty() || !agree(key.backend, major))) key.backend = major;
   if (!targets.empty() && targets.part_for(key.backend).empty()) key.backend = {};
-  if (!targets.empty() && targets.cuda_part().empty()) key.fill_from({.backend = Backend::rocm("")});
+  if (!targets.empty() && targets.cuda_part().empty())
+    key.fill_from({.backend = Backend::rocm("")});
   const auto served = [&](const Arch& arch) { return targets.runs_on(arch); };
   if (!targets.empty() && !std::ranges::all_of(key.gpu.native, served)) {
     settled.notes.push_back(fmt::format("it is labelled {}, and its binaries have kernels for {}",

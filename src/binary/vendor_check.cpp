@@ -20,7 +20,10 @@ Strings kpack_names_of(const CheckedPackage& package) {
 }
 
 bool is_kpack_for(const std::string& file, const std::string& name, const Arch& gpu) {
-  if (!has(name, target_placeholder)) return file == name;
+  if (!has(name, target_placeholder)) {
+    const std::string target = "gfx" + before(after(name, "gfx"), ".");
+    return file == name && gfx_name_covers(target, gpu).value_or(true);
+  }
   const std::string start = before(name, target_placeholder);
   const std::string end = after(name, target_placeholder);
   if (file.size() < start.size() + end.size() || !file.starts_with(start + "gfx") ||
@@ -44,7 +47,9 @@ bool has_kpack_for(const Arch& gpu, const Strings& names,
 
 }  // namespace
 
-std::optional<Finding> for_other_vendor(const CheckedPackage& package, const std::vector<CheckedPackage>& packages, const CheckHost& host) {
+std::optional<Finding> for_other_vendor(const CheckedPackage& package,
+                                        const std::vector<CheckedPackage>& packages,
+                                        const CheckHost& host) {
   Backend built;
   if (package.name == "torch") built = host.torch_backend;
   if (is_gpu_package(package.name)) built = backend_of_gpu_package(package.name);
@@ -52,7 +57,8 @@ std::optional<Finding> for_other_vendor(const CheckedPackage& package, const std
     return std::nullopt;
   const GpuModel& gpu = host.gpu.gpus[0];
   const auto takes_its_place = [&](const CheckedPackage& other) {
-    return is_gpu_package(other.name) && GpuLibrary::of(other.name) == GpuLibrary::of(package.name) &&
+    return is_gpu_package(other.name) &&
+           GpuLibrary::of(other.name) == GpuLibrary::of(package.name) &&
            backend_of_gpu_package(other.name).serves(gpu.arch);
   };
   if (std::ranges::any_of(packages, takes_its_place)) return std::nullopt;
@@ -71,7 +77,8 @@ std::optional<Finding> missing_device_code(const CheckedPackage& package,
     if (has_kpack_for(gpu.arch, names, packages)) continue;
     const std::string file = replace_all(names[0], target_placeholder, gpu.arch.word());
     // ROCm's core is of use with no device code of its own.
-    const bool is_certain = package.is_for_gpu() || names.size() > 1;
+    const bool is_certain =
+        package.is_for_gpu() || (is_rocm_package(package.name) && names.size() > 1);
     return Finding{package.name, "", cause::NoDeviceCode{gpu.arch.processor(), file},
                    is_certain ? Finding::Severity::broken : Finding::Severity::doubtful};
   }

@@ -9,7 +9,9 @@ namespace provision {
 
 /// If it is torch or a GPU package, and is built for another vendor's GPUs than the host's,
 /// with no build for those beside it.
-std::optional<Finding> for_other_vendor(const CheckedPackage& package, const std::vector<CheckedPackage>& packages, const CheckHost& host);
+std::optional<Finding> for_other_vendor(const CheckedPackage& package,
+                                        const std::vector<CheckedPackage>& packages,
+                                        const CheckHost& host);
 
 /// If its GPU code has been moved into a file for each target, and no package has a GPU's.
 std::optional<Finding> missing_device_code(const CheckedPackage& package,

@@ -10,6 +10,7 @@
 #include "solve/toolkit.h"
 #include "spec/fit.h"
 #include "spec/packages.h"
+#include "spec/rocm.h"
 #include "spec/torch.h"
 #include "sync/commit.h"
 #include "util/replacement.h"
@@ -174,7 +175,11 @@ void BuildEnvironment::install(const LockedRow& row) {
       Durable::no);
   // Opened again, since an earlier round may have made it inherit the image's packages.
   Destination destination(services_.session, environment_);
-  SyncPlan plan(services_.sync, destination.require(Code::failure), row,
+  const auto gpus = lazy(
+      [&] { return host_for_builds(services_.session, services_.project.location).gpu.archs(); });
+  const LockedRow needed =
+      row.with_devices([&](const std::string& name) { return is_needed_on(name, gpus.get()); });
+  SyncPlan plan(services_.sync, destination.require(Code::failure), needed,
                 {.flush = CommitOptions::Flush::never,
                  .check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never},
                  .image = image_});

@@ -35,7 +35,8 @@ void keep_to_listed_gpus(const fs::path& scratch, Variables& variables) {
   const std::string list = stated_or(variables, "TORCH_CUDA_ARCH_LIST", "");
   const GpuCode gpus = parse_arch_list(list);
   // PTX, or a name such as "Hopper", asks for more than these.
-  if (gpus.empty() || !gpus.portable.empty() || gpus.native.size() != words(list, "; ,").size()) return;
+  if (gpus.empty() || !gpus.portable.empty() || gpus.native.size() != words(list, "; ,").size())
+    return;
   Strings numbers;
   for (const Arch& gpu : gpus.native) {
     for (int number = gpu.number / 10 * 10; number <= gpu.number; ++number)

@@ -194,7 +194,8 @@ void add_results(const PackageSteps& package, const std::vector<Imported>& resul
 }  // namespace
 
 bool has_real_gpu(const Settings& settings, const Host& host) {
-  return !host.gpu.gpus.empty() && !host.gpu.obstacle && settings.gpus.empty() && settings.host_file.empty();
+  return !host.gpu.gpus.empty() && !host.gpu.obstacle && settings.gpus.empty() &&
+         settings.host_file.empty();
 }
 
 Trials ImportTrial::of_all(Session& session, const Findings& failed) const {

@@ -155,11 +155,11 @@ ImportTrial trial_of_row(const Session& session, const Environment& environment,
       environment.kind == Environment::Kind::venv
           ? Environment::venv(environment.prefix, environment.python).with(environment.variables)
           : environment;
-  ImportTrial trial{
-      .environment = current,
-      .installed = Inventory::of(current).distributions,
-      .skipped = skipped,
-      .has_gpu = has_real_gpu(session.settings, host) && !host.gpu.part_for(row.key.backend).gpus.empty()};
+  ImportTrial trial{.environment = current,
+                    .installed = Inventory::of(current).distributions,
+                    .skipped = skipped,
+                    .has_gpu = has_real_gpu(session.settings, host) &&
+                               !host.gpu.part_for(row.key.backend).gpus.empty()};
   append(trial.installed, list_distributions(current.inherited));
   if (const auto torch = find_torch(current.visible_sites()))
     trial.installed.push_back({"torch", torch->version, torch->site});
@@ -197,7 +197,8 @@ void try_libraries(Session& session, const ImportTrial& trial, const Host& host,
       Json job{{"package", package.name}, {"modules", modules}, {"gpu", gpu}};
       job["libraries"] = libraries_to_load(package, check.packages(), check_host, foreseen);
       // Only NVIDIA's driver is asked to load them.
-      if (gpu && !host.gpu.cuda_part().gpus.empty()) job["kernels"] = kernels_to_load(package, host.gpu);
+      if (gpu && !host.gpu.cuda_part().gpus.empty())
+        job["kernels"] = kernels_to_load(package, host.gpu);
       jobs.emplace_back(&package, job);
     }
   }

@@ -45,7 +45,9 @@ Limits limits_shown_by(const Finding& finding, const LockedRow& row, const Check
   // A row with no CUDA would get the very one that its binaries show.
   const bool may_take_cuda =
       backend.is_cuda() || (backend.empty() && finding.is<cause::GpuUnused>());
-  if (finding.is<cause::OtherVendor>() || row.is_under_torch(*package) || (remedy.depends_on_cuda && !may_take_cuda)) return {};
+  if (finding.is<cause::OtherVendor>() || row.is_under_torch(*package) ||
+      (remedy.depends_on_cuda && !may_take_cuda))
+    return {};
   if (all_digits(remedy.cuda) && !refines(backend, Backend::cuda(remedy.cuda))) {
     limit.cuda = remedy.cuda;
     return {limit};
@@ -105,7 +107,9 @@ std::string describe_unread(const Strings& packages) {
 
 BinaryCheck& RowJudge::gathered() {
   if (check_) return *check_;
-  row_ = candidate_.locked->renamed(candidate_.row.name).with_groups(terms_.fit.groups).for_gpus(terms_.gpus);
+  row_ = candidate_.locked->renamed(candidate_.row.name)
+             .with_groups(terms_.fit.groups)
+             .for_gpus(terms_.gpus);
   std::vector<FetchRequest> requests;
   for (const LockedPackage& package : row_.packages) {
     if (terms_.index_client != nullptr && package.kind == LockedPackage::Kind::wheel)

@@ -29,7 +29,8 @@ Result run_matrix(const Arguments& arguments, Session& session) {
   Workspace workspace(session, manifest_from(arguments, session.reporter));
   Host named;
   named.override_gpus(session.settings.gpus);
-  const std::vector<GpuModel> gpus = named.gpu.gpus.empty() ? gpus_for_matrix(workspace) : named.gpu.gpus;
+  const std::vector<GpuModel> gpus =
+      named.gpu.gpus.empty() ? gpus_for_matrix(workspace) : named.gpu.gpus;
   const auto label = [](const GpuModel& gpu) {
     return gpu.name.empty() ? gpu.arch.word() : gpu.name;
   };

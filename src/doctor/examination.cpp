@@ -174,8 +174,9 @@ Examination Examination::of(Session& session, const Location& manifest, Depth de
   excuse_what_was_meant(findings, environment);
   append(findings, check.run(check_host));
   append(findings, surroundings.findings(check.packages(), host.gpu));
-  examination.may_compile = std::ranges::none_of(findings, &Finding::is<cause::CannotCompile>) &&
-                            surroundings.compilers.are_needed_by(check.packages(), host.gpu.cuda_part());
+  examination.may_compile =
+      std::ranges::none_of(findings, &Finding::is<cause::CannotCompile>) &&
+      surroundings.compilers.are_needed_by(check.packages(), host.gpu.cuda_part());
   // `apply` only warns of it, since the packages are the right ones all the same.
   for (Finding& finding : findings) {
     const auto* closed = std::get_if<cause::GpuOutOfReach>(&finding.cause);

@@ -1,9 +1,9 @@
 #include "doctor/repair.h"
 
-#include "doctor/package_checks.h"
 #include "binary/finding_text.h"
 #include "check/remedy.h"
 #include "doctor/flavour_mend.h"
+#include "doctor/package_checks.h"
 #include "doctor/prebuilt_remedy.h"
 #include "doctor/repair_solver.h"
 #include "spec/packages.h"

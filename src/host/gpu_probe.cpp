@@ -189,7 +189,7 @@ std::optional<GpuHost> ask_nvidia_smi(const NvidiaSmi& smi, const std::function<
 }
 
 GpuHost probe_nvidia_gpus(const std::function<fs::path()>& python, const Cache& cache,
-                   Reporter& reporter) {
+                          Reporter& reporter) {
   fs::path program = find_program("nvidia-smi");
   if (program.empty()) program = find_program("/usr/lib/wsl/lib/nvidia-smi");
   if (!program.empty()) {
@@ -209,8 +209,8 @@ GpuHost probe_nvidia_gpus(const std::function<fs::path()>& python, const Cache& 
 }
 
 /// An Intel card goes before an integrated GPU of AMD's.
-GpuHost probe_other_gpus() {
-  GpuHost amd = probe_amd_gpus(all_variables());
+GpuHost probe_other_gpus(Reporter& reporter) {
+  GpuHost amd = probe_amd_gpus(all_variables(), reporter);
   if (!amd.gpus.empty() && !amd.gpus[0].is_integrated) return amd;
   GpuHost intel = probe_intel_gpus();
   return intel.gpus.empty() ? amd : intel;
@@ -233,14 +233,15 @@ GpuHost probe_gpus(const std::function<fs::path()>& python, const Cache& cache,
   } catch (const Error& error) {
     // NVIDIA's tools are often left on machines, and in images, that have no use for them.
     if (error.code() != Code::failure || has_nvidia_card()) throw;
-    GpuHost others = probe_other_gpus();
+    GpuHost others = probe_other_gpus(reporter);
     if (others.gpus.empty() || others.gpus[0].is_integrated) throw;
     return others;
   }
   if (!nvidia.gpus.empty() || !nvidia.driver.empty()) return nvidia;
-  GpuHost others = probe_other_gpus();
+  GpuHost others = probe_other_gpus(reporter);
   if (others.gpus.empty() && !others.obstacle) return nvidia;
-  const bool is_bystander = !others.gpus.empty() && others.gpus[0].is_integrated && has_nvidia_card();
+  const bool is_bystander =
+      (others.gpus.empty() || others.gpus[0].is_integrated) && has_nvidia_card();
   return is_bystander ? nvidia : others;
 }
 

@@ -126,6 +126,9 @@ RowSelector RowSelector::of(Session& session, Project& project, const Manifest& 
   selector.host = probe_host(session, destination, scope);
   if (selector.host.fixed_python.empty()) selector.host.wished_python = wish.stated;
   warn_of_other_python(wish, manifest, destination, session);
+  selector.probed = selector.host.gpu;
+  Reporter silent;
+  selector.take_order({}, silent);
   return selector;
 }
 
@@ -141,6 +144,7 @@ std::vector<Candidate> RowSelector::named_by(const std::string& row) const {
 
 void RowSelector::take_order(Order wanted, Reporter& reporter) {
   order = std::move(wanted);
+  host.gpu = probed;
   if (host.gpu.gpus.empty()) return;
   const GpuModel gpu = host.gpu.gpus[0];
   const auto is_for_others = [&](const Candidate& candidate) {
@@ -151,8 +155,8 @@ void RowSelector::take_order(Order wanted, Reporter& reporter) {
     reporter.warn(fmt::format("{} cannot use this host's GPU ({})", order.row, gpu.describe()));
     host.gpu = {};
   } else if (gpu.is_integrated && !choose(order.row)) {
-    reporter.info(fmt::format("No row is for the integrated GPU ({}), so it is left aside",
-                              gpu.describe()));
+    reporter.info(
+        fmt::format("No row is for the integrated GPU ({}), so it is left aside", gpu.describe()));
     host.gpu = {};
   }
 }

@@ -30,6 +30,8 @@ struct RowSelector {
     /// If so, `choose` gives alternatives that are not locked yet where no row fits.
     bool may_lock() const { return !holds_to_lock && !offline; }
   } order;
+  /// The host's, before any were forgotten.
+  GpuHost probed;
 
   /// `manifest` is the project's own, or a variation on it.
   static RowSelector of(Session& session, Project& project, const Manifest& manifest,
@@ -37,6 +39,7 @@ struct RowSelector {
 
   /// Sets the order, and forgets those GPUs that have no say in it: all of them if the named row is
   /// for another vendor's, and integrated ones if no row is to be had for them.
+  /// `of` has done so for the default order.
   void take_order(Order wanted, Reporter& reporter);
 
   /// The rows to try, best first: the one that `row` names, or all that fit.

@@ -20,7 +20,8 @@ std::optional<Mismatch> gpu_mismatch(const Prebuilt& build, const Situation& sit
   // A derived row takes the torch that is built with the same CUDA.
   const bool brings_torch = situation.key.backend.shortened(1) == situation.key.backend;
   const Version torch = brings_torch ? Version::of(build.key.torch_series()) : Version{};
-  if (!build.key.is_for_gpu() || build.key.backend.empty() || (!build.key.gpu.empty() && !brings_torch) ||
+  if (!build.key.is_for_gpu() || build.key.backend.empty() ||
+      (!build.key.gpu.empty() && !brings_torch) ||
       torch_may_run_on(torch, build.key.backend, situation.key.platform, gpu.arch))
     return std::nullopt;
   return of_build(Part::gpu_dropped, build.key.backend.describe(), gpu.arch.label());

@@ -37,8 +37,8 @@ Strings ways_out_for(const Mismatch& blocker, const Supply& supply, Finder& find
   const Project& project = finder.project();
   const std::string& name = blocker.subject;
   if (const auto unsupported = unsupported_gpu(name, {}, {}, situation.gpu))
-    return {fmt::format("go without {0} on sm_{1}, which it does not support however it is built",
-                        name, unsupported->gpu)};
+    return {fmt::format("go without {0} on {1}, which it does not support however it is built",
+                        name, unsupported->gpu.label())};
   Strings hints;
   Strings down = each_of(finder.listings().unread(name), &Source::name);
   if (!down.empty()) {

@@ -67,8 +67,7 @@ void warn_of_lost_gpus(const Choice& choice, const Situation& situation, Reporte
         return other->name == build->name &&
                (other->key.gpu.empty() || other->key.gpu.runs_on(arch));
       };
-      if (is_common(arch) &&
-          std::ranges::none_of(choice.builds, serves))
+      if (is_common(arch) && std::ranges::none_of(choice.builds, serves))
         lost.native.push_back(arch);
     }
     if (lost.empty()) continue;

@@ -2,8 +2,8 @@
 
 #include <set>
 #include "spec/gpu_libraries.h"
-#include "spec/rocm.h"
 #include "spec/packages.h"
+#include "spec/rocm.h"
 #include "util/hash.h"
 #include "wheel/metadata.h"
 
@@ -211,7 +211,8 @@ LockedRow parse_row(const Toml& table, Fields& fields) {
   if (const auto alternative = Alternative::parse(fields.text(table["alternative"]))) {
     row.alternative = *alternative;
   } else {
-    fields.problem(table, "`alternative` must be like \"cu12\", \"rocm\", \"cpu\" or \"glibc2.31\"");
+    fields.problem(table,
+                   "`alternative` must be like \"cu12\", \"rocm\", \"cpu\" or \"glibc2.31\"");
   }
   for (const Toml& limit : table["limit"].items) row.limits.push_back(parse_limit(limit, fields));
   for (const Toml& flavour : table["flavours"].items)
@@ -540,9 +541,13 @@ LockedRow LockedRow::with_groups(const Strings& groups, OwnProjects projects) co
 }
 
 LockedRow LockedRow::for_gpus(const Archs& gpus) const {
+  return with_devices([&](const std::string& name) { return is_needed_on(name, gpus); });
+}
+
+LockedRow LockedRow::with_devices(const std::function<bool(const std::string&)>& is_kept) const {
   LockedRow row = *this;
   const auto is_idle = [&](const LockedPackage& package) {
-    return !package.pinned() && !is_needed_on(package.name, gpus);
+    return is_device_package(package.name) && !package.pinned() && !is_kept(package.name);
   };
   if (std::erase_if(row.packages, is_idle) > 0) row.text.clear();
   return row;

@@ -154,6 +154,8 @@ struct LockedRow {
   LockedRow with_groups(const Strings& groups, OwnProjects projects = OwnProjects::editable) const;
   /// Without the device packages for other GPUs than these, if there are any.
   LockedRow for_gpus(const Archs& gpus) const;
+  /// With only those device packages that are pinned, or that pass the test.
+  LockedRow with_devices(const std::function<bool(const std::string&)>& is_kept) const;
 
   // `package` is one of this row's.
   size_t position_of(const LockedPackage& package) const { return &package - packages.data(); }

@@ -65,9 +65,10 @@ Archs parse_kernels(const Toml& list, Fields& fields) {
     if (arch && arch->runs_cuda()) {
       gpus.push_back(arch->processor());
     } else {
-      fields.problem(*item, fmt::format("`{}` in `kernels` is no GPU of NVIDIA's; write it like \"sm90\" or "
-                                        "\"h100\"",
-                                        item->text));
+      fields.problem(
+          *item, fmt::format("`{}` in `kernels` is no GPU of NVIDIA's; write it like \"sm90\" or "
+                             "\"h100\"",
+                             item->text));
     }
   }
   sort_unique(gpus);

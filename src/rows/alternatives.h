@@ -1,8 +1,8 @@
 #pragma once
 
 // A row that leaves CUDA open takes PyPI's torch, or the newest CUDA of its other packages, which
-// older drivers, some of NVIDIA's GPUs and all others cannot run. Its alternatives are the same row solved for those. A row
-// and its alternatives are a family.
+// older drivers, some of NVIDIA's GPUs and all others cannot run. Its alternatives are the same row
+// solved for those. A row and its alternatives are a family.
 
 #include "host/host.h"
 #include "rows/row.h"
@@ -18,8 +18,8 @@ Row with_backend_for(const Host& host, Row row);
 
 /// The alternatives that are locked along with a row, in order. None unless it leaves CUDA open.
 std::vector<Alternative> usual_alternatives(const Row& row, const LockedRow& locked);
-/// Those that serve AMD's or Intel's GPUs among these, in order: for each vendor one with the newest
-/// torch, and one for each GPU in case that torch lacks it.
+/// Those that serve AMD's or Intel's GPUs among these, in order: for each vendor one with the
+/// newest torch, and one for each GPU in case that torch lacks it.
 std::vector<Alternative> other_vendors_alternatives(const Row& row, const LockedRow& locked,
                                                     const Archs& gpus);
 /// Whether this row already serves the hosts that an alternative is for.

@@ -144,9 +144,11 @@ void check_gpus(const Candidate& candidate, const Host& host, const FitTerms& te
 /// False if the row is for another vendor's GPUs, which says all.
 bool check_vendor(const Candidate& candidate, const Host& host, Mismatches& found) {
   const Backend& backend = candidate.key().backend;
-  for (const Arch& gpu : host.gpu.archs()) {
+  const Archs gpus = host.gpu.archs();
+  for (const Arch& gpu : gpus) {
     if (backend.is_cpu() || backend.serves(gpu)) continue;
-    const bool may_get_one = !gpu.runs_cuda() && candidate.row.pins.empty() &&
+    const bool is_one_vendors = gpus.front().is_of_same_vendor(gpus.back());
+    const bool may_get_one = !gpu.runs_cuda() && is_one_vendors && candidate.row.pins.empty() &&
                              !candidate.row.host_torch &&
                              (candidate.row.key.backend.empty() || !candidate.row.declared);
     note(found, may_get_one ? Part::no_alternative : Part::vendor, backend.describe(), gpu.word());

@@ -25,13 +25,11 @@ bool says_more_of_torch(const Key& build, const Key& key) {
 GpuCode common_gpus_of(const GpuCode& a, const GpuCode& b) {
   GpuCode both = a;
   both.merge(b);
-  std::erase_if(both.native, [&](const Arch& arch) {
-    return !a.runs_on(arch) || !b.runs_on(arch);
-  });
+  std::erase_if(both.native,
+                [&](const Arch& arch) { return !a.runs_on(arch) || !b.runs_on(arch); });
   if (a.portable.empty() || b.portable.empty()) both.portable.clear();
-  std::erase_if(both.portable, [&](const Arch& arch) {
-    return !a.runs_on(arch) || !b.runs_on(arch);
-  });
+  std::erase_if(both.portable,
+                [&](const Arch& arch) { return !a.runs_on(arch) || !b.runs_on(arch); });
   return both;
 }
 

@@ -75,7 +75,7 @@ constexpr const char* get_a_build =
     "pin a build for {had} with `provision add --prebuilt {subject}`, make one with "
     "`provision build {subject}`, or mark it `optional`";
 constexpr const char* get_another_torch =
-    "pin builds for a torch and CUDA that support this GPU{how}";
+    "pin builds for a torch that supports this GPU{how}, or do without it by --gpu none";
 
 constexpr Wording of_rows[] = {
     {Part::build, "{any}", get_a_build, Topic::build},
@@ -181,7 +181,8 @@ Mismatch Mismatch::of_key(Part part, const Key& build, const Key& row, const Tag
     mismatch.wanted = build.torch + (build.torch_or_higher ? " and higher" : "");
   if (part == Part::backend) mismatch.wanted = build.backend.describe();
   if (part == Part::vendor)
-    mismatch.wanted = (build.gpu.native.empty() ? build.gpu.portable : build.gpu.native).at(0).vendor_name();
+    mismatch.wanted =
+        (build.gpu.native.empty() ? build.gpu.portable : build.gpu.native).at(0).vendor_name();
   if (part == Part::gpu) mismatch.wanted = build.gpu.describe();
   if (part == Part::abi) {
     const bool is_new = build.cxx11abi == true;

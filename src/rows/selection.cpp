@@ -168,9 +168,7 @@ void require_unambiguous(const std::vector<Candidate>& rows, const Host& host) {
 }
 
 void put_stand_ins_last(std::vector<const Candidate*>& rows, const Host& host) {
-  const auto needs_gpu = [](const Candidate* candidate) {
-    return candidate->key().is_for_gpu();
-  };
+  const auto needs_gpu = [](const Candidate* candidate) { return candidate->key().is_for_gpu(); };
   // A row that is declared for this host goes before what was derived from another.
   const auto stands_in = [all = rows](const Candidate* candidate) {
     const Row& row = candidate->row;

@@ -66,7 +66,7 @@ std::vector<IndexRef> Offers::homes_of_rocm() const {
   {
     const std::lock_guard guard(mutex_);
     for (const auto& [name, folders] : folders_) {
-      if (is_rocm_package(name)) append(indexes, folders);
+      if (is_rocm_package(name)) indexes.insert(indexes.end(), folders.begin(), folders.end());
     }
   }
   for (const Backend& variant : those(torch_rocm_variants(), has_rocm_packages))

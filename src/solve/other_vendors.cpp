@@ -11,7 +11,8 @@ namespace {
 Backends flavour_majors_for(const Backend& backend, const Strings& libraries) {
   Backends majors;
   for (const std::string& name : libraries) {
-    for (const Backend& major : GpuLibrary::of(name)->majors_for(backend)) add_unique(majors, major);
+    for (const Backend& major : GpuLibrary::of(name)->majors_for(backend))
+      add_unique(majors, major);
   }
   std::ranges::sort(majors, {}, &Backend::version);
   return majors.empty() ? Backends{backend} : majors;
@@ -27,12 +28,11 @@ OrConflict<LockedRow> lock_for_other_vendor(const LockRequest& request, const Ma
   for (const Backend& major : flavour_majors_for(backend, flavouring.names())) {
     const GpuLibrary* lacking = flavouring.lacking(major);
     OrConflict<LockedRow> row =
-        lacking == nullptr
-            ? lock_row(flavouring.request_for(major), manifest, services)
-            : Conflict(fmt::format("{} has no build for {}, nor for the CPU", lacking->name,
-                                   major.describe()),
-                       fmt::format("declare a row for {} with without = [\"{}\"]",
-                                   backend.describe(), lacking->name));
+        lacking == nullptr ? lock_row(flavouring.request_for(major), manifest, services)
+                           : Conflict(fmt::format("{} has no build for {}, nor for the CPU",
+                                                  lacking->name, major.describe()),
+                                      fmt::format("declare a row for {} with without = [\"{}\"]",
+                                                  backend.describe(), lacking->name));
     if (row) {
       row->flavours = flavouring.flavours_for(major);
       return row;

@@ -79,8 +79,7 @@ class KernelLocker {
     const Strings providers = providers_among(each_of(old, &LockedPackage::name));
     Strings wanted{prebuilt_.for_all};
     for (const Arch& gpu : gpus) {
-      if (!providers.empty())
-        add_unique(wanted, provider_for(gpu, providers, prebuilt_.for_each));
+      if (!providers.empty()) add_unique(wanted, provider_for(gpu, providers, prebuilt_.for_each));
       if (prebuilt_.by_major.contains(gpu.number / 10))
         add_unique(wanted, prebuilt_.by_major.at(gpu.number / 10));
     }
@@ -137,9 +136,8 @@ class KernelLocker {
 std::vector<LockedPackage> add_prebuilt_kernels(LockedRow& row, const Archs& gpus,
                                                 const std::vector<const LockedRow*>& precedents,
                                                 const LockServices& services) {
-  const Archs own = those(gpus, [&](const Arch& gpu) {
-    return row.key.gpu.empty() || row.key.gpu.runs_on(gpu);
-  });
+  const Archs own =
+      those(gpus, [&](const Arch& gpu) { return row.key.gpu.empty() || row.key.gpu.runs_on(gpu); });
   std::vector<LockedPackage> added;
   if (own.empty() || !row.key.backend.is_cuda()) return added;
   for (const KernelFacts& facts : KernelFacts::all()) {

@@ -164,7 +164,8 @@ class Chooser {
       return both;
     }
     if (wanted.is_rocm()) {
-      const Version series = request_.key.torch_or_higher ? Version() : Version::of(request_.key.torch);
+      const Version series =
+          request_.key.torch_or_higher ? Version() : Version::of(request_.key.torch);
       return with_locked_first(those(torch_rocm_variants(series),
                                      [&](const Backend& each) { return refines(each, wanted); }));
     }

@@ -45,10 +45,11 @@ std::optional<Arch> parse_gfx_name(const std::string& name) {
   for (const GenericTarget& target : generic_targets()) {
     if (name == target.name) return Arch{target.members[0], Arch::generic, Vendor::amd};
   }
+  const auto number = to_number(after(name, "gfx"), 16);
   const bool is_whole = glob_matches("gfx[6-9][0-9][0-9a-f]", name) ||
                         glob_matches("gfx[12][0-9][0-9][0-9a-f]", name);
-  if (!is_whole) return std::nullopt;
-  return Arch::gfx(static_cast<int>(to_number(after(name, "gfx"), 16).value()));
+  if (!number || !is_whole) return std::nullopt;
+  return Arch::gfx(static_cast<int>(*number));
 }
 
 std::optional<Arch> parse_gfx(const std::string& text) {

@@ -157,7 +157,9 @@ Backend GpuHost::other_backend() const {
 std::optional<Arch> arch_of_model(std::string_view model) {
   Strings parts = words(lower(model), " -_");
   std::erase_if(parts, [](const std::string& part) {
-    return includes(Strings{"nvidia", "geforce", "tesla", "jetson", "grid", "amd", "radeon", "instinct", "intel"}, part);
+    return includes(Strings{"nvidia", "geforce", "tesla", "jetson", "grid", "amd", "radeon",
+                            "instinct", "intel"},
+                    part);
   });
   const auto is_form = [](const std::string& part) {
     return std::ranges::any_of(words("sxm* pcie nvl hbm* ac 3e *[0-9]gb [0-9]*g"),
@@ -185,9 +187,9 @@ std::optional<Arch> arch_of_model(std::string_view model) {
 const std::vector<GpuModel>& common_gpus() {
   static const std::vector<GpuModel> models = [] {
     std::vector<GpuModel> list;
-    for (const char* name : {"V100", "T4", "A100", "RTX 3090", "L40S", "H100", "B200", "B300",
-                             "RTX 5090", "MI250", "MI300X", "MI355X", "RX 7900 XTX", "RX 9070",
-                             "Arc B580"})
+    for (const char* name :
+         {"V100", "T4", "A100", "RTX 3090", "L40S", "H100", "B200", "B300", "RTX 5090", "MI250",
+          "MI300X", "MI355X", "RX 7900 XTX", "RX 9070", "Arc B580"})
       list.push_back({name, arch_of_model(name).value()});
     return list;
   }();

@@ -60,7 +60,8 @@ bool KernelFacts::supports(const Version& version, const Arch& gpu) const {
 }
 
 bool KernelFacts::supports(const Version& version, const Arch& gpu, const GpuCode& code) const {
-  const bool has_to_name_it = is_about(version) && includes(named_only, gpu.number) && !code.empty();
+  const bool has_to_name_it =
+      is_about(version) && includes(named_only, gpu.number) && !code.empty();
   return supports(version, gpu) && (!has_to_name_it || code.names(gpu));
 }
 

@@ -51,8 +51,13 @@ bool is_rocm_library(std::string_view soname) {
                          "libMIOpen");
 }
 
+bool is_oneapi_library(std::string_view soname) {
+  return starts_with_any(soname, "libsycl libze_");
+}
+
 bool is_other_vendors_library(std::string_view soname) {
-  return is_rocm_library(soname) || starts_with_any(soname, "libhip libroc libsycl libze_");
+  return is_rocm_library(soname) || is_oneapi_library(soname) ||
+         starts_with_any(soname, "libhip libroc");
 }
 
 bool is_bundled_library(std::string_view soname) {

@@ -22,6 +22,7 @@ const Strings& gpu_compiler_names();
 bool is_driver_library(std::string_view soname);
 /// One of ROCm's, such as "libamdhip64.so.7".
 bool is_rocm_library(std::string_view soname);
+bool is_oneapi_library(std::string_view soname);
 /// ROCm's or oneAPI's.
 bool is_other_vendors_library(std::string_view soname);
 /// auditwheel gave it a name of its own, as in `libtiff-5df1d27b.so.6`, so only its wheel has it.

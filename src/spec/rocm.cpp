@@ -49,6 +49,10 @@ bool is_integrated(const Arch& gpu) {
                   gpu.number);
 }
 
+bool is_of_same_generation(const Arch& a, const Arch& b) {
+  return major_of(a) == major_of(b);
+}
+
 bool is_before_rocm(const Arch& gpu) {
   return gpu.number < 0x900;
 }
@@ -70,7 +74,7 @@ std::optional<bool> gfx_name_covers(std::string_view name, const Arch& gpu) {
   if (const auto target = Arch::parse(name)) return target->runs_on(gpu);
   const std::string family = after(lower(name), "gfx");
   const std::string major = major_of(gpu);
-  if (family.size() <= 2 && all_digits(family)) return family == major;
+  if (!family.empty() && family.size() <= 2 && all_digits(family)) return family == major;
   if (glob_matches("[0-9]*[-_][0-9]", family))
     return replace_all(family, "_", "-") == fmt::format("{}-{}", major, minor_of(gpu));
   if (glob_matches("[0-9]*[0-9]x", family)) return family == major + minor_of(gpu) + "x";

@@ -13,6 +13,8 @@ std::optional<Arch> gfx_of_override(std::string_view text);
 /// With the states of those features that it has.
 Arch with_features(Arch gpu, bool sramecc, bool xnack);
 bool is_integrated(const Arch& gpu);
+/// As gfx1030 and gfx1010 are.
+bool is_of_same_generation(const Arch& a, const Arch& b);
 /// No ROCm that wheels are built for runs on it.
 bool is_before_rocm(const Arch& gpu);
 

@@ -22,10 +22,10 @@ struct Series {
 
 /// The one table of torch 2.x releases.
 const std::vector<Series>& all_series() {
-  static const std::vector<Series> table{{0, "11.7 11.8", "11.7", 11, ""},
-                                         {1, "11.8 12.1", "12.1", 11, ""},
-                                         {2, "11.8 12.1", "12.1", 12, ""},
-                                         {3, "11.8 12.1", "12.1", 12, ""},
+  static const std::vector<Series> table{{0, "11.7 11.8", "11.7", 11, "5.4.2"},
+                                         {1, "11.8 12.1", "12.1", 11, "5.6"},
+                                         {2, "11.8 12.1", "12.1", 12, "5.7"},
+                                         {3, "11.8 12.1", "12.1", 12, "6.0"},
                                          {4, "11.8 12.1 12.4", "12.1", 12, "6.0 6.1"},
                                          {5, "11.8 12.1 12.4", "12.4", 13, "6.1 6.2"},
                                          {6, "11.8 12.4 12.6", "12.4", 13, "6.1 6.2.4"},
@@ -51,7 +51,7 @@ const Series* series_of(const Version& torch) {
 /// Where accounts differ, it has the longer list, so that the binaries decide.
 GpuCode rocm_torch_code(const Version& torch, const Backend& backend) {
   const Series* series = series_of(torch);
-  if (series == nullptr || series->minor > 14 || torch.is_prerelease() ||
+  if (series == nullptr || series->minor < 4 || series->minor > 14 || torch.is_prerelease() ||
       !includes(words(series->rocm), backend.version().str()))
     return {};
   Strings targets = words("gfx908 gfx90a gfx942 gfx1030 gfx1100");
@@ -129,7 +129,8 @@ std::optional<bool> torch_cxx11abi(const Version& torch, const Backend& backend,
   if (platform == "aarch64" || backend == Backend::cuda("12.6") || backend == Backend::xpu() ||
       refines(backend, Backend::rocm("6.2")))
     return true;
-  if (backend.empty() || backend == Backend::cuda("12") || backend == Backend::rocm("")) return std::nullopt;
+  if (backend.empty() || backend == Backend::cuda("12") || backend == Backend::rocm(""))
+    return std::nullopt;
   return false;
 }
 
@@ -169,7 +170,8 @@ bool torch_may_run_on(const Version& torch, const Backend& backend, std::string_
   if (!code.empty()) return code.runs_on(gpu);
   if (!backend.is_cuda()) return true;
   // No CUDA before 12.8 can compile for Blackwell.
-  return gpu.number < 100 || backend == backend.shortened(1) || backend.version() >= Version::of("12.8");
+  return gpu.number < 100 || backend == backend.shortened(1) ||
+         backend.version() >= Version::of("12.8");
 }
 
 bool torch_is_plausible(const Version& torch, const Backend& backend, const PythonVersion& python) {

@@ -112,15 +112,19 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 }
 
 bool is_allowed(const fs::path& path, Use use) {
-  if (path.empty()) return false;
-  if (access(path.c_str(), access_mode(use)) == 0) return true;
+  return refusal_of_use(path, use) == 0;
+}
+
+int refusal_of_use(const fs::path& path, Use use) {
+  if (path.empty()) return ENOENT;
+  if (access(path.c_str(), access_mode(use)) == 0) return 0;
   // A network volume can refuse for a moment, so only a second refusal counts as a rule.
-  if (errno == EACCES && access(path.c_str(), access_mode(use)) == 0) return true;
+  if (errno == EACCES && access(path.c_str(), access_mode(use)) == 0) return 0;
   const int number = errno;
   if (means_absent(number) ||
       includes(std::initializer_list<int>{EACCES, EPERM, EROFS, ETXTBSY, ELOOP, ENAMETOOLONG},
                number))
-    return false;
+    return number;
   throw system_failure("examine", path.string(), number);
 }
 

@@ -39,6 +39,8 @@ enum class Use { see, read, write, run };
 /// False if the path is absent, is closed to this user, or can name no file. It is for places
 /// that are only worth a look, such as a folder on PATH or another user's home.
 bool is_allowed(const fs::path& path, Use use);
+/// The errno that makes that false, or else zero.
+int refusal_of_use(const fs::path& path, Use use);
 
 fs::path current_folder();
 /// Absolute, with no `.`, `..` or trailing slash. Links are kept.

@@ -123,8 +123,9 @@ std::optional<Applied> apply_to(Destination& destination, Workspace& workspace,
       workspace.selector(destination, options.frozen ? RowsFrom::lock : RowsFrom::manifest);
   options.install.check = options.install.check.for_project(project);
   selector.terms = {options.install.check.skipped, options.install.groups};
-  selector.take_order({options.row, options.locked || options.frozen,
-                    session.settings.network.offline}, session.reporter);
+  selector.take_order(
+      {options.row, options.locked || options.frozen, session.settings.network.offline},
+      session.reporter);
   if (options.require_gpu) require_gpu(selector.host.gpu);
 
   const ProjectLocker locker = workspace.locker();

@@ -11,7 +11,10 @@ RowVerdict check_row(Workspace& workspace, const LockedRow& row, const CheckPoli
   const FitTerms fit{policy.skipped, workspace.project.group_names(), true};
   const Host host = stated_host(workspace.session.settings, row.key.platform);
   RowJudge judge(workspace.session, {row_of(row, !manifest.rows.empty()), row.digest, &row},
-                 {.policy = policy, .fit = fit, .index_client = &workspace.index_client, .gpus = host.gpu.archs()});
+                 {.policy = policy,
+                  .fit = fit,
+                  .index_client = &workspace.index_client,
+                  .gpus = host.gpu.archs()});
   return judge.on(host);
 }
 

@@ -57,7 +57,8 @@ Explanation explain(Workspace& workspace, const std::string& row, const CheckPol
   RowSelector& selector = explanation.selector;
   const CheckPolicy policy = asked.for_project(project);
   selector.terms = {policy.skipped};
-  selector.take_order({row, project.is_sealed_bundle(), workspace.session.settings.network.offline}, workspace.session.reporter);
+  selector.take_order({row, project.is_sealed_bundle(), workspace.session.settings.network.offline},
+                      workspace.session.reporter);
   for (const Candidate& candidate : selector.candidates)
     explanation.mismatches[candidate.row.name] =
         mismatches_of(candidate, selector.host, selector.terms);

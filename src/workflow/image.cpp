@@ -213,7 +213,8 @@ class ImageMaker {
       }
       auto draft = std::make_unique<ImageDraft>();
       draft->whole = attempt.row();
-      draft->row = draft->whole.with_groups(options_.install.groups, options_.install.projects).for_gpus(selector.host.gpu.archs());
+      draft->row = draft->whole.with_groups(options_.install.groups, options_.install.projects)
+                       .for_gpus(selector.host.gpu.archs());
       draft->system = system;
       const Reporter::Activity activity(session_.reporter);
       const OrConflict<RowVerdict> examined =

@@ -14,7 +14,8 @@ Installation::Installation(const Applying& applying, const Attempt& attempt)
     : Applying(applying),
       attempt_(attempt),
       whole_(attempt.row()),
-      row_(whole_.with_groups(options.install.groups, options.install.projects).for_gpus(selector.host.gpu.archs())),
+      row_(whole_.with_groups(options.install.groups, options.install.projects)
+               .for_gpus(selector.host.gpu.archs())),
       changes_lock_(!options.locked && !options.frozen && !queue.unsaved_with(whole_).empty()),
       why_no_imports_(why_no_imports(options, workspace.project)) {}
 
@@ -40,7 +41,9 @@ RowVerdict Installation::examine(const Site& site) {
     vet_plan(services, plan);
     Candidate candidate = attempt_.candidate;
     candidate.locked = &whole_;
-    RowJudge judge(session_, candidate, {install.check, selector.terms.named(), plan.environment, nullptr, selector.host.gpu.archs()});
+    RowJudge judge(session_, candidate,
+                   {install.check, selector.terms.named(), plan.environment, nullptr,
+                    selector.host.gpu.archs()});
     prepared_.emplace().verdict = judge.on(selector.host);
   } else {
     announce(plan);
@@ -134,8 +137,7 @@ void Installation::announce(const SyncPlan& sync) {
       for (const std::string& line : describe_substitutes(*base, row))
         session_.reporter.info(fmt::format("  It has {}", line));
     }
-    if (!selector.host.gpu.part_for(row.key.backend).gpus.empty())
-      mention_libraries_on_cpu(row);
+    if (!selector.host.gpu.part_for(row.key.backend).gpus.empty()) mention_libraries_on_cpu(row);
   }
   for (const Pin& pin : workspace.project.manifest.pins) {
     if (includes(options.install.groups, pin.group) &&

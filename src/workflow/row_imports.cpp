@@ -48,7 +48,8 @@ std::optional<ImportingVersions> search_versions(const Applying& applying, const
   Workspace& workspace = applying.workspace;
   Reporter& reporter = workspace.session.reporter;
   Tryout tryout(workspace.builder.sync_services(), trial, [&](const LockedRow& row) {
-    LockedRow arriving = row.with_groups(plan.options.groups, plan.options.projects).for_gpus(applying.selector.host.gpu.archs());
+    LockedRow arriving = row.with_groups(plan.options.groups, plan.options.projects)
+                             .for_gpus(applying.selector.host.gpu.archs());
     std::erase_if(arriving.packages, [&](const LockedPackage& package) {
       const LockedPackage* present = find_named(plan.row.packages, package.name);
       return present != nullptr && present->digest_for_limits() == package.digest_for_limits();

@@ -1,8 +1,8 @@
 #include "workflow/run.h"
 
-#include "spec/rocm.h"
 #include "install/inventory.h"
 #include "rows/alternatives.h"
+#include "sync/as_applied.h"
 #include "workflow/apply.h"
 
 namespace provision {
@@ -20,9 +20,7 @@ Strings unlike_the_row(const LockedRow& row, const Environment& environment) {
     const bool is_right =
         receipt && present != nullptr && present->info == receipt.mapped().dist_info &&
         (package.kind != LockedPackage::Kind::wheel || receipt.mapped().identity == package.sha256);
-    // Only a probe could tell which of these the host needs.
-    const bool is_idle = !receipt && is_device_package(package.name);
-    if (!is_right && !is_hosts && !is_idle) names.push_back(package.name);
+    if (!is_right && !is_hosts) names.push_back(package.name);
   }
   for (const auto& [name, receipt] : receipts) {
     if (!receipt.adopted && find_named(installed, name) != nullptr) names.push_back(name);
@@ -43,8 +41,7 @@ std::string why_behind(Session& session, Project& project, const Environment& en
       candidates, [&](const Candidate& candidate) { return candidate.row.name == state.row; });
   if (found == candidates.end() || found->locked == nullptr)
     return fmt::format("{} has changed since it was applied", manifest);
-  const Strings names =
-      unlike_the_row(found->locked->with_groups(state.groups, state.projects), environment);
+  const Strings names = unlike_the_row(as_applied(*found->locked, state, environment), environment);
   if (names.empty()) return "";
   return fmt::format("the environment differs from {} in {}", project.location.lock_name(),
                      join_some(names, 3));

@@ -1,6 +1,7 @@
 #include "workflow/verify.h"
 
 #include "check/launch.h"
+#include "sync/as_applied.h"
 #include "sync/bytecode.h"
 #include "sync/commit.h"
 
@@ -109,7 +110,7 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   const State state = State::of(environment);
   install.groups = state.groups;
   install.projects = state.projects;
-  const LockedRow row = candidate.locked->with_groups(install.groups, install.projects).for_gpus(selector.host.gpu.archs());
+  const LockedRow row = as_applied(*candidate.locked, state, environment);
 
   install.comparison = Comparison::hashes;
   const CheckPolicy asked = options.install.check.for_project(workspace.project);

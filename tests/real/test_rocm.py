@@ -17,13 +17,20 @@ WHEELS = [
     "torch-scatter-rocm==2.1.2",
 ]
 KERNEL = """extern "C" __attribute__((global)) void fill(int* out) { *out = 42; }
-extern "C" int hipLaunchKernel(...);
 """
+# What the compiler's stubs call of HIP's runtime.
+RUNTIME = "".join(
+    f"void {name}(void) {{}}\n"
+    for name in "__hipRegisterFatBinary __hipUnregisterFatBinary __hipRegisterFunction "
+    "hipSetupArgument hipLaunchByPtr".split()
+)
 
 
 def real_wheel(requirement):
     tags = ["manylinux_2_24", "manylinux_2_39"]
-    (path,) = corpus.wheels(requirement, deps=False, python="3.12", machine="x86_64", more_tags=tags)
+    (path,) = corpus.wheels(
+        requirement, deps=False, python="3.12", machine="x86_64", more_tags=tags
+    )
     return path
 
 
@@ -42,6 +49,9 @@ def targets_by_llvm(bundler, library, scratch):
     starts = [at for at in range(0, len(data), 4096) if data.startswith(magics, at)]
     targets = set()
     for start, end in zip(starts, [*starts[1:], len(data)], strict=False):
+        if data.startswith(b"CCOB", start):  # It refuses the padding after these.
+            width = {2: 4, 3: 8}[data[start + 4]]
+            end = start + int.from_bytes(data[start + 8 : start + 8 + width], "little")
         (scratch / "bundle").write_bytes(data[start:end])
         listed = real_tools.run(bundler, "--list", "--type=o", f"--input={scratch}/bundle").stdout
         targets |= set(re.findall(r"amdhsa-(?:unknown)?-?(\S+)", listed))
@@ -49,7 +59,9 @@ def targets_by_llvm(bundler, library, scratch):
 
 
 def assert_agreement(project, bundler, path, scratch):
-    ours = {each["path"]: set(each["gfx"]) for each in project.provision("inspect", path)["libraries"]}
+    ours = {
+        each["path"]: set(each["gfx"]) for each in project.provision("inspect", path)["libraries"]
+    }
     with zipfile.ZipFile(path) as archive:
         theirs = {
             name: targets_by_llvm(bundler, archive.extract(name, scratch), scratch) for name in ours
@@ -59,7 +71,7 @@ def assert_agreement(project, bundler, path, scratch):
 
 
 def packed(library: bytes, folder):
-    built = wheel("k", files={"k/libk.so": library}, tag="py3-none-linux_x86_64")
+    built = wheel("k", files={"k/libk.so": library}, tag="py3-none-manylinux_2_28_x86_64")
     (folder / built.file).write_bytes(built.data)
     return folder / built.file
 
@@ -100,13 +112,15 @@ def test_a_compiled_kernel_is_accepted_for_its_gpus_only(
     options = ["-nogpulib", "-nogpuinc", "-mcode-object-version=6", "-fPIC", "-c", *compression]
     options += ["-fno-hip-new-launch-api", *(f"--offload-arch={target}" for target in targets)]
     real_tools.run("clang++-19", *options, "k.hip", cwd=tmp_path)
-    real_tools.run("c++", "-shared", "k.o", "-o", "libk.so", cwd=tmp_path)
+    (tmp_path / "runtime.c").write_text(RUNTIME)
+    real_tools.run("cc", "-shared", "-fPIC", "k.o", "runtime.c", "-o", "libk.so", cwd=tmp_path)
     path = packed((tmp_path / "libk.so").read_bytes(), tmp_path)
     assert assert_agreement(project, bundler, path, tmp_path) == set(targets)
 
+    project.index.add([path])
     project.write("wheels.toml", real_tools.pin(path))
     project.provision("lock")
-    assert "has kernels for" not in str(project.provision("explain", "--gpu", right, codes=(0, 3)))
+    project.provision("apply", "--gpu", right)
     refusal = project.provision("apply", "--gpu", wrong, codes=(3,))["error"]["message"]
     assert f"has kernels for {targets[0]}" in refusal
 

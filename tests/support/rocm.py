@@ -9,8 +9,8 @@ import subprocess
 
 from support.wheels import (
     MANYLINUX,
-    library,
     libc10,
+    library,
     needing,
     sdist,
     torch,
@@ -99,7 +99,9 @@ def rocm_packages(version="7.14.0", targets=OF_7_14):
     core = {f"_rocm_sdk_core/lib/{HIP}": needing(HIP)[1]}
     yield wheel("rocm-sdk-core", version, core, tag=PLATFORM)
     libraries = {
-        f"_rocm_sdk_libraries/lib/lib{name}.so": library(moved_to(f"../.kpack/{name}_@GFXARCH@.kpack"))
+        f"_rocm_sdk_libraries/lib/lib{name}.so": library(
+            moved_to(f"../.kpack/{name}_@GFXARCH@.kpack")
+        )
         for name in ("blas", "rccl")
     }
     yield wheel("rocm-sdk-libraries", version, libraries, tag=PLATFORM)

@@ -11,7 +11,8 @@ namespace provision {
 
 TEST_CASE("the table of GPU libraries has only fields that are read") {
   const Strings known = words(
-      "cuda11 cuda12 cuda13 cpu beside-torch source platforms stated-extras stated-packages "
+      "cuda11 cuda12 cuda13 rocm7 rocm10 cpu beside-torch source platforms stated-extras "
+      "stated-packages "
       "gpu-packages cpu-packages gpu-code opens devices");
   for (const Toml& table : parse_toml(embedded::gpu_libraries_toml, "the table").items) {
     for (const Toml& field : table.items) CHECK(includes(known, field.name));

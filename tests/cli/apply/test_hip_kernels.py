@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.rocm import HIP, bundle, hip_code, publish_rocm, section
-from support.wheels import extension, fatbin, needing
+from support.rocm import HIP, bundle, hip_code, moved_to, publish_rocm, section
+from support.wheels import NATIVE, extension, fatbin, library, needing, wheel
 
 ROCM = "torch2.13.0+rocm7.2"
 
@@ -54,3 +54,15 @@ def test_inspect_lists_each_vendors_targets_apart(w):
     assert (seen["cubin"], seen["gfx"]) == (["90"], ["gfx90a:xnack-", "gfx11-generic"])
     assert seen["runs_on"] == ["H100", "MI250", "RX 7900 XTX"]
     assert "sm" not in seen["key"] and "gfx" not in seen["key"]
+
+
+def test_a_marker_that_names_each_file_is_served_only_by_this_gpus(w):
+    pinned(w, moved_to("k_gfx90a.kpack"), files={"ext/k_gfx90a.kpack": "KPAK"})
+    w.run("apply", "--gpu", "mi250")
+    assert "file for each GPU" in w.refuse(3, "apply", "--gpu", "mi300x")
+
+
+def test_on_intel_a_pin_with_only_other_vendors_code_gets_a_warning(w):
+    files = {"k/libk.so": library(gpu=fatbin(["90"]))}
+    w.write(w.pin(wheel("k", files=files, tag=NATIVE)))
+    assert "none runs on xpu" in w.run("apply", "--gpu", "xpu")

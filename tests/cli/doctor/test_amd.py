@@ -47,8 +47,10 @@ def test_a_rocm_torch_on_an_nvidia_host_is_named_and_replaced(w):
 
 
 def test_a_cupy_for_cuda_gives_way_to_the_one_for_rocm(w):
-    builds = [wheel(name, "14.2.0", {"cupy/__init__.py": f"NAME = {name!r}"})
-              for name in ("cupy-cuda12x", "cupy-rocm-7-0")]
+    builds = [
+        wheel(name, "14.2.0", {"cupy/__init__.py": f"NAME = {name!r}"})
+        for name in ("cupy-cuda12x", "cupy-rocm-7-0")
+    ]
     w.server.publish(*builds)
     pip_has(w, builds[0])
     assert worst(w, *MI300X)["kind"] == "other-vendor"

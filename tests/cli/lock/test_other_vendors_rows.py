@@ -15,7 +15,7 @@ from support.rocm import (
     split_torch,
 )
 from support.stacks import NEW_HOST, NO_GPU, rows, versions, vision
-from support.wheels import MANYLINUX, extension, needing, wheel
+from support.wheels import MANYLINUX, extension, needing, torch, wheel
 
 
 @pytest.fixture(autouse=True)
@@ -68,9 +68,9 @@ def test_a_lock_with_no_row_for_the_gpu_says_how_to_get_one(w):
 
 def test_a_gpu_that_the_newest_torch_has_dropped_gets_an_older_one(w):
     w.run("lock", *MI300X, "--gpu", "mi50")
+    assert w.json("apply", "--locked", *MI300X)["row"].endswith("/rocm")
     assert w.json("apply", "--locked", "--gpu", "mi50")["row"].endswith("/rocm-gfx906")
     assert versions(w, "torch") == ["2.13.0+rocm7.2"]
-    assert w.json("apply", "--locked", *MI300X)["row"].endswith("/rocm")
 
 
 def test_a_card_that_no_torch_serves_is_told_its_override_and_then_served(w):
@@ -186,3 +186,27 @@ def test_find_asks_the_catalogues_amd_sources_only_for_amds_gpus(w, p):
     found = w.json("find", "flash-attn", *MI300X)
     assert "rocm" in found["key"] and found["builds"][0]["source"] == "amd-vllm"
     assert "amd-vllm" not in w.run("find", "flash-attn", *NEW_HOST, code=3)
+
+
+def test_every_command_leaves_an_integrated_gpu_aside(w):
+    laptop = Machine(w).with_amd(110003).options()
+    for key in ("torch2.10.0+cu128-sm90", "any"):
+        w.write(w.pin(extension(), key))
+        w.run("apply", "--gpu", "h100")
+        for command in (["verify"], ["list"], ["export"], ["apply", "--locked"]):
+            w.run(*command, **laptop)
+
+
+def test_verify_expects_the_device_packages_that_were_applied(w):
+    w.run("apply", *MI300X)
+    w.run("verify")
+    assert "gfx1100.kpack" in w.run("verify", "--repair", "--gpu", "rx7900xtx", code=3)
+    assert device_packages(w) == ["rocm_sdk_device_gfx942"]
+
+
+def test_a_torch_from_before_the_table_of_targets_gets_its_rocm_build(w):
+    w.server.publish(torch("2.3.1", "cu121"))
+    w.server.publish(torch("2.3.1", "rocm6.0", local=True), index="whl/rocm6.0")
+    w.write('requires = ["torch==2.3.1"]')
+    w.run("apply", "--gpu", "mi250")
+    assert versions(w, "torch") == ["2.3.1+rocm6.0"]

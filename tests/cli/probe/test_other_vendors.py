@@ -75,6 +75,17 @@ def test_an_override_that_rocm_would_refuse_is_an_error(machine):
     assert "such as 10.3.0" in machine.w.refuse(1, "probe", **options)
 
 
+def test_an_override_is_no_matter_for_a_gpu_that_does_not_count(machine):
+    assert seen(machine.with_amd(RAPHAEL), HSA_OVERRIDE_GFX_VERSION="") == []
+
+
+def test_an_override_that_takes_in_a_card_of_another_generation_is_warned_of(machine):
+    seen(machine.with_amd(RX_6700).with_amd(RX_7900), HSA_OVERRIDE_GFX_VERSION="10.3.0")
+    assert "makes a gfx1100 pass for gfx1030" in machine.w.stderr
+    assert seen(machine, HSA_OVERRIDE_GFX_VERSION_1="10.3.0") == ["gfx1030", "gfx1100"]
+    assert "pass for" not in machine.w.stderr
+
+
 def test_a_container_numbers_only_the_gpus_that_it_is_given(machine):
     machine.with_amd(MI210, given=False).with_amd(MI300X)
     assert seen(machine) == seen(machine, HIP_VISIBLE_DEVICES="0") == ["gfx942"]
