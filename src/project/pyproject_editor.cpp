@@ -15,10 +15,10 @@ Requirements requirements_written_in(const Toml& list) {
 
 }  // namespace
 
-PyprojectEditor::PyprojectEditor(std::string_view bytes, std::string name)
+PyprojectEditor::PyprojectEditor(std::string_view bytes, const std::string& name)
     : file_(bytes, name),
       project_(Pyproject::parse(bytes, name)),
-      root_(parse_toml(file_.text(), std::move(name))) {}
+      root_(parse_toml(file_.text(), name)) {}
 
 std::optional<PyprojectEditor::List> PyprojectEditor::list_for(const Scope& scope,
                                                                const Manifest& manifest) const {

@@ -17,7 +17,7 @@ class PyprojectEditor {
     auto operator<=>(const List&) const = default;
   };
 
-  PyprojectEditor(std::string_view bytes, std::string name);
+  PyprojectEditor(std::string_view bytes, const std::string& name);
 
   /// Its list for a scope of the manifest; nothing if the manifest keeps that itself.
   std::optional<List> list_for(const Scope& scope, const Manifest& manifest) const;

@@ -32,7 +32,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from support import stored, wheels, world  # noqa: E402
+from support import rocm, stored, wheels, world  # noqa: E402
 from support.stored import ADDRESS  # noqa: E402
 from support.wheels import Wheel, wheel  # noqa: E402
 from support.world import World  # noqa: E402
@@ -160,6 +160,17 @@ TOUR_SINCE_0_2 = f"""
     upgrade --manifest behind.toml --apply {" ".join(H100)}
     cache prune --archives
 """
+TOUR_SINCE_0_3 = """
+    probe --gpu mi300x
+    lock amd.toml --gpu mi300x
+    matrix amd.toml
+    apply amd.toml --gpu mi300x --env amd --no-import --flush
+    audit amd.toml
+    export amd.toml --format cyclonedx
+    image amd.tar --manifest amd.toml
+    cache list
+    cache clean plain
+"""
 
 
 @contextlib.contextmanager
@@ -247,6 +258,20 @@ def served_since_0_2() -> dict[str, list[Wheel]]:
     }
 
 
+def served_since_0_3() -> dict[str, list[Wheel]]:
+    devices = [f"rocm-sdk-device-{target}" for target in ("gfx90a", "gfx942")]
+    files = {"torch/__init__.py": "", "torch/version.py": "__version__ = '2.14.0+rocm7.14'"}
+    with_hip = {"hip_kernels/_C.so": wheels.library(rocm.hip_code("gfx942:xnack-", "gfx90a"))}
+    return {
+        "whl/rocm7.14": [
+            wheel("torch", "2.14.0+rocm7.14", files, requires=devices),
+            *(wheel(name, "7.14.0") for name in devices),
+        ],
+        "whl/xpu": [wheels.torch("2.14.0", "xpu", local=True, tag=ANY_PYTHON)],
+        "pins/rocm": [wheel("hip-kernels", files=with_hip, tag=rocm.PLATFORM)],
+    }
+
+
 def record_served(archive: Path) -> None:
     names = "plain exact extra listed nested adopted replaced leaving arriving".split()
     folders = {
@@ -268,9 +293,10 @@ def record_served(archive: Path) -> None:
         "pins/torch2.10.0-cu128-sm120": [with_gpu_code("kernels", "120")],
         "pins/torch2.9.0-cu128": [wheel("kernels", "0.9")],
     }
-    if stored.is_at_least(archive.parent, "0.2.0"):
-        for folder, files in served_since_0_2().items():
-            folders.setdefault(folder, []).extend(files)
+    for version, more in (("0.2.0", served_since_0_2), ("0.3.0", served_since_0_3)):
+        if stored.is_at_least(archive.parent, version):
+            for folder, files in more().items():
+                folders.setdefault(folder, []).extend(files)
     with fresh_world() as w:
         served = w.root / "served"
         if team := folders.get("pins/team"):
@@ -398,6 +424,19 @@ packages = ["acme-*"]
         "team.toml": TEAM,
         "behind.toml": f"{cuda_13_row}{TEAM}{fused}",
     }
+    if stored.is_at_least(release, "0.3.0"):
+        projects["tour"] |= {"amd.toml": 'requires = ["plain", "torch"]\n'}
+        hip = pin("hip_kernels", "pins/rocm", "torch2.14+rocm-gfx90a-gfx942")
+        projects |= {
+            "vendors": {"wheels.toml": f'{python}requires = ["plain", "torch"]\n'},
+            "gfx": {"wheels.toml": f"{python}{hip}"},
+            "one-list": {
+                "wheels.toml": f'{python}requires-files = ["pyproject.toml"]\n'
+                'default-groups = ["dev"]\nexclude-newer = "7 days"\n',
+                "pyproject.toml": '[project]\nname = "ours"\nversion = "1.0"\n'
+                'dependencies = ["listed"]\n\n[dependency-groups]\ndev = ["extra"]\n',
+            },
+        }
     return projects | {
         "groups": {
             **source_tree("mine", 'dependencies = ["exact"]\n', "mine/"),
@@ -474,6 +513,8 @@ def record_projects(folder: Path, interpreters: dict[str, Path]) -> None:
                 w.run("import", "pyproject.toml", cwd=project)
             if name != "tour":
                 w.run("lock", cwd=project)
+            if name == "vendors":
+                w.run("lock", "--gpu", "mi300x,xpu", cwd=project)
             if name == "limits":
                 # Only `apply` reads the binaries of an index package.
                 for python, path in interpreters.items():
@@ -504,6 +545,9 @@ def record_host(file: Path) -> None:
 
 
 def record_interface(file: Path) -> None:
+    # It needs a package that the Pythons which record archives do not have.
+    from support.osv import Osv
+
     with fresh_world(file.parent) as w:
         overview = w.run("--help")
         common = stored.options_in(overview, "Common options")
@@ -528,6 +572,8 @@ def record_interface(file: Path) -> None:
         shutil.copy(file.parent / "host.json", w.project)
         tour = []
         lines = TOUR + (TOUR_SINCE_0_2 if stored.is_at_least(file.parent, "0.2.0") else "")
+        lines += TOUR_SINCE_0_3 if stored.is_at_least(file.parent, "0.3.0") else ""
+        Osv(w)
         for line in filter(None, map(str.strip, lines.splitlines())):
             code, fields = stored.outcome_of(w, shlex.split(line))
             types = {path: " ".join(sorted(fields[path])) for path in sorted(fields)}
@@ -634,7 +680,7 @@ def record_moved(release: Path, folder: Path) -> None:
 def portable_parts_of(cache: Path) -> list[Path]:
     """The rest describes this machine's interpreters and clones."""
     facts = {path.name: path for path in (cache / "v1/facts").iterdir()}
-    for kind in ("python", "startup"):
+    for kind in ("python", "startup", "imports"):
         facts.pop(kind, None)
     assert set(facts) - {"listings"} == {"built", "findings", "metadata"}, facts
     return [cache / "v1/wheels", *facts.values()]

@@ -20,6 +20,7 @@ import jsonschema
 import pytest
 
 from support import stored
+from support.osv import Osv
 from support.stored import ADDRESS, FIXTURES, files_in
 from support.wheels import PY, library, needing, wheel
 from support.world import BINARY, TOOLS, injecting, schema
@@ -104,7 +105,7 @@ def locks_of(w):
 
 
 def test_the_releases_so_far_are_among_those_recorded():
-    assert {"0.1.0", "0.2.0"} <= {release.name for release in RELEASES}
+    assert {"0.1.0", "0.2.0", "0.3.0"} <= {release.name for release in RELEASES}
 
 
 @pytest.mark.parametrize("python", stored.PYTHONS)
@@ -177,6 +178,7 @@ def test_a_stored_lock_stays_fresh_when_windows_has_rewritten_the_files(w, folde
     ("groups", "wheels.toml", "replaced>=2", "replaced>=1"),
     ("groups", "wheels.toml", '["unwanted"]', '["unwanted", "nested"]'),
     ("indexes", "wheels.toml", '"acme-*"', '"acme-t*"'),
+    ("one-list", "pyproject.toml", '["extra"]', '["exact"]'),
 )
 def test_a_stored_lock_still_goes_stale_when_its_inputs_change(w, project, name, file, old, new):
     project(name)
@@ -225,6 +227,10 @@ UNGROUPED = "demanding exact mine recent replaced tooled torch"
     ("imported", "--group dev", "extra listed"),
     ("indexes", "--gpu h100", "acme-data acme-tools torch uses-acme vendored xformers"),
     ("limits", "--gpu h100", f"ops {CUDA_13}"),
+    ("vendors", "--gpu mi300x", "plain rocm-sdk-device-gfx942 torch"),
+    ("vendors", "--gpu xpu", "plain torch"),
+    ("gfx", "--gpu mi250", "hip-kernels rocm-sdk-device-gfx90a torch"),
+    ("one-list", "--gpu none", "extra listed"),
 )
 def test_a_stored_lock_installs_its_packages_in_order(w, project, name, options, packages):
     project(name)
@@ -588,6 +594,7 @@ def test_every_command_still_takes_every_flag_and_positional(w, interface):
 def test_every_command_keeps_its_exit_code_and_its_json_fields(w, project, release, interface):
     project("tour")
     shutil.copy(release / "host.json", w.project)
+    Osv(w)
     for step in interface["tour"]:
         code, fields = stored.outcome_of(w, shlex.split(step["command"]))
         assert code == step["exit"], step["command"]
@@ -652,6 +659,10 @@ EFFECTS = {
     "MAX_JOBS": Effect("77", "build mine --manifest builds.toml", "with 77 jobs"),
     "NETRC": Effect("ROOT/project/logins", FETCH, basic("me:pw")),
     "NO_PROXY": Effect("127.0.0.1", FETCH, "GET /simple-files/"),
+    "PROVISION_BASE": Effect("Odd Name", "image a.tar", "Odd Name"),
+    "PROVISION_CHUNK_SIZE": Effect("odd", "image a.tar", "--chunk-size cannot be `odd`"),
+    "PROVISION_IMPORT_TIMEOUT": Effect("odd", "apply", "--import-timeout cannot be `odd`"),
+    "PROVISION_OSV_URL": Effect("SERVER/odd", "audit plain.toml --public plain", "/odd/v1/"),
     "PROVISION_BASE_URL": Effect("SERVER/odd", "publish --manifest local.toml --to shelf", "/odd/"),
     "PROVISION_CACHE_DIR": Effect("ROOT/odd", "cache dir", "ROOT/odd"),
     "PROVISION_CONNECTIONS": Effect("odd", "probe", "--connections cannot be `odd`"),
@@ -670,6 +681,9 @@ EFFECTS = {
     "PROVISION_INDEX_<NAME>_URL": Effect("SERVER/odd", "lock private.toml", "/odd/plain/"),
     "PROVISION_INDEX_<NAME>_USERNAME": Effect("odd", "lock private.toml", basic("odd:pw"), LOGIN),
     "PROVISION_INDEX_URL": Effect("SERVER/odd", "lock plain.toml", "/odd/plain/"),
+    "PROVISION_INSECURE_REGISTRY": Effect(
+        "odd.invalid", "image a.tar --base odd.invalid/base", "GET http://odd.invalid/v2/"
+    ),
     "PROVISION_KEY": Effect("torch2.7.1+cu126", f"add SERVER/simple-files/{PLAIN}", "torch2.7.1"),
     "PROVISION_LINK_MODE": Effect("odd", "apply", "`odd` is not valid for link-mode"),
     "PROVISION_MANIFEST": Effect("odd.toml", "lock", "odd.toml"),
@@ -709,7 +723,10 @@ WITH_THEIR_OWN_TESTS = {
 }
 
 
-WITH_NO_VARIABLE = ("--dev", "--editable", "--public", "--requirements")
+WITH_NO_VARIABLE = (
+    *("--all-groups", "--allow-pth", "--dev", "--editable", "--extra", "--ignore", "--mount-from"),
+    *("--name", "--no-group", "--public", "--requirements", "--with"),
+)
 
 
 def variable_of(option):
@@ -780,6 +797,8 @@ def test_a_variable_still_takes_effect(w, project, variable):
     prepare_for_effects(w)
     if variable == "VIRTUAL_ENV":
         w.venv(w.root / "active")
+    if variable == "PROVISION_OSV_URL":
+        w.run("lock", "plain.toml")
     if variable in ("PROVISION_OUTPUT", "PROVISION_DEPTH"):
         w.run("lock", "empty.toml")
     settings = {
