@@ -268,6 +268,8 @@ struct OtherVendor {
 struct NoDeviceCode {
   Arch gpu;
   std::string file;
+  /// What would bring it, such as "rocm[device-gfx942]".
+  std::string requirement;
 };
 
 struct GpuOutOfReach {

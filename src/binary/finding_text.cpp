@@ -259,10 +259,8 @@ Words words_for(const cause::NoKernels& cause, const Finding& finding) {
   return words;
 }
 
-Words words_for(const cause::NoDeviceCode& cause, const Finding& finding) {
-  const std::string extra =
-      fmt::format("{}[device-{}]", is_rocm_package(finding.package) ? "rocm" : finding.package,
-                  cause.gpu.word());
+Words words_for(const cause::NoDeviceCode& cause, const Finding& /*finding*/) {
+  const std::string& extra = cause.requirement;
   return {
       "no-kernels",
       fmt::format("keeps its kernels in a file for each GPU, and no package has {}", cause.file),

@@ -43,6 +43,12 @@ void settle_backend(SettledKey& settled, const Binaries& binaries) {
   if (!targets.empty() && targets.part_for(key.backend).empty()) key.backend = {};
   if (!targets.empty() && targets.cuda_part().empty())
     key.fill_from({.backend = Backend::rocm("")});
+  // Version 7 of the library goes on in later releases of ROCm.
+  for (const char* rocm : {"5", "6"}) {
+    if (key.backend == Backend::rocm("") &&
+        includes(binaries.outside_needs(), std::string("libamdhip64.so.") + rocm))
+      key.backend = Backend::rocm(rocm);
+  }
   const auto served = [&](const Arch& arch) { return targets.runs_on(arch); };
   if (!targets.empty() && !std::ranges::all_of(key.gpu.native, served)) {
     settled.notes.push_back(fmt::format("it is labelled {}, and its binaries have kernels for {}",

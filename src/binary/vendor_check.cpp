@@ -1,5 +1,7 @@
 #include "binary/vendor_check.h"
 
+#include <fmt/format.h>
+
 #include "spec/libraries.h"
 #include "spec/rocm.h"
 
@@ -76,10 +78,12 @@ std::optional<Finding> missing_device_code(const CheckedPackage& package,
   for (const GpuModel& gpu : host.gpu.part_for(Backend::rocm("")).gpus) {
     if (has_kpack_for(gpu.arch, names, packages)) continue;
     const std::string file = replace_all(names[0], target_placeholder, gpu.arch.word());
+    const std::string requirement = fmt::format(
+        "{}[device-{}]", is_rocm_package(package.name) ? "rocm" : package.name, gpu.arch.word());
     // ROCm's core is of use with no device code of its own.
     const bool is_certain =
         package.is_for_gpu() || (is_rocm_package(package.name) && names.size() > 1);
-    return Finding{package.name, "", cause::NoDeviceCode{gpu.arch.processor(), file},
+    return Finding{package.name, "", cause::NoDeviceCode{gpu.arch.processor(), file, requirement},
                    is_certain ? Finding::Severity::broken : Finding::Severity::doubtful};
   }
   return std::nullopt;

@@ -59,6 +59,10 @@ Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
 }
 
 Variables target_variables(const GpuCode& targets) {
+  if (const Archs hip = targets.hip_targets(); !hip.empty()) {
+    const std::string list = join(to_strings(hip), ";");
+    return {{"PYTORCH_ROCM_ARCH", list}, {"GPU_ARCHS", list}};
+  }
   Strings dotted;
   for (const Arch& arch : targets.native)
     dotted.push_back(arch.dotted() + (includes(targets.portable, arch) ? "+PTX" : ""));

@@ -33,10 +33,13 @@ Error unasked_cuda_compile(const std::string& name, bool is_known_to_be_long) {
 }
 
 constexpr const char* arch_list = "TORCH_CUDA_ARCH_LIST";
+constexpr const char* gfx_list = "PYTORCH_ROCM_ARCH";
 constexpr const char* gpus_mark = "-sm";
 
 /// The user's own list goes first.
 GpuCode wanted_targets(const GpuCode& usual) {
+  if (!usual.hip_targets().empty())
+    return variable(gfx_list).empty() ? usual : GpuCode{to_archs(words(variable(gfx_list), ";, "))};
   return variable(arch_list).empty() ? usual : parse_arch_list(variable(arch_list));
 }
 
@@ -220,8 +223,8 @@ FetchRequest PackageBuilder::built_wheel(const LockedPackage& package, const Loc
   }
   LockedPackage source = package;
   const CodeTree tree = CodeTree::read(check_out(source, scratch.path()), package.name);
-  const bool is_for_gpus =
-      row.key.backend.is_cuda() || (row.key.backend.empty() && tree.compiles_cuda());
+  const bool is_for_gpus = row.key.backend.is_cuda() || row.key.backend.is_rocm() ||
+                           (row.key.backend.empty() && tree.compiles_cuda());
   return build(package, tree,
                {.name = package.name,
                 .row = row_to_build_for(row, project_.manifest),
@@ -251,18 +254,21 @@ std::optional<FetchRequest> PackageBuilder::earlier_build(const std::string& nam
   return std::nullopt;
 }
 
-/// For a build that compiles CUDA, the identity ends in its GPUs, as in "-sm80-90". The `installed`
-/// one stays if it serves those that are wanted, as it does on a machine that has none.
+/// For a build that compiles kernels, the identity ends in its GPUs, as in "-sm80-90". The
+/// `installed` one stays if it serves those that are wanted, as it does on a machine that has none.
 std::string PackageBuilder::identity_with_gpus(const LockedPackage& package, const Key& key,
                                                const std::string& installed) {
   std::string plain = identity_of(package, key);
-  if (!package.is_built_from_source() || key.backend.excludes_cuda() || installed == plain)
+  if (!package.is_built_from_source() || (key.backend.excludes_cuda() && !key.backend.is_rocm()) ||
+      installed == plain)
     return plain;
   const bool compiles =
       package.kind == Kind::editable
           ? CodeTree::read(project_.location.local_path(package.origin.path()), package.name)
                 .compiles_cuda()
-          : std::ranges::any_of(package.build, is_nvcc_package, &LockedPackage::name);
+          : std::ranges::any_of(package.build, is_nvcc_package, &LockedPackage::name) ||
+                // No compiler is locked for ROCm, so nothing shows which of these have kernels.
+                (key.backend.is_rocm() && includes(package.needs, "torch"));
   if (!compiles) return plain;
   const Archs wanted = wanted_targets(targets_for(session_, project_.location, key)).native;
   const GpuCode present{to_archs(words(after(installed, gpus_mark), "-"))};
@@ -293,7 +299,7 @@ void PackageBuilder::in_environment(const LockedPackage& package, const CodeTree
       recipe.requirements.push_back(Requirement::parse(text).value());
     // It then takes the torch that will be installed here anyway.
     if (recipe.with_torch && recipe.locked == nullptr && recipe.row.key.backend.empty())
-      recipe.row = with_backend_for(host_for_builds(session_, project_.location), recipe.row);
+      recipe.row = with_cuda_for(host_for_builds(session_, project_.location), recipe.row);
     const TempDir scratch = session_.cache.scratch();
     BuildEnvironment environment(build_services(), recipe, scratch.path());
     try {
@@ -358,8 +364,11 @@ FetchRequest PackageBuilder::build(const LockedPackage& package, const CodeTree&
   FetchRequest built;
   const auto work = [&](BuildEnvironment& environment, const fs::path& scratch) {
     Variables variables;
-    if (variable(arch_list).empty() && !targets.empty())
-      variables[arch_list] = target_variables(targets).at(arch_list);
+    for (const char* list : {arch_list, gfx_list}) {
+      const Variables all = target_variables(targets);
+      if (variable(list).empty() && !targets.empty() && all.contains(list))
+        variables[list] = all.at(list);
+    }
     if (with_toolkit && !environment.backend().excludes_cuda())
       variables.merge(prepare_cuda(environment, package, tree, wanted_targets(targets)));
     if (package.is_copied) variables.merge(building_apart(scratch));

@@ -11,7 +11,8 @@ Host host_for_builds(Session& session, const Location& location) {
 
 GpuCode targets_for(Session& session, const Location& location, const Key& key) {
   if (session.settings.gpus.empty() && !key.gpu.native.empty()) return key.gpu;
-  GpuCode code{host_for_builds(session, location).gpu.cuda_part().archs()};
+  const GpuHost host = host_for_builds(session, location).gpu;
+  GpuCode code{(key.backend.is_rocm() ? host.part_for(key.backend) : host.cuda_part()).archs()};
   // "--gpu sm90a" names a target as well as a GPU.
   for (const Arch& arch : to_archs(words(join(session.settings.gpus, ","), ",")))
     std::ranges::replace(code.native, arch.processor(), arch);

@@ -46,7 +46,7 @@ class Builder {
     if (const auto stated = spec_.variables.find("TORCH_CUDA_ARCH_LIST");
         stated != spec_.variables.end())
       return {parse_arch_list(stated->second)};
-    if (row_.key.backend.excludes_cuda()) return {GpuCode{}};
+    if (row_.key.backend.excludes_cuda() && !row_.key.backend.is_rocm()) return {GpuCode{}};
     const Headers info(read_if_present(tree_.folder / "PKG-INFO").value_or(""));
     const std::string version = tree_.metadata ? tree_.metadata->version : info.first("version");
     return builds_for(session_, project_, row_.key, spec_.name, Version::of(version));
@@ -64,7 +64,7 @@ class Builder {
     const Backend backend = environment.backend();
     // A build may generate its kernels, or fetch them, and then needs the list all the same.
     const bool compiles = backend.is_cuda() ? has_kernels : backend.empty() && tree.compiles_cuda();
-    if (backend.is_cuda() || compiles) targets_ = targets;
+    if (backend.is_cuda() || backend.is_rocm() || compiles) targets_ = targets;
     if (!targets_.empty()) variables_ = target_variables(targets_);
     if (compiles) prepare_cuda(environment);
     Key key = environment.image() ? environment.image()->torch.key : environment.locked().key;

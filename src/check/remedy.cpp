@@ -122,6 +122,8 @@ Remedy remedy_for(const Finding& finding) {
     return {mixed->overwrites.empty() ? Kind::none : Kind::reinstall, mixed->overwrites};
   if (const auto* unmet = std::get_if<cause::UnmetRequirement>(&finding.cause))
     return {unmet->name == "torch" ? Kind::torch : Kind::requirement, name, unmet->requirement};
+  if (const auto* split = std::get_if<cause::NoDeviceCode>(&finding.cause))
+    return {Kind::requirement, name, split->requirement};
   if (finding.is<cause::OldNumpyAbi>()) return {Kind::requirement, name, "numpy<2"};
 
   // The rest would replace a build that may be of use as it is.

@@ -31,6 +31,8 @@ Limits limits_shown_by(const Finding& finding, const LockedRow& row, const Check
   if (!matters || package == nullptr || package->pinned() ||
       package->kind != LockedPackage::Kind::wheel || !package->origin.is_index())
     return {};
+  // No other version of anything is for this GPU, as far as these show.
+  if (finding.is<cause::OtherVendor, cause::NoDeviceCode>()) return {};
   Limit limit{package->name, package->version, package->sha256};
   limit.reason = message_of(finding);
   const auto requiring = [&](const std::string& text) {
@@ -45,9 +47,7 @@ Limits limits_shown_by(const Finding& finding, const LockedRow& row, const Check
   // A row with no CUDA would get the very one that its binaries show.
   const bool may_take_cuda =
       backend.is_cuda() || (backend.empty() && finding.is<cause::GpuUnused>());
-  if (finding.is<cause::OtherVendor>() || row.is_under_torch(*package) ||
-      (remedy.depends_on_cuda && !may_take_cuda))
-    return {};
+  if (row.is_under_torch(*package) || (remedy.depends_on_cuda && !may_take_cuda)) return {};
   if (all_digits(remedy.cuda) && !refines(backend, Backend::cuda(remedy.cuda))) {
     limit.cuda = remedy.cuda;
     return {limit};

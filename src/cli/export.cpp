@@ -1,10 +1,23 @@
 #include "workflow/export.h"
 #include "cli/locate.h"
 #include "cli/options.h"
+#include "spec/packages.h"
 #include "util/output_file.h"
 
 namespace provision {
 namespace {
+
+void warn_of_plain_triton(const LockedRow& row, Reporter& reporter) {
+  for (const LockedPackage& package : row.packages) {
+    const auto triton = std::ranges::find_if(package.needs, is_triton);
+    if (package.name == "torch" || triton == package.needs.end() || *triton == plain_triton)
+      continue;
+    reporter.warn(fmt::format(
+        "{} may require {}, which would overwrite this row's {}; install with --no-deps, or export "
+        "a pylock",
+        package.name, plain_triton, *triton));
+  }
+}
 
 Result run_export(const Arguments& arguments, Session& session) {
   const std::map<std::string, ExportFormat> formats{{"pylock", ExportFormat::pylock},
@@ -22,6 +35,7 @@ Result run_export(const Arguments& arguments, Session& session) {
   }
   const Strings groups = workspace.project.choose_groups(group_choice_from(arguments));
   const LockedRow row = row_to_export(workspace, arguments.text("row")).with_groups(groups);
+  if (format != "pylock" && format != "cyclonedx") warn_of_plain_triton(row, session.reporter);
   const std::string text =
       format == "cyclonedx" ? export_sbom(workspace, row)
                             : export_lock(workspace, row, formats.at(format), output.parent_path());

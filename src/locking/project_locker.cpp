@@ -134,6 +134,27 @@ void warn_of_idle_exceptions(const Lock& lock, const Manifest& manifest, Reporte
   }
 }
 
+/// Of the GPUs that --gpu names, and the common ones that the old lock had a row for.
+void warn_of_unserved_vendors(const Lock& lock, const Lock& old, const Session& session) {
+  const auto has_row_for = [](const Lock& rows, const Arch& gpu) {
+    return std::ranges::any_of(rows.rows,
+                               [&](const LockedRow& row) { return row.key.backend.serves(gpu); });
+  };
+  if (std::ranges::none_of(lock.rows, &Key::is_for_gpu, &LockedRow::key)) return;
+  Archs gpus = stated_host(session.settings, "").gpu.archs();
+  for (const LockedRow& row : old.rows) {
+    if (!row.key.backend.empty()) append(gpus, GpuHost{common_gpus_for(row.key.backend)}.archs());
+  }
+  Strings vendors;
+  for (const Arch& gpu : gpus) {
+    if (!has_row_for(lock, gpu)) add_unique(vendors, gpu.vendor_name());
+  }
+  for (const std::string& vendor : vendors)
+    session.reporter.warn(fmt::format(
+        "no row is for {}'s GPUs; pin builds for them too, with `provision add --gpu MODEL NAME`",
+        vendor));
+}
+
 /// A row that has only been renamed, or only been changed, is not removed.
 Strings removed_rows(const Lock& before, const Lock& after) {
   std::set<std::string> kept;
@@ -317,7 +338,7 @@ Either<LockedRow, Error> ProjectLocker::rehearse(Row row, const LockOptions& opt
   }
 }
 
-/// Nothing if it cannot be solved, which is no fault: no host has asked for it.
+/// Nothing if it cannot be solved, which is no fault: no host is asking for it.
 std::optional<LockedRow> ProjectLocker::lock_spare(LockRequest request,
                                                    const Candidate& candidate) const {
   std::optional<LockedRow> row;
@@ -325,6 +346,8 @@ std::optional<LockedRow> ProjectLocker::lock_spare(LockRequest request,
     OrConflict<LockedRow> locked = carry_out(request, candidate);
     if (locked) {
       row = std::move(*locked);
+    } else if (candidate.row.alternative.backend.is_for_other_gpus()) {
+      session_.reporter.warn(fmt::format("{}\n  The row is left out", locked.why().what()));
     } else {
       session_.reporter.debug(locked.why().what());
     }
@@ -354,6 +377,13 @@ OrConflict<std::vector<LockedRow>> ProjectLocker::lock_family(const Candidate& b
   const std::string& old_name = base.locked == nullptr ? base.row.name : base.locked->name;
   for (const LockedRow* old : precedents.earlier_alternatives(old_name)) {
     if (!usual.empty() || old->alternative.backend.empty()) add_unique(wanted, old->alternative);
+  }
+  // One for another vendor is the project's wish, and outlives a change of its row's name.
+  for (const LockedRow& old : project_.lock.rows) {
+    const Alternative& other = old.alternative;
+    if (other.backend.is_for_other_gpus() && other.glibc.empty() && !usual.empty() &&
+        base.row.key.gpu.empty())
+      add_unique(wanted, other);
   }
 
   std::vector<LockedRow> family{locked};
@@ -443,6 +473,7 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
   for (const std::string& warning : unused_pins(project_.manifest, rows, lock.unsolved()))
     session_.reporter.warn(warning);
   require_upgraded_names_exist(outcome.lock, options);
+  warn_of_unserved_vendors(outcome.lock, project_.lock, session_);
   warn_of_idle_exceptions(outcome.lock, project_.manifest, session_.reporter);
   return outcome;
 }
@@ -456,6 +487,10 @@ void ProjectLocker::choose_member(const Candidate& base, const HostOf& host_of,
   if (find_named(fresh.chosen, member.row.name) == nullptr) fresh.chosen.push_back(*member.locked);
   for (const Candidate& other : with_alternatives({base})) fresh.left_out.push_back(other.row.name);
   for (const Mismatch& mismatch : mismatches_of(member, stated, {.is_named = true})) {
+    if (mismatch.part == Part::no_alternative)
+      throw Conflict(
+          fmt::format("{} is not for that host: {}", member.row.name, mismatch.describe()),
+          mismatch.fix());
     if (mismatch.topic() == Mismatch::Topic::driver || mismatch.topic() == Mismatch::Topic::gpu)
       fresh.mismatches.push_back(
           fmt::format("{} is not for that host: {}", member.row.name, mismatch.describe()));

@@ -148,9 +148,13 @@ bool check_vendor(const Candidate& candidate, const Host& host, Mismatches& foun
   for (const Arch& gpu : gpus) {
     if (backend.is_cpu() || backend.serves(gpu)) continue;
     const bool is_one_vendors = gpus.front().is_of_same_vendor(gpus.back());
-    const bool may_get_one = !gpu.runs_cuda() && is_one_vendors && candidate.row.pins.empty() &&
-                             !candidate.row.host_torch &&
-                             (candidate.row.key.backend.empty() || !candidate.row.declared);
+    // Under --frozen a row has its locked key, which does not show whether it left CUDA open.
+    const Row& row = candidate.row;
+    const bool is_frozen = candidate.locked != nullptr && row.key == candidate.locked->key;
+    const bool is_open =
+        row.key.backend.empty() || (is_frozen && row.pins.empty() && !row.declared);
+    const bool may_get_one = !gpu.runs_cuda() && is_one_vendors && is_open && !row.host_torch &&
+                             row.key.gpu.empty() && row.alternative.empty();
     note(found, may_get_one ? Part::no_alternative : Part::vendor, backend.describe(), gpu.word());
     return false;
   }

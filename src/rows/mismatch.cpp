@@ -104,9 +104,9 @@ constexpr Wording of_rows[] = {
     {Part::gpu, "it is declared for {wanted}", "declare a row for this GPU", Topic::gpu},
     {Part::cpu, "it is a CPU row, and this host has a GPU",
      "pin builds for it, or ask for it with --row {wanted}", Topic::gpu},
-    {Part::vendor, "it is for {wanted}", "pin builds for this hardware{how}, or name the GPU that it is meant for with --gpu", Topic::gpu},
+    {Part::vendor, "it is for {wanted}", "pin builds or declare a row for this hardware{how}, or name the GPU that it is meant for with --gpu", Topic::gpu},
     {Part::no_alternative, "it is for {wanted}",
-     "a plain `provision apply` adds a row for this GPU to the lock, as does `provision lock --gpu {had}`",
+     "if the lock has no row for this GPU, add one with `provision lock --gpu {had}`",
      Topic::gpu},
     {Part::binaries, "{finding}", "{its_fix}", Topic::binaries}};
 

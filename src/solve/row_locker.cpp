@@ -137,8 +137,10 @@ class RowLocker {
   }
 
   /// An alternative has its base row's source packages, so they are not built once for each.
+  /// For another vendor's GPUs they often require other things.
   Row row_to_describe() const {
-    if (row_.alternative.backend.empty()) return row_;
+    const Backend& backend = row_.alternative.backend;
+    if (backend.empty() || backend.is_for_other_gpus()) return row_;
     Row base = request_.row;
     base.key.backend = {};
     base.alternative = {};
@@ -510,15 +512,21 @@ class RowLocker {
   /// ROCm's and XPU's Triton have names of their own and the files of the plain one, so they serve
   /// whoever requires that.
   static void keep_one_triton(Nodes& nodes) {
-    const auto is_other_triton = [](const auto& entry) {
-      return is_triton(entry.first) && entry.first != plain_triton;
-    };
     const auto plain = nodes.find(std::string(plain_triton));
     const auto torch = nodes.find("torch");
-    if (plain == nodes.end() || torch == nodes.end() || plain->second.package.pinned() ||
-        find_named(torch->second.metadata.requirements, plain_triton) != nullptr)
-      return;
-    if (std::ranges::any_of(nodes, is_other_triton)) nodes.erase(plain);
+    if (plain == nodes.end() || torch == nodes.end() || plain->second.package.pinned()) return;
+    const Requirements& of_torch = torch->second.metadata.requirements;
+    const auto own = std::ranges::find_if(of_torch, [&](const Requirement& each) {
+      return is_triton(each.name) && nodes.contains(each.name);
+    });
+    if (own == of_torch.end() || own->name == plain_triton) return;
+    const std::string name = own->name;
+    nodes.erase(plain);
+    for (auto& [dependent, node] : nodes) {
+      for (Requirement& each : node.metadata.requirements) {
+        if (each.name == plain_triton) each.name = name;
+      }
+    }
   }
 
   LockedRow finish(Solution solution) {

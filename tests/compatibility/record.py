@@ -650,6 +650,8 @@ def record_linked(release: Path, folder: Path) -> None:
             if stored.is_at_least(release, "0.2.0"):
                 text += f'\n[groups]\ndev = ["extra"]\n\n[env]\nSTAGE = "{version}"\n'
                 options = [*H100, "--group", "dev"]
+            if stored.is_at_least(release, "0.3.0"):
+                options = [*options, "--link-mode", "hardlink"]
             write_files(w.project, {f"{name}.toml": text})
             w.run("add", "--manifest", f"{name}.toml", HOPPER)
             w.run("apply", f"{name}.toml", *options)

@@ -27,6 +27,7 @@ def kill_when(w, reached):
         w.start("apply", prefix=injecting("signal=KILL", "rename", count)).communicate()
         if reached():
             break
+        w.run("key")  # It recovers, whose renames would otherwise count in the next round.
     assert reached() and (w.env / ".provision/pending").exists()
 
 

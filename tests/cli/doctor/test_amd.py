@@ -37,6 +37,8 @@ def test_a_repair_installs_only_this_gpus_device_code(w):
     plan = w.json("doctor", "--fix", "--yes", *MI300X)["fix"]["plan"]
     assert [step for step in plan if "device" in step] == ["+ rocm-sdk-device-gfx942 7.14.0"]
     assert versions(w, "torch") == ["2.14.0+rocm7.14"] and w.imports("torch")
+    plan = w.json("doctor", "--fix", "--yes", "--gpu", "rx7900xtx")["fix"]["plan"]
+    assert plan == ["+ rocm-sdk-device-gfx1100 7.14.0"]
 
 
 def test_a_rocm_torch_on_an_nvidia_host_is_named_and_replaced(w):

@@ -15,7 +15,7 @@ from support.rocm import (
     split_torch,
 )
 from support.stacks import NEW_HOST, NO_GPU, rows, versions, vision
-from support.wheels import MANYLINUX, extension, needing, torch, wheel
+from support.wheels import MANYLINUX, extension, needing, sdist, torch, wheel
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +86,7 @@ def test_what_requires_plain_triton_gets_torchs(w):
     w.run("apply", *MI300X)
     assert w.python("import triton; print(triton.NAME)") == "triton-rocm"
     assert not list(w.site.glob("triton-3*"))
+    assert "--no-deps" in w.run("export", "--format", "requirements", *MI300X)
 
 
 def test_a_host_with_no_gpu_or_nvidias_never_takes_the_row(w):
@@ -193,7 +194,12 @@ def test_every_command_leaves_an_integrated_gpu_aside(w):
     for key in ("torch2.10.0+cu128-sm90", "any"):
         w.write(w.pin(extension(), key))
         w.run("apply", "--gpu", "h100")
-        for command in (["verify"], ["list"], ["export"], ["apply", "--locked"]):
+        for command in (
+            ["verify"],
+            ["list"],
+            ["export", "--format", "pylock"],
+            ["apply", "--locked"],
+        ):
             w.run(*command, **laptop)
 
 
@@ -210,3 +216,53 @@ def test_a_torch_from_before_the_table_of_targets_gets_its_rocm_build(w):
     w.write('requires = ["torch==2.3.1"]')
     w.run("apply", "--gpu", "mi250")
     assert versions(w, "torch") == ["2.3.1+rocm6.0"]
+
+
+def test_the_row_follows_its_base_to_another_name_and_its_loss_is_told(w):
+    w.run("lock", *MI300X)
+    w.write('requires = ["torch==2.14.0"]')
+    w.run("lock")
+    assert w.json("apply", "--locked", *MI300X)["row"].endswith("/rocm")
+    w.write(w.pin(extension(), "torch2.10.0+cu128"))
+    assert "no row is for AMD's GPUs" in w.run("lock")
+
+
+@pytest.mark.parametrize("command", [["bundle", "../out"], ["export", "--format", "constraints"]])
+def test_the_cuda_row_is_not_shipped_for_an_amd_gpu(w, command):
+    w.run("lock")
+    assert "provision lock --gpu gfx942" in w.refuse(3, *command, *MI300X)
+
+
+def vendors_source():
+    """It asks torch what it is for, and keeps the GPUs that it is told of."""
+    backend = """import os, torch, zipfile
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    need = "amdonly" if "rocm" in torch.__version__ else "nvonly"
+    info = "source-1.0.dist-info"
+    files = {
+        "source.py": f"GPUS = {os.environ.get('PYTORCH_ROCM_ARCH')!r}",
+        f"{info}/METADATA": "Metadata-Version: 2.1\\nName: source\\nVersion: 1.0\\n"
+        f"Requires-Dist: torch\\nRequires-Dist: {need}\\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{path},,\\n" for path in [*files, f"{info}/RECORD"])
+    with zipfile.ZipFile(f"{folder}/source-1.0-py3-none-any.whl", "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return "source-1.0-py3-none-any.whl"
+"""
+    system = '[build-system]\nrequires = ["torch"]\nbuild-backend = "backend"\nbackend-path = ["."]'
+    return sdist("source", "1.0", {"pyproject.toml": system, "backend.py": backend})
+
+
+def test_an_sdist_is_asked_once_for_each_vendor_and_built_for_each_gpu(w):
+    w.server.publish(vendors_source(), wheel("amdonly"), wheel("nvonly"))
+    w.write('requires = ["torch", "source"]')
+    w.run("lock", *MI300X)
+    for name, need in (("", "nvonly"), ("rocm", "amdonly")):
+        assert [each["name"] for each in rows(w)[name]["package"] if "only" in each["name"]] == [
+            need
+        ]
+    for gpu in ("gfx942", "gfx1100"):
+        w.run("apply", "--locked", "--gpu", gpu)
+        assert w.python("import source; print(source.GPUS)") == gpu
