@@ -62,6 +62,12 @@ IndexRef Offers::home_of(const std::string& name, const TorchBuild& torch) const
 std::vector<IndexRef> Offers::homes_of_rocm() const {
   const IndexRef torchs = index_client_.claim_on("torch");
   if (!torchs.empty() && !torchs.is_pytorch()) return {torchs};
+  // AMD's own index may stand in PyPI's place.
+  const auto is_from_main_index = [](const TorchBuild& torch) {
+    return torch.backend.is_rocm() && !torch.release.version.local.empty() &&
+           torch.release.index == IndexRef::pypi();
+  };
+  if (std::ranges::any_of(torches_.builds.get(), is_from_main_index)) return {IndexRef::pypi()};
   std::vector<IndexRef> indexes;
   {
     const std::lock_guard guard(mutex_);

@@ -266,3 +266,10 @@ def test_an_sdist_is_asked_once_for_each_vendor_and_built_for_each_gpu(w):
     for gpu in ("gfx942", "gfx1100"):
         w.run("apply", "--locked", "--gpu", gpu)
         assert w.python("import source; print(source.GPUS)") == gpu
+
+
+def test_amds_index_in_the_place_of_pypi_has_the_device_packages_too(w):
+    amds = w.another_server()
+    amds.publish(*split_torch())
+    w.run("apply", *MI300X, "--index-url", f"{amds.url}/simple")
+    assert device_packages(w) == ["amd_torch_device_gfx942"]
