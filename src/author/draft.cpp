@@ -243,7 +243,7 @@ Draft::Saved Draft::preview() const {
   return make_changes(editor, own ? change_own(*own) : OwnChanges{});
 }
 
-Draft::Saved Draft::save() const {
+Draft::Saved Draft::save(const std::function<void()>& and_then) const {
   const std::string schema = fmt::format(".{}.schema.json", location_.path().stem().string());
   OwnChanges own;
   const auto edit_own = [&](const FileContents& current) {
@@ -258,7 +258,7 @@ Draft::Saved Draft::save() const {
   edit_manifest(
       location_.path(), location_.name,
       [&](ManifestEditor& editor) { saved = make_changes(editor, own); }, reporter_,
-      existed_ ? "" : manifest_template("./" + schema));
+      existed_ ? "" : manifest_template("./" + schema), and_then);
   if (own_update) own_update->keep();
   if (existed_) return saved;
   try {

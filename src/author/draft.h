@@ -98,7 +98,8 @@ class Draft {
     Strings skipped;
     Strings notes;
   };
-  Saved save() const;
+  /// Nothing stays changed if `and_then` throws.
+  Saved save(const std::function<void()>& and_then = {}) const;
   /// What saving would do.
   Saved preview() const;
 

@@ -215,7 +215,7 @@ void ManifestEditor::edit_rows(const std::vector<RowEdit>& changes) {
 
 void edit_manifest(const fs::path& path, const std::string& name,
                    const std::function<void(ManifestEditor&)>& edit, Reporter& reporter,
-                   const std::string& start) {
+                   const std::string& start, const std::function<void()>& and_then) {
   const auto edited = [&](const FileContents& current) {
     if (!current && start.empty()) {
       throw Error(Code::failure, fmt::format("{} was removed while this command ran", name),
@@ -225,7 +225,9 @@ void edit_manifest(const fs::path& path, const std::string& name,
     edit(editor);
     return editor.bytes();
   };
-  update_file(path, edited, reporter);
+  FileUpdate update(path, edited, reporter);
+  if (and_then) and_then();
+  update.keep();
 }
 
 std::string manifest_template(const std::string& schema) {

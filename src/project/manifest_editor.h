@@ -75,9 +75,10 @@ class ManifestEditor {
 
 /// The one way in which a manifest on disk changes. `edit` gets what the file holds at that moment,
 /// and is called again if that changes. If there is no file it gets `start`, unless that is empty.
+/// The change is taken back if `and_then` throws.
 void edit_manifest(const fs::path& path, const std::string& name,
                    const std::function<void(ManifestEditor&)>& edit, Reporter& reporter,
-                   const std::string& start = "");
+                   const std::string& start = "", const std::function<void()>& and_then = {});
 
 /// The commented manifest that `provision init` starts from.
 std::string manifest_template(const std::string& schema);

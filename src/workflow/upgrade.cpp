@@ -151,15 +151,17 @@ Upgraded upgrade(Session& session, const Location& location, const UpgradeReques
   if (request.names.empty() || !of_pins.names.empty() || request.key != Key{})
     upgrade_pins(session, draft, of_pins, options);
   Upgraded result;
-  std::unique_ptr<FileUpdate> lock_update;
-  if (of_lock.options.upgrade_all || !of_lock.options.upgrade.empty()) {
-    Workspace workspace(session, draft.project(session.http));
-    const Locked& locked = result.lock.emplace(lock_in_memory(workspace, of_lock));
-    if (!command.dry_run)
-      lock_update = save_lock(workspace.project, locked.outcome.lock, session.reporter);
+  if (!of_lock.options.upgrade_all && of_lock.options.upgrade.empty()) {
+    result.manifest = command.dry_run ? draft.preview() : draft.save();
+    return result;
   }
-  result.manifest = command.dry_run ? draft.preview() : draft.save();
-  if (lock_update) lock_update->keep();
+  Workspace workspace(session, draft.project(session.http));
+  const Locked& locked = result.lock.emplace(lock_in_memory(workspace, of_lock));
+  // The manifest goes first, so that a kill leaves at worst a stale lock.
+  const auto write_lock = [&] {
+    save_lock(workspace.project, locked.outcome.lock, session.reporter)->keep();
+  };
+  result.manifest = command.dry_run ? draft.preview() : draft.save(write_lock);
   return result;
 }
 

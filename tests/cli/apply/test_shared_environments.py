@@ -23,11 +23,12 @@ def pip_installs(w, *built, env=None):
 
 def kill_when(w, reached):
     w.run("lock")
+    # Only the renames of arriving files count, since the cache's vary from run to run.
+    arrivals = [f"--trace-path={w.env}/.provision/pending/new/{step}" for step in range(50)]
     for count in range(1, 30):
-        w.start("apply", prefix=injecting("signal=KILL", "rename", count)).communicate()
+        w.start("apply", prefix=injecting("signal=KILL", "rename", count) + arrivals).communicate()
         if reached():
             break
-        w.run("key")  # It recovers, whose renames would otherwise count in the next round.
     assert reached() and (w.env / ".provision/pending").exists()
 
 
