@@ -10,9 +10,10 @@ set(PROVISION_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-# -O2 takes half as long again to compile, which only a release is worth.
+# -O2 takes half as long again to compile, which only a release is worth. Inlining
+# more than small functions would only make it a larger download.
 if(PROVISION_STATIC)
-  set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fno-inline-functions -ffunction-sections")
 else()
   set(CMAKE_CXX_FLAGS_RELEASE "-O1")
 endif()

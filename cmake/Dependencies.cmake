@@ -67,7 +67,7 @@ target_link_libraries(provision_dependencies INTERFACE OpenSSL::SSL OpenSSL::Cry
 if(PROVISION_STATIC)
   set_source_files_properties(src/net/http.cpp PROPERTIES COMPILE_DEFINITIONS PROVISION_STATIC
                               SKIP_PRECOMPILE_HEADERS ON)
-  target_link_options(provision_dependencies INTERFACE -static -s)
+  target_link_options(provision_dependencies INTERFACE -static -s -Wl,--gc-sections)
   # What a static OpenSSL calls differs between distributions.
   execute_process(COMMAND ${CMAKE_NM} --undefined-only ${OPENSSL_CRYPTO_LIBRARY}
                   OUTPUT_VARIABLE called ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)

@@ -117,25 +117,37 @@ std::string serial_number_of(const Json& document) {
 }  // namespace
 
 std::string cyclonedx_of(const std::string& project, const LockedRow& row,
-                         const std::vector<SbomPart>& parts, const Strings& roots) {
-  const auto edges = [&](const std::string& from, const Strings& to) {
-    const auto is_listed = [&](const std::string& name) {
-      return find_named(row.packages, name) != nullptr;
-    };
-    return Json{{"ref", from}, {"dependsOn", those(to, is_listed)}};
+                         const std::vector<SbomPart>& parts, Strings roots) {
+  const auto is_subject = [&](const LockedPackage& package) {
+    return package.kind == LockedPackage::Kind::editable && package.name == project;
   };
+  const auto edges = [&](const std::string& from, const Strings& to) {
+    Strings references;
+    for (const std::string& name : to) {
+      const LockedPackage* package = find_named(row.packages, name);
+      if (package != nullptr) references.push_back(is_subject(*package) ? project_reference : name);
+    }
+    std::erase(references, from);
+    return Json{{"ref", from}, {"dependsOn", references}};
+  };
+  Json subject{{"name", project}};
   Json components = Json::array();
-  Json dependencies = Json::array({edges(project_reference, roots)});
+  Json dependencies = Json::array();
   for (const SbomPart& part : parts) {
-    components.push_back(component_of(part));
-    dependencies.push_back(edges(part.package->name, part.package->needs));
+    if (is_subject(*part.package)) {
+      subject = component_of(part);
+      append(roots, part.package->needs);
+    } else {
+      components.push_back(component_of(part));
+      dependencies.push_back(edges(part.package->name, part.package->needs));
+    }
   }
+  subject.update({{"type", "application"}, {"bom-ref", project_reference}});
+  subject["properties"].push_back(property("row", row.name));
+  subject["properties"].push_back(property("key", row.key.str()));
+  sort_unique(roots);
+  dependencies.push_back(edges(project_reference, roots));
   const Json tool{{"type", "application"}, {"name", "provision"}, {"version", program_version}};
-  const Json subject{
-      {"type", "application"},
-      {"bom-ref", project_reference},
-      {"name", project},
-      {"properties", Json::array({property("row", row.name), property("key", row.key.str())})}};
   Json document{
       {"bomFormat", "CycloneDX"},
       {"specVersion", "1.6"},

@@ -16,8 +16,8 @@ struct SbomPart {
 };
 
 /// The row in CycloneDX 1.6, as JSON. The same input gives the same bytes. `roots` are the packages
-/// that the project itself asks for.
+/// that the project itself asks for. If the row has the project's own package, that is the subject.
 std::string cyclonedx_of(const std::string& project, const LockedRow& row,
-                         const std::vector<SbomPart>& parts, const Strings& roots);
+                         const std::vector<SbomPart>& parts, Strings roots);
 
 }  // namespace provision

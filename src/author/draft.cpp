@@ -152,10 +152,12 @@ void Draft::put_editable(const fs::path& project, const Strings& extras) {
 
 Draft::OwnChanges Draft::change_own(PyprojectEditor& own) const {
   OwnChanges result{.removed = remove_from_own(own)};
+  const PyprojectEditor::List extra{PyprojectEditor::List::Kind::extra, extra_};
+  // The manifest refers to it, even if all that is added goes there.
+  if (!extra_.empty()) own.start(extra);
   for (const auto& [scope, list] : requirements_) {
     std::optional<PyprojectEditor::List> place = own.list_for(scope, original_);
-    if (!extra_.empty() && scope == Scope{Scope::Kind::group, extra_})
-      place = {PyprojectEditor::List::Kind::extra, extra_};
+    if (!extra_.empty() && scope.name == extra_) place = extra;
     if (!place) continue;
     std::vector<WrittenRequirement> written;
     std::vector<size_t> entries;
@@ -200,11 +202,26 @@ Scope Draft::use_extra(const std::string& name) {
         fmt::format("--extra takes a name, and {} to refer to a pyproject.toml with a [project]",
                     location_.name),
         "run `provision import pyproject.toml`, or give --group");
+  if (!own->states_extras)
+    throw Error(Code::usage, fmt::format("the extras of {} are dynamic", own->file),
+                "edit the file that its build backend reads them from, or give --group");
   extra_ = normalize_name(name);
-  Scope scope{Scope::Kind::group, extra_};
-  const bool is_taken = original_.groups.contains(extra_) || own->groups.contains(extra_) ||
-                        find_named(original_.rows, extra_) != nullptr;
-  if (const Requirement extra{own->name, {extra_}}; !is_taken) put(extra, extra.str(), scope);
+  const bool is_row = find_named(original_.rows, extra_) != nullptr;
+  Scope scope{is_row ? Scope::Kind::row : Scope::Kind::group, extra_};
+  const Requirement extra{own->name, {extra_}};
+  const auto has_it = [&](const Requirement& each) {
+    return each.name == own->name && includes(each.extras, extra_);
+  };
+  if (!is_row && !original_.groups.contains(extra_) && !own->groups.contains(extra_)) {
+    put(extra, extra.str(), scope);
+  } else if (std::ranges::none_of(original_.requirements_in(scope), has_it)) {
+    const char* kind = is_row ? "row" : "group";
+    throw Error(Code::usage,
+                fmt::format("`{}` is a {} that does not have `{}`, so nothing would install that "
+                            "extra",
+                            extra_, kind, extra.str()),
+                fmt::format("give --{} {}, or choose another name", kind, extra_));
+  }
   return scope;
 }
 

@@ -177,8 +177,9 @@ void BuildEnvironment::install(const LockedRow& row) {
   Destination destination(services_.session, environment_);
   const auto gpus = lazy(
       [&] { return host_for_builds(services_.session, services_.project.location).gpu.archs(); });
-  const LockedRow needed =
-      row.with_devices([&](const std::string& name) { return is_needed_on(name, gpus.get()); });
+  const LockedRow needed = row.with_devices([&](const std::string& name) {
+    return !gpus.get().empty() && is_needed_on(name, gpus.get());
+  });
   SyncPlan plan(services_.sync, destination.require(Code::failure), needed,
                 {.flush = CommitOptions::Flush::never,
                  .check = {.nvcc = has_own_toolkit_ ? Nvcc::always : Nvcc::never},

@@ -7,6 +7,7 @@
 #include "builder/targets.h"
 #include "session/python_install.h"
 #include "solve/toolkit.h"
+#include "util/interrupt.h"
 
 namespace provision {
 
@@ -26,9 +27,35 @@ Metadata PackageBuilder::describe(LockedPackage& package, const Row& row) {
   if (!editable) require_builds_allowed(package);
   build_needs_[source_name(package)] = BuildNeeds::of(tree);
   const bool is_stated = tree.metadata && (!tree.compiles_cuda() || may_compile_cuda(package, row));
-  Metadata metadata = is_stated ? *tree.metadata : describe_by_building(package, tree, row);
+  Metadata metadata = is_stated ? *tree.metadata : describe_for_any_vendor(package, tree, row);
   if (!editable) session_.store.remember_metadata(identity_of(package, row.key), metadata);
   return metadata;
+}
+
+/// A build for another vendor's GPUs may need tools that this machine lacks, which is no reason to
+/// keep it from its own row.
+Metadata PackageBuilder::describe_for_any_vendor(const LockedPackage& package, const CodeTree& tree,
+                                                 const Row& row) {
+  try {
+    return describe_by_building(package, tree, row);
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    const bool is_others = row.alternative.backend.is_for_other_gpus();
+    if (error.code() != Code::failure || (!is_others && !row.key.backend.empty())) throw;
+    Row own = row;
+    own.alternative = {};
+    own.key.backend = host_for_builds(session_, project_.location).gpu.other_backend();
+    // A stated GPU is none of this machine's.
+    if (is_others && own.key.backend == row.key.backend && !session_.settings.gpus.empty())
+      own.key.backend = {};
+    if (own.key.backend == row.key.backend) throw;
+    session_.reporter.debug(error.what());
+    Metadata metadata = describe_by_building(package, tree, own);
+    session_.reporter.warn(
+        fmt::format("{} does not build here for {}, so that row has what it requires on other GPUs",
+                    package.name, is_others ? row.key.backend.describe() : "CUDA"));
+    return metadata;
+  }
 }
 
 /// A row for another Python or machine is described by a build for this one.
@@ -76,6 +103,7 @@ Metadata PackageBuilder::describe_by_building(const LockedPackage& package, cons
   const bool with_toolkit = gets_toolkit(package, tree.cuda(), row);
   const bool is_worth_asking =
       package.kind == LockedPackage::Kind::editable || with_toolkit ||
+      (row.key.backend.is_rocm() && may_compile_cuda(package, row)) ||
       ((tree.imports_torch || tree.has_compiled_code()) && !tree.compiles_cuda());
   if (!wheel && is_worth_asking) {
     if (auto known = session_.store.known_metadata(identity)) return std::move(*known);

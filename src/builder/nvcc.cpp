@@ -61,13 +61,13 @@ Toolkit require_toolkit(const CudaBuild& build, const Environment& environment,
 Variables target_variables(const GpuCode& targets) {
   if (const Archs hip = targets.hip_targets(); !hip.empty()) {
     const std::string list = join(to_strings(hip), ";");
-    return {{"PYTORCH_ROCM_ARCH", list}, {"GPU_ARCHS", list}};
+    return {{gfx_list, list}, {"GPU_ARCHS", list}};
   }
   Strings dotted;
   for (const Arch& arch : targets.native)
     dotted.push_back(arch.dotted() + (includes(targets.portable, arch) ? "+PTX" : ""));
   Variables all = package_build_variables(targets);
-  all["TORCH_CUDA_ARCH_LIST"] = join(dotted, ";");
+  all[arch_list] = join(dotted, ";");
   return all;
 }
 
@@ -88,7 +88,7 @@ unsigned compile_jobs(const Resources& resources) {
 GpuCode parse_arch_list(std::string_view text) {
   GpuCode code;
   for (const std::string& item : words(text, "; ,")) {
-    const Archs arch = to_archs({before(item, "+")});
+    const Archs arch = to_archs({before(item, "+PTX")});
     code.merge({arch, item.ends_with("+PTX") ? arch : Archs{}});
   }
   return code;

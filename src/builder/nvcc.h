@@ -31,7 +31,11 @@ Variables toolkit_variables(const Toolkit& toolkit);
 /// How many compilers may run at once without one being killed for memory.
 unsigned compile_jobs(const Resources& resources);
 
-/// Reads a TORCH_CUDA_ARCH_LIST such as "8.0;9.0a+PTX".
+/// The variables in which torch's builds look for NVIDIA's GPUs, and for AMD's.
+inline constexpr const char* arch_list = "TORCH_CUDA_ARCH_LIST";
+inline constexpr const char* gfx_list = "PYTORCH_ROCM_ARCH";
+
+/// Reads either, such as "8.0;9.0a+PTX" or "gfx90a:xnack+;gfx942".
 GpuCode parse_arch_list(std::string_view text);
 
 /// What tells a build which GPUs it is for.

@@ -32,15 +32,12 @@ Error unasked_cuda_compile(const std::string& name, bool is_known_to_be_long) {
                   name, is_known_to_be_long ? "" : ", or let it compile with nvcc = true"));
 }
 
-constexpr const char* arch_list = "TORCH_CUDA_ARCH_LIST";
-constexpr const char* gfx_list = "PYTORCH_ROCM_ARCH";
 constexpr const char* gpus_mark = "-sm";
 
 /// The user's own list goes first.
 GpuCode wanted_targets(const GpuCode& usual) {
-  if (!usual.hip_targets().empty())
-    return variable(gfx_list).empty() ? usual : GpuCode{to_archs(words(variable(gfx_list), ";, "))};
-  return variable(arch_list).empty() ? usual : parse_arch_list(variable(arch_list));
+  const std::string stated = variable(usual.hip_targets().empty() ? arch_list : gfx_list);
+  return stated.empty() ? usual : parse_arch_list(stated);
 }
 
 /// Only a build with the trap shows whether a source compiles CUDA, since its kernels may be off by
@@ -268,7 +265,8 @@ std::string PackageBuilder::identity_with_gpus(const LockedPackage& package, con
                 .compiles_cuda()
           : std::ranges::any_of(package.build, is_nvcc_package, &LockedPackage::name) ||
                 // No compiler is locked for ROCm, so nothing shows which of these have kernels.
-                (key.backend.is_rocm() && includes(package.needs, "torch"));
+                (key.backend.is_rocm() && (includes(package.needs, "torch") ||
+                                           find_named(package.build, "torch") != nullptr));
   if (!compiles) return plain;
   const Archs wanted = wanted_targets(targets_for(session_, project_.location, key)).native;
   const GpuCode present{to_archs(words(after(installed, gpus_mark), "-"))};

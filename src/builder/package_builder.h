@@ -64,6 +64,8 @@ class PackageBuilder {
   Row local_row_for(const Row& row);
   std::optional<Metadata> ask_backend(const LockedPackage& package, const CodeTree& tree,
                                       const Row& local, const std::string& identity);
+  Metadata describe_for_any_vendor(const LockedPackage& package, const CodeTree& tree,
+                                   const Row& row);
   Metadata describe_by_building(const LockedPackage& package, const CodeTree& tree, const Row& row);
   std::optional<FetchRequest> earlier_build(const std::string& name, const std::string& identity);
   BuildNeeds asked_needs(const LockedPackage& package, const CodeTree& tree, const LockedRow& row);

@@ -43,8 +43,7 @@ class Builder {
   std::vector<GpuCode> plan() {
     require_this_platform();
     tree_ = CodeTree::read(fetch_source(), spec_.name);
-    if (const auto stated = spec_.variables.find("TORCH_CUDA_ARCH_LIST");
-        stated != spec_.variables.end())
+    if (const auto stated = spec_.variables.find(list_variable()); stated != spec_.variables.end())
       return {parse_arch_list(stated->second)};
     if (row_.key.backend.excludes_cuda() && !row_.key.backend.is_rocm()) return {GpuCode{}};
     const Headers info(read_if_present(tree_.folder / "PKG-INFO").value_or(""));
@@ -86,6 +85,8 @@ class Builder {
   }
 
  private:
+  const char* list_variable() const { return row_.key.backend.is_rocm() ? gfx_list : arch_list; }
+
   void require_this_platform() const {
     if (row_.key.platform == this_machine()) return;
     throw Conflict(fmt::format("{} is for {}, and this machine is {}", row_.name, row_.key.platform,
@@ -209,10 +210,9 @@ class Builder {
     for (const Arch& arch : targets_.native) host.gpu.gpus.push_back({"", arch.processor()});
     const Findings findings = check.run(check_host_of(environment, host));
     if (const auto refusal = CheckPolicy().refusal(findings, row)) {
-      throw refusal->with_hint(
-          fmt::format("its build may ignore TORCH_CUDA_ARCH_LIST or this torch; adjust `env` and "
-                      "`requires` in [build.{}]",
-                      spec_.name));
+      throw refusal->with_hint(fmt::format(
+          "its build may ignore {} or this torch; adjust `env` and `requires` in [build.{}]",
+          list_variable(), spec_.name));
     }
     warn_of(findings, session_.reporter);
   }

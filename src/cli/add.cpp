@@ -49,7 +49,7 @@ Result run_add(const Arguments& arguments, Session& session) {
   if (arguments.flag("extra")) {
     for (const char* other : {"row", "group", "dev"}) arguments.exclusive("extra", other);
     scope = draft.use_extra(arguments.text("extra"));
-    for_apply.set("group", {scope.name});
+    for_apply.set(scope.kind == Scope::Kind::row ? "row" : "group", {scope.name});
   }
   add(session, draft, items, command);
   return apply_afterwards(save_draft(draft), for_apply, session, draft.location());

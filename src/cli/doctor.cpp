@@ -11,6 +11,7 @@
 #include "cli/searching.h"
 #include "install/crash_proof.h"
 #include "util/encoding.h"
+#include "workflow/apply.h"
 #include "workflow/doctor.h"
 
 namespace provision {
@@ -73,9 +74,11 @@ class Doctor {
   Result run() {
     const Environment subject = Examination::subject(session_, options_.nearest_manifest);
     std::optional<Destination> destination;
-    if (arguments_.flag("fix") || awaits_proof(subject))
-      destination.emplace(session_, subject).require_no_losses(Code::incompatible);
-    if (!arguments_.flag("fix")) destination.reset();
+    if (arguments_.flag("fix")) {
+      mend_after_crash(session_, options_.nearest_manifest, destination.emplace(session_, subject));
+    } else if (awaits_proof(subject)) {
+      Destination(session_, subject).require_no_losses(Code::incompatible);
+    }
     choose_depth(subject);
     Examination examination = read();
     tell(facts_text(examination) + "\n" + describe(examination.findings));

@@ -54,14 +54,16 @@ struct Start {
 Start prepare_start(const Arguments& arguments, Reporter& reporter) {
   Session session(settings_from(arguments), reporter);
   Strings command = arguments.list("command");
-  const std::optional<Script> script = script_at(command[0]);
+  const bool is_module = arguments.flag("module");
+  const std::optional<Script> script = is_module ? std::nullopt : script_at(command[0]);
   const CommandNeeds needs{items_of_with(arguments), script ? script->metadata : std::nullopt,
                            command[0], arguments.flag("refresh")};
   const Location manifest = needs.metadata ? Location{} : manifest_from(arguments, reporter);
   const Environment environment = needs.metadata || !needs.with.empty()
                                       ? cached_environment(session, manifest, needs)
                                       : environment_to_run_in(session, manifest);
-  if (script && (needs.metadata || !script->starts_itself))
+  if (is_module) command.insert(command.begin(), "-m");
+  if (is_module || (script && (needs.metadata || !script->starts_itself)))
     command.insert(command.begin(), environment.executable);
   return {Inside::of(environment, command, session.cache, reporter), environment};
 }
@@ -94,6 +96,7 @@ CommandSpec run_command() {
           {{"command", Option::Kind::positionals, "COMMAND",
             "The command, or a Python file. All that follows it is its own", true},
            manifest_option(),
+           with_letter('m', without_variable(flag("module", "COMMAND is a Python module"))),
            without_variable(list("with", "NAME", "Also have this, in a cached environment")),
            without_variable(flag("refresh", "Choose a cached environment's versions again")),
            allow_pth_option()},

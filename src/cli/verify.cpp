@@ -6,8 +6,17 @@
 namespace provision {
 namespace {
 
+/// With none at hand, as after a bootstrap from an address, the environment names its own.
+Location manifest_to_verify(const Arguments& arguments, Session& session) {
+  Location nearest = manifest_from(arguments, session.reporter);
+  if (arguments.flag("manifest") || path_exists(nearest.path())) return nearest;
+  const Destination destination(session, nearest, Destination::Access::look);
+  const auto& environment = destination.environment();
+  return environment ? applied_manifest(*environment, nearest) : nearest;
+}
+
 Result run_verify(const Arguments& arguments, Session& session) {
-  Workspace workspace(session, manifest_from(arguments, session.reporter));
+  Workspace workspace(session, manifest_to_verify(arguments, session));
   const Verified verified =
       verify(workspace, {arguments.text("row"), arguments.flag("repair"), arguments.flag("import"),
                          install_options_from(arguments)});

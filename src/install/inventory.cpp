@@ -169,7 +169,8 @@ State State::parse(std::string_view text, const Environment& environment) {
           strings_of(state, "groups"),
           variables,
           text_of(state, "manifest"),
-          projects};
+          projects,
+          to_archs(strings_of(state, "gpus"))};
 }
 
 std::string State::manifest_of(const fs::path& prefix) {
@@ -185,6 +186,7 @@ std::string State::str() const {
   if (!manifest.empty()) state["manifest"] = manifest;
   if (projects == OwnProjects::copied) state["no-editable"] = true;
   if (projects == OwnProjects::left_out) state["no-project"] = true;
+  if (!gpus.empty()) state["gpus"] = to_strings(gpus);
   return dump_json(state) + "\n";
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "install/environment.h"
+#include "spec/arch.h"
 #include "spec/own_projects.h"
 #include "util/json.h"
 #include "wheel/metadata.h"
@@ -85,6 +86,8 @@ struct State {
   /// The manifest that was applied: a URL, or a path from the environment's prefix.
   std::string manifest;
   OwnProjects projects = OwnProjects::editable;
+  /// Those for which its device packages were chosen; empty if it has all, or none.
+  Archs gpus;
 
   /// That field alone, which is needed before an environment is opened.
   static std::string manifest_of(const fs::path& prefix);

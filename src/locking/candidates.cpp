@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "rows/alternatives.h"
 #include "rows/key_branching.h"
 #include "rows/row_digest.h"
 #include "rows/rows.h"
@@ -202,6 +203,21 @@ Limits limits_in_force(const Project& project) {
   return limits;
 }
 
+std::vector<Candidate> lacking_for_stated_gpus(const Settings& settings, const Manifest& manifest,
+                                               const Candidate& base) {
+  if (base.locked == nullptr) return {};
+  const Archs gpus = stated_host(settings, base.row.key.platform).gpu.archs();
+  std::vector<Candidate> lacking;
+  for (const Alternative& alternative : other_vendors_alternatives(base.row, *base.locked, gpus)) {
+    const auto serves = [&](const LockedRow* row) { return covers(*row, alternative); };
+    Candidate candidate = alternative_to(base, alternative);
+    if (candidate.locked == nullptr && std::ranges::none_of(base.alternatives, serves) &&
+        find_named(manifest.rows, candidate.row.name) == nullptr)
+      lacking.push_back(std::move(candidate));
+  }
+  return lacking;
+}
+
 void require_fresh_lock(Session& session, Project& project) {
   const std::string hint = "run `provision lock`, and commit the result";
   if (project.lock_bytes.empty())
@@ -219,6 +235,9 @@ void require_fresh_lock(Session& session, Project& project) {
     known.insert({row.name, candidate.digest});
     if (candidate.locked != nullptr) known.insert(candidate.locked->digest);
     for (const LockedRow* alternative : candidate.alternatives) known.insert(alternative->digest);
+    if (const auto lacking = lacking_for_stated_gpus(session.settings, project.manifest, candidate);
+        !lacking.empty())
+      problems.push_back(fmt::format("{}: not locked", lacking[0].row.name));
     if (candidate.locked != nullptr || project.lock.was_dropped(candidate.digest)) continue;
     problems.push_back(fmt::format("{}: {}", row.name,
                                    find_named(project.lock.rows, row.name) == nullptr

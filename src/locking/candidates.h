@@ -21,6 +21,11 @@ enum class StatedPython { if_locked, always };
 std::vector<Candidate> all_candidates(Session& session, Project& project, const Manifest& manifest,
                                       StatedPython stated = StatedPython::if_locked);
 
+/// The alternatives for AMD's or Intel's GPUs among the stated ones that a locked family lacks, in
+/// order. The rows for NVIDIA's are there without being asked for.
+std::vector<Candidate> lacking_for_stated_gpus(const Settings& settings, const Manifest& manifest,
+                                               const Candidate& base);
+
 /// What the lock knows of binaries, apart from those that the manifest takes on trust.
 Limits limits_in_force(const Project& project);
 

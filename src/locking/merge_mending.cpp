@@ -31,18 +31,15 @@ std::string mend_conflicted_file(const fs::path& path, const std::string& name,
     TextFile file(current.value_or(""), name);
     const auto sides = MergeSides::of(file.text(), name);
     if (!sides) return current;
-    const Error refusal(Code::usage,
-                        fmt::format("{} has a merge conflict that provision cannot decide", name),
-                        "resolve it there, and run `provision lock` again, which mends the lock");
     const auto base = sides->base ? sides->base : staged_text(path, name, GitStage::ancestor);
     try {
-      const auto text = base ? merge_toml(*sides, *base, name) : std::nullopt;
-      if (!text) throw Error(refusal);
-      validate(*text);
-      file.apply({{0, file.text().size(), *text}});
+      if (!base) throw Error(Code::usage, "git does not have the common ancestor");
+      const std::string text = merge_toml(*sides, *base, name);
+      validate(text);
+      file.apply({{0, file.text().size(), text}});
     } catch (const Error& error) {
-      reporter.debug(error.what());
-      throw Error(refusal);
+      throw error.within(fmt::format("{} has a merge conflict that provision cannot decide", name))
+          .with_hint("resolve it there, and run `provision lock` again, which mends the lock");
     }
     bytes = file.bytes();
     return FileContents(bytes);
@@ -62,6 +59,8 @@ void restore_dropped_packages(Project& project) {
     for (const LockedRow& row : Lock::parse_side(*text, name).rows) {
       LockedRow* merged = find_named(project.lock.rows, row.name);
       if (merged == nullptr) continue;
+      // git may have given one side's rule to both.
+      if (row.cooling_off != merged->cooling_off) merged->cooling_off.clear();
       for (const LockedPackage& package : row.packages) {
         if (find_named(merged->packages, package.name) == nullptr)
           merged->packages.push_back(package);

@@ -63,10 +63,13 @@ void require_python_within_range(const Row& row, const Project& project) {
 }
 
 /// An editable project may be somebody else's checkout, whose sources pip would not read either.
-void require_imported_sources(const Project& project, Reporter& reporter) {
-  for (const Requirement& requirement : project.own_requirements()) {
+void require_imported_sources(const Row& row, const Project& project, Reporter& reporter) {
+  Requirements required = project.own_requirements();
+  append(required, project.expanded(project.manifest.requirements));
+  append(required, row.requirements);
+  for (const Requirement& requirement : required) {
     const std::optional<Error> error = project.unimported_source(requirement);
-    if (!error) continue;
+    if (!error || !requirement.applies(marker_values(row.key.python, row.key.platform))) continue;
     if (!project.is_own_installed()) throw Error(*error);
     reporter.warn(fmt::format("{}; {}", error->what(), error->hint()));
   }
@@ -267,7 +270,7 @@ OrConflict<LockedRow> ProjectLocker::carry_out(LockRequest request,
   const auto whole_row = [&] {
     require_listed_own(project_);
     require_python_within_range(request.row, project_);
-    require_imported_sources(project_, services_.reporter);
+    require_imported_sources(request.row, project_, services_.reporter);
     if (request.base != nullptr && request.row.alternative.backend.is_cpu())
       append(request.row.without, only_for_gpus(*request.base, project_, services_));
     LockedRow locked = or_throw(lock_for_one_cuda(request, project_.manifest, services_));
@@ -412,21 +415,17 @@ OrConflict<std::vector<LockedRow>> ProjectLocker::lock_family(const Candidate& b
   return family;
 }
 
-/// The rows for NVIDIA's GPUs are there without being asked for.
 void ProjectLocker::add_for_stated_gpus(const Candidate& base, std::vector<LockedRow>& family,
                                         const Precedents& precedents,
                                         const LockOptions& options) const {
-  const LockedRow first = family.front();
-  const Archs gpus = stated_host(session_.settings, base.row.key.platform).gpu.archs();
-  for (const Alternative& alternative : other_vendors_alternatives(base.row, first, gpus)) {
-    const auto serves = [&](const LockedRow& row) { return covers(row, alternative); };
-    if (std::ranges::any_of(family, serves)) continue;
-    Candidate candidate = alternative_to(base, alternative);
-    if (find_named(project_.manifest.rows, candidate.row.name) != nullptr) continue;
-    candidate.base = &first;
+  // Each new row may serve the remaining GPUs too.
+  while (true) {
+    const std::vector<Candidate> lacking =
+        lacking_for_stated_gpus(session_.settings, project_.manifest, with_family(base, family));
+    if (lacking.empty()) return;
     Precedents with_base = precedents;
-    with_base.add(first);
-    family.push_back(or_throw(lock_one(candidate, with_base, options)));
+    with_base.add(family.front());
+    family.push_back(or_throw(lock_one(lacking[0], with_base, options)));
   }
 }
 
@@ -482,18 +481,17 @@ LockOutcome ProjectLocker::lock_all(const LockOptions& options, const std::strin
 void ProjectLocker::choose_member(const Candidate& base, const HostOf& host_of,
                                   FreshRows& fresh) const {
   const Host stated = stated_host(session_.settings, base.row.key.platform);
-  const bool probes = host_of && !base.alternatives.empty();
-  const Candidate member = member_for(probes ? host_of() : stated, base);
+  const Host host = host_of && !base.alternatives.empty() ? host_of() : stated;
+  const Candidate member = member_for(host, base);
   if (find_named(fresh.chosen, member.row.name) == nullptr) fresh.chosen.push_back(*member.locked);
   for (const Candidate& other : with_alternatives({base})) fresh.left_out.push_back(other.row.name);
-  for (const Mismatch& mismatch : mismatches_of(member, stated, {.is_named = true})) {
-    if (mismatch.part == Part::no_alternative)
-      throw Conflict(
-          fmt::format("{} is not for that host: {}", member.row.name, mismatch.describe()),
-          mismatch.fix());
+  for (const Mismatch& mismatch : mismatches_of(member, host, {.is_named = true})) {
+    const std::string text =
+        fmt::format("{} is not for that host: {}", member.row.name, mismatch.describe());
+    if (mismatch.part == Part::no_alternative && !stated.gpu.gpus.empty())
+      fresh.other_vendors.push_back(Conflict(text, mismatch.fix()));
     if (mismatch.topic() == Mismatch::Topic::driver || mismatch.topic() == Mismatch::Topic::gpu)
-      fresh.mismatches.push_back(
-          fmt::format("{} is not for that host: {}", member.row.name, mismatch.describe()));
+      fresh.mismatches.push_back(text);
   }
 }
 
@@ -542,6 +540,8 @@ FreshRows ProjectLocker::fresh_rows(const Strings& names, StaleRows stale,
     }
     precedents.add(family[0]);
   }
+  if (names.empty() && !fresh.chosen.empty() && fresh.other_vendors.size() >= fresh.chosen.size())
+    throw Error(fresh.other_vendors[0]);
   std::erase_if(fresh.left_out,
                 [&](const std::string& name) { return find_named(fresh.chosen, name) != nullptr; });
   return fresh;

@@ -21,8 +21,10 @@ struct FreshRows {
   std::vector<LockedRow> unsaved;
   /// The other members of their families.
   Strings left_out;
-  /// What keeps chosen rows from the host that --gpu and --driver describe.
+  /// What keeps chosen rows from the host that they were chosen for.
   Strings mismatches;
+  /// One for each chosen row that lacks its alternative for the vendor of that host.
+  std::vector<Error> other_vendors;
 
   void mention_left_out(Reporter& reporter) const;
 };

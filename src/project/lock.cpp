@@ -82,8 +82,8 @@ std::string format_row(const LockedRow& row) {
   put(out, "alternative", row.alternative.str());
   put(out, "torch", row.host_torch ? "host" : "");
   put(out, "glibc", row.glibc);
-  put(out, "digest", row.digest);
   put(out, "pyproject", row.own_digest);
+  put(out, "digest", row.digest);
   put(out, "exclude-newer", row.cooling_off);
   Strings flavours;
   for (const auto& [name, flavour] : row.flavours)

@@ -44,7 +44,11 @@ void warn_of_unimported_settings(const Pyproject& own, const Manifest& manifest,
                                  Reporter& reporter) {
   const auto lacks_any = [](const Requirements& ours, const Requirements& theirs) {
     return std::ranges::any_of(theirs, [&](const Requirement& each) {
-      return each.extras.empty() && find_named(ours, each.name) == nullptr;
+      const auto states_it = [&](const Requirement& stated) {
+        return stated.name == each.name &&
+               (!stated.url.empty() || stated.specifier.str() == each.specifier.str());
+      };
+      return each.extras.empty() && std::ranges::none_of(ours, states_it);
     });
   };
   Strings settings;

@@ -33,6 +33,12 @@ Error no_such_group(const std::string& group, const Strings& known, const Projec
                         : fmt::format("the groups are {}", join(known, ", "))};
 }
 
+/// Empty if only its setup.py could tell.
+std::string stated_name_of(const Editable& editable, const Location& location) {
+  const fs::path file = location.local_path(editable.path) / "pyproject.toml";
+  return Pyproject::parse(read_if_present(file).value_or(""), file).name;
+}
+
 }  // namespace
 
 std::string describe_requirements(const Requirements& requirements) {
@@ -47,8 +53,7 @@ std::string editable_called(const std::string& package, const Manifest& manifest
                             const Location& location) {
   Strings nameless;
   for (const Editable& editable : manifest.editables) {
-    const fs::path file = location.local_path(editable.path) / "pyproject.toml";
-    const std::string name = Pyproject::parse(read_if_present(file).value_or(""), file).name;
+    const std::string name = stated_name_of(editable, location);
     if (name.empty()) {
       nameless.push_back(editable.path);
     } else if (name == package) {
@@ -108,7 +113,10 @@ Groups Project::own_groups() const {
 
 std::string Project::own_digest() const {
   if (!own) return "";
-  const std::string of_groups = describe_lists(own_groups());
+  std::string of_groups = describe_lists(own_groups());
+  for (const auto& [name, folder] : own->placed) {
+    if (unimported_source({name})) of_groups += fmt::format("source of {}\n", name);
+  }
   // An editable project's digest has the rest.
   if (OwnFile::of(manifest).editable != nullptr)
     return of_groups.empty() ? "" : sha256_of(of_groups);
@@ -127,12 +135,18 @@ bool Project::awaits_pin(const Requirement& requirement) const {
 
 std::optional<Error> Project::unimported_source(const Requirement& requirement) const {
   const std::string& name = requirement.name;
-  if (!own || !includes(own->placed, name) || !requirement.url.empty()) return std::nullopt;
+  if (!own || !own->placed.contains(name) || !requirement.url.empty()) return std::nullopt;
   Requirements stated = manifest.requirements;
   append(stated, manifest.overrides);
   for (const DeclaredRow& row : manifest.rows) append(stated, row.requirements);
+  const std::string& folder = own->placed.at(name);
+  const auto is_it = [&](const Editable& editable) {
+    const fs::path path = fs::path(OwnFile::of(manifest).path).parent_path() / folder;
+    return (!folder.empty() && editable.path == Editable::parse(path.string()).path) ||
+           stated_name_of(editable, location) == name;
+  };
   if (find_named(stated, name) != nullptr || find_named(manifest.pins, name) != nullptr ||
-      includes(manifest.without, name) || !editable_called(name, manifest, location).empty())
+      includes(manifest.without, name) || std::ranges::any_of(manifest.editables, is_it))
     return std::nullopt;
   return Error(
       Code::usage,

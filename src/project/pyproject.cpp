@@ -79,6 +79,44 @@ class GroupReader {
   size_t items_read_ = 0;
 };
 
+/// The source that takes a package away from the index on Linux, where this extra or group has it.
+const Toml* placing_source(const Toml& sources, const std::string& list) {
+  const auto places = [&](const Toml& source) {
+    const std::string only_in = normalize_name(source["extra"].text + source["group"].text);
+    return (source["git"] || source["url"] || source["path"] || source["workspace"].is_true()) &&
+           (only_in.empty() || only_in == list) &&
+           evaluate_marker(source["marker"].text, marker_values({3, 12}, "x86_64"), list)
+               .value_or(true);
+  };
+  if (!sources.is(Toml::Kind::array)) return places(sources) ? &sources : nullptr;
+  const auto found = std::ranges::find_if(sources.items, places);
+  return found == sources.items.end() ? nullptr : &*found;
+}
+
+std::map<std::string, std::string> placed_packages(const Toml& root) {
+  const Toml& uv = root["tool"]["uv"];
+  std::map<std::string, const Toml*> sources;
+  for (const Toml& source : uv["sources"].items) sources[normalize_name(source.name)] = &source;
+  std::map<std::string, std::string> placed;
+  const auto read = [&](const Toml& list, const std::string& list_name) {
+    for (const std::string& text : list.strings()) {
+      const std::string name = Requirement::parse(text).value_or(Requirement{}).name;
+      if (!sources.contains(name)) continue;
+      if (const Toml* source = placing_source(*sources.at(name), list_name)) {
+        placed[name] = (*source)["path"].text;
+      } else {
+        sources.erase(name);
+        placed.erase(name);
+      }
+    }
+  };
+  read(root["project"]["dependencies"], "");
+  read(uv["dev-dependencies"], "dev");
+  for (const Toml* table : {&root["project"]["optional-dependencies"], &root["dependency-groups"]})
+    for (const Toml& list : table->items) read(list, normalize_name(list.name));
+  return placed;
+}
+
 }  // namespace
 
 Pyproject Pyproject::parse(std::string_view bytes, const std::string& file) {
@@ -101,6 +139,7 @@ Pyproject Pyproject::parse(std::string_view bytes, const std::string& file) {
       .name = normalize_name(project["name"].text),
       .requires_python = project["requires-python"].text,
       .states_dependencies = project && !includes(project["dynamic"].strings(), "dependencies"),
+      .states_extras = project && !includes(project["dynamic"].strings(), "optional-dependencies"),
       .dependencies = requirements_in(project["dependencies"])};
   for (const Toml& extra : project["optional-dependencies"].items)
     result.extras[normalize_name(extra.name)] = requirements_in(extra);
@@ -113,12 +152,7 @@ Pyproject Pyproject::parse(std::string_view bytes, const std::string& file) {
   result.exclude_newer = Cutoff::parse(uv["exclude-newer"].text).value_or(Cutoff{});
   result.constraints = requirements_in(uv["constraint-dependencies"]);
   result.overrides = requirements_in(uv["override-dependencies"]);
-  for (const Toml& source : uv["sources"].items) {
-    const bool has_place =
-        source["git"] || source["url"] || source["path"] || source["workspace"].is_true();
-    if (has_place && !source["marker"] && !source["extra"] && !source["group"])
-      result.placed.push_back(normalize_name(source.name));
-  }
+  result.placed = placed_packages(root);
   GroupReader(root, file).read(result);
   return result;
 }

@@ -13,14 +13,16 @@ struct Pyproject {
   std::string requires_python;
   /// False if only its build backend can tell.
   bool states_dependencies = false;
+  bool states_extras = false;
   Requirements dependencies;
   Groups extras;
   /// `[dependency-groups]`, each with those that it includes.
   Groups groups;
   /// The groups that cannot be locked with the rest, each with the reason.
   std::map<std::string, std::string> unusable_groups;
-  /// The packages to which `[tool.uv.sources]` gives a repository, an address or a folder.
-  Strings placed;
+  /// The packages to which `[tool.uv.sources]` gives a repository, an address or a folder in every
+  /// list that has them, each with that folder if it is one.
+  std::map<std::string, std::string> placed;
   /// What `[tool.uv]` says of versions, which only `import` carries over.
   Cutoff exclude_newer;
   Requirements constraints;

@@ -72,10 +72,15 @@ std::vector<Change> PyprojectEditor::put(const List& list,
   return result.changes;
 }
 
+void PyprojectEditor::start(const List& list) {
+  if (!value_of(list)) add(list, {});
+}
+
 void PyprojectEditor::add(const List& list, Strings texts) {
   std::ranges::sort(texts, {}, lower);
   const Strings items = each_of(texts, toml_string);
-  const std::string whole = fmt::format("[\n    {},\n]", join(items, ",\n    "));
+  const std::string whole =
+      items.empty() ? "[]" : fmt::format("[\n    {},\n]", join(items, ",\n    "));
   const Toml& value = value_of(list);
   TomlEdits edits(file_.text());
   if (!value && list.kind == ListKind::dependencies) {

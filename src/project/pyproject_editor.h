@@ -23,6 +23,8 @@ class PyprojectEditor {
   std::optional<List> list_for(const Scope& scope, const Manifest& manifest) const;
   bool has(const List& list, const std::string& package) const;
 
+  /// Writes it as an empty list, unless it is there.
+  void start(const List& list);
   /// Each replaces a requirement on the same package with the same marker, or else is added. A bare
   /// name leaves the versions that are there.
   std::vector<Change> put(const List& list, std::vector<WrittenRequirement> requirements);

@@ -18,10 +18,10 @@ bool has_item(const Toml& list, const Toml& item) {
                              [&](const Toml& other) { return holds_same_values(item, other); });
 }
 
-/// The package and marker that an item of a list is about; empty if it is no requirement.
+/// What an item of a list is about: a package, a row's name or a pin's key; empty if it is none.
 std::string subject_of(const Toml& item) {
-  const Requirement requirement = Requirement::parse(item.text).value_or(Requirement{});
-  return requirement.name + requirement.marker;
+  if (item.is(Toml::Kind::table)) return item[item["name"] ? "name" : "key"].text;
+  return Requirement::parse(item.text).value_or(Requirement{}).name;
 }
 
 /// Whether `list` has a requirement about that subject which both the others lack.
@@ -42,6 +42,12 @@ bool is_collection(const std::string& path) {
          starts_with_any(path, "groups. wheels. dependency-groups. project.optional-dependencies.");
 }
 
+[[noreturn]] void refuse_merge(const std::string& path, const Toml& item = {}) {
+  const std::string subject = subject_of(item);
+  throw Error(Code::usage, fmt::format("the two sides disagree on {}`{}`",
+                                       subject.empty() ? "" : subject + " in ", path));
+}
+
 /// They are apart, since an item that goes may hold the place for one that comes.
 enum class MergePass { remove, add };
 
@@ -51,26 +57,32 @@ class TomlMerger {
       : sides_(sides), ours_(ours), edits_(edits), pass_(pass) {}
 
   /// `path` is that of the tables, as in a header, and empty for the roots.
-  bool merge_tables(const Toml& base, const Toml& ours, const Toml& theirs,
+  void merge_tables(const Toml& base, const Toml& ours, const Toml& theirs,
                     const std::string& path) {
+    const auto path_of = [&](const Toml& field) {
+      return (path.empty() ? "" : path + ".") + toml_key(field.name);
+    };
     for (const Toml& own : ours.items) {
       // They have removed it.
-      if (!theirs[own.name] && base[own.name]) return false;
+      if (!theirs[own.name] && base[own.name]) refuse_merge(path_of(own));
     }
-    return std::ranges::all_of(theirs.items, [&](const Toml& other) {
+    for (const Toml& other : theirs.items) {
       const Toml& old = base[other.name];
       const Toml& own = ours[other.name];
-      if (holds_same_values(other, own) || holds_same_values(other, old)) return true;
-      const std::string inner = (path.empty() ? "" : path + ".") + toml_key(other.name);
-      if (!own) return !old && add(ours, other, inner);
-      if (own.is(Toml::Kind::table) && other.is(Toml::Kind::table))
-        return merge_tables(old, own, other, inner);
-      if (own.is(Toml::Kind::array) && other.is(Toml::Kind::array) && is_collection(inner))
-        return merge_lists(old, own, other, inner);
-      if (!holds_same_values(own, old) || !own.is_inline || !other.is_inline) return false;
-      edits_.replace(own.begin, own.end, text_of(other));
-      return true;
-    });
+      if (holds_same_values(other, own) || holds_same_values(other, old)) continue;
+      const std::string inner = path_of(other);
+      if (!own && !old) {
+        add(ours, other, inner);
+      } else if (own.is(Toml::Kind::table) && other.is(Toml::Kind::table)) {
+        merge_tables(old, own, other, inner);
+      } else if (own.is(Toml::Kind::array) && other.is(Toml::Kind::array) && is_collection(inner)) {
+        merge_lists(old, own, other, inner);
+      } else if (holds_same_values(own, old) && own.is_inline && other.is_inline) {
+        edits_.replace(own.begin, own.end, text_of(other));
+      } else {
+        refuse_merge(inner);
+      }
+    }
   }
 
  private:
@@ -85,10 +97,10 @@ class TomlMerger {
            std::ranges::none_of(table.items, &Toml::is_inline);
   }
 
-  bool add(const Toml& table, const Toml& theirs, const std::string& path) {
+  void add(const Toml& table, const Toml& theirs, const std::string& path) {
     if (!theirs.is_inline) {
       edits_.append_block(trim(format_toml(theirs, path)) + "\n");
-      return true;
+      return;
     }
     const std::string field = toml_key(theirs.name) + " = " + text_of(theirs);
     if (path == toml_key(theirs.name)) {
@@ -96,15 +108,14 @@ class TomlMerger {
     } else if (const std::string outer =
                    path.substr(0, path.size() - toml_key(theirs.name).size() - 1);
                is_only_implied(table, outer)) {
-      if (std::exchange(implied_, outer) == outer) return true;
+      if (std::exchange(implied_, outer) == outer) return;
       edits_.append_block(fmt::format("[{}]\n{}\n", outer, field));
     } else {
       edits_.add_field(table, field);
     }
-    return true;
   }
 
-  bool merge_lists(const Toml& base, const Toml& ours, const Toml& theirs,
+  void merge_lists(const Toml& base, const Toml& ours, const Toml& theirs,
                    const std::string& path) {
     std::vector<const Toml*> leaving;
     for (const Toml& item : ours.items) {
@@ -112,7 +123,7 @@ class TomlMerger {
     }
     for (const Toml& item : base.items) {
       if (!has_item(theirs, item) && has_its_own(ours, subject_of(item), base, theirs))
-        return false;
+        refuse_merge(path, item);
     }
     Strings arriving;
     for (const Toml& item : theirs.items) {
@@ -122,18 +133,19 @@ class TomlMerger {
           pass_ == MergePass::remove && has_its_own(base, subject_of(item), ours, theirs);
       if (was_removed || has_its_own(ours, subject_of(item), base, theirs) ||
           item.is_inline != ours.is_inline)
-        return false;
+        refuse_merge(path, item);
       arriving.push_back(item.is_inline ? text_of(item) : format_toml_item(item, path));
     }
     if (!ours.is_inline) {
+      const auto is_kept = [&](const Toml& item) {
+        return has_item(ours, item) || has_item(theirs, item);
+      };
+      if (!leaving.empty() || !std::ranges::all_of(base.items, is_kept)) refuse_merge(path);
       for (const std::string& block : arriving) edits_.insert_below(ours, block);
-      return leaving.empty() && std::ranges::all_of(base.items, [&](const Toml& item) {
-               return has_item(ours, item) || has_item(theirs, item);
-             });
+      return;
     }
     if (pass_ == MergePass::remove) edits_.erase_items(leaving);
     if (pass_ == MergePass::add && !arriving.empty()) edits_.insert_items(ours, arriving);
-    return true;
   }
 
   const MergeSides& sides_;
@@ -154,8 +166,7 @@ bool loses_a_comment(const std::string& theirs, const std::string& base,
 
 }  // namespace
 
-std::optional<std::string> merge_toml(const MergeSides& sides, const std::string& base,
-                                      const std::string& name) {
+std::string merge_toml(const MergeSides& sides, const std::string& base, const std::string& name) {
   const Toml old = parse_toml(base, name);
   const Toml theirs = parse_toml(sides.theirs, name);
   TextFile file(sides.ours, name);
@@ -164,11 +175,13 @@ std::optional<std::string> merge_toml(const MergeSides& sides, const std::string
   for (const MergePass pass : {MergePass::remove, MergePass::add, MergePass::add}) {
     TomlEdits edits(file.text());
     TomlMerger merger(sides, file.text(), edits, pass);
-    if (!merger.merge_tables(old, parse_toml(file.text(), name), theirs, "")) return std::nullopt;
+    merger.merge_tables(old, parse_toml(file.text(), name), theirs, "");
     is_settled = edits.splices().empty();
     file.apply(edits.splices());
   }
-  if (!is_settled || loses_a_comment(sides.theirs, base, file.text())) return std::nullopt;
+  if (!is_settled) throw Error(Code::usage, "the two sides lay it out differently");
+  if (loses_a_comment(sides.theirs, base, file.text()))
+    throw Error(Code::usage, "a comment would be lost");
   return file.text();
 }
 

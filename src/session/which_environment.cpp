@@ -91,4 +91,12 @@ std::string owner_mark(const Location& manifest, const fs::path& prefix) {
   return manifest.path();
 }
 
+Location applied_manifest(const Environment& environment, const Location& nearest) {
+  const std::string mark = State::of(environment).manifest;
+  if (looks_like_url(mark)) return Location::of(mark);
+  const fs::path applied =
+      absolute_path(environment.prefix / (mark.empty() ? "../wheels.toml" : mark));
+  return is_allowed(applied, Use::see) ? Location::of(applied) : nearest;
+}
+
 }  // namespace provision

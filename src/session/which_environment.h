@@ -31,4 +31,8 @@ ChosenPrefix choose_prefix(const Settings& settings, const Location& manifest, P
 /// the two can move together.
 std::string owner_mark(const Location& manifest, const fs::path& prefix);
 
+/// The manifest that an environment was last made from; `nearest` if it does not know, or that file
+/// is gone.
+Location applied_manifest(const Environment& environment, const Location& nearest);
+
 }  // namespace provision

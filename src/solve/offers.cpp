@@ -67,8 +67,14 @@ std::vector<IndexRef> Offers::homes_of_rocm() const {
     return torch.backend.is_rocm() && !torch.release.version.local.empty() &&
            torch.release.index == IndexRef::pypi();
   };
-  if (std::ranges::any_of(torches_.builds.get(), is_from_main_index)) return {IndexRef::pypi()};
+  const auto is_pytorchs = [](const TorchBuild& torch) {
+    return torch.backend.is_rocm() && torch.release.index.is_pytorch();
+  };
   std::vector<IndexRef> indexes;
+  if (std::ranges::any_of(torches_.builds.get(), is_from_main_index)) {
+    indexes.push_back(IndexRef::pypi());
+    if (std::ranges::none_of(torches_.builds.get(), is_pytorchs)) return indexes;
+  }
   {
     const std::lock_guard guard(mutex_);
     for (const auto& [name, folders] : folders_) {

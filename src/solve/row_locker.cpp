@@ -227,8 +227,8 @@ class RowLocker {
       }
     }
     // Only the key can tell which folder goes with it, and a bare CUDA major names none.
-    if (backend.excludes_cuda() && backend != Backend::rocm(""))
-      torch.release.index = IndexRef::pytorch(backend);
+    if (backend.excludes_cuda())
+      torch.release.index = backend == Backend::rocm("") ? IndexRef{} : IndexRef::pytorch(backend);
     if (!backend.is_cuda() || backend == backend.shortened(1)) return torch;
     const Backend on_pypi = backend_on_pypi(in_key, filter_.runtime, services_.index_client);
     if (!on_pypi.empty() && !refines(on_pypi, backend))

@@ -51,7 +51,7 @@ const Series* series_of(const Version& torch) {
 /// Where accounts differ, it has the longer list, so that the binaries decide.
 GpuCode rocm_torch_code(const Version& torch, const Backend& backend) {
   const Series* series = series_of(torch);
-  if (series == nullptr || series->minor < 4 || series->minor > 14 || torch.is_prerelease() ||
+  if (series == nullptr || series->minor > 14 || torch.is_prerelease() ||
       !includes(words(series->rocm), backend.version().str()))
     return {};
   Strings targets = words("gfx908 gfx90a gfx942 gfx1030 gfx1100");
@@ -129,7 +129,7 @@ std::optional<bool> torch_cxx11abi(const Version& torch, const Backend& backend,
   if (platform == "aarch64" || backend == Backend::cuda("12.6") || backend == Backend::xpu() ||
       refines(backend, Backend::rocm("6.2")))
     return true;
-  if (backend.empty() || backend == Backend::cuda("12") || backend == Backend::rocm(""))
+  if (backend.empty() || backend == Backend::cuda("12") || refines(Backend::rocm("6"), backend))
     return std::nullopt;
   return false;
 }

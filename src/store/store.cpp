@@ -67,6 +67,24 @@ Digested digest(const ByteReader& source, const fs::path& work, UnpackPool* pool
   return result;
 }
 
+/// The urgent ones go first, and of each kind the largest.
+std::vector<size_t> starting_order(const std::vector<FetchRequest>& wanted) {
+  constexpr uint64_t small = 16 << 20;
+  // A size that is not known may be the largest.
+  const auto size_of = [&](size_t i) { return wanted[i].size == 0 ? UINT64_MAX : wanted[i].size; };
+  std::vector<size_t> order(wanted.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return std::pair(wanted[i].is_urgent, size_of(i)); });
+  // Small wheels wait for round trips and the processor, so two others keep the link busy
+  // meanwhile.
+  const auto others = std::ranges::find_if(order, [&](size_t i) { return !wanted[i].is_urgent; });
+  const auto first_small =
+      std::find_if(order.begin(), others, [&](size_t i) { return size_of(i) < small; });
+  std::rotate(first_small, others, std::ranges::next(others, 2, order.end()));
+  return order;
+}
+
 }  // namespace
 
 Store::Store(Cache& cache, Http& http, const Resources& resources, Archives archives)
@@ -181,12 +199,7 @@ std::vector<CachedWheel> Store::wheels(const std::vector<FetchRequest>& wanted,
 
 std::vector<CachedWheel> Store::obtain_all(const std::vector<FetchRequest>& wanted,
                                            Comparison comparison, const OnReady& on_ready) {
-  std::vector<size_t> order(wanted.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) {
-    // A size that is not known may be the largest.
-    return std::pair(wanted[i].is_urgent, wanted[i].size == 0 ? UINT64_MAX : wanted[i].size);
-  });
+  const std::vector<size_t> order = starting_order(wanted);
   std::vector<uint64_t> sizes;
   uint64_t total = 0;
   uint64_t to_store = 0;

@@ -289,7 +289,8 @@ State SyncPlan::new_state() const {
           .groups = options.groups,
           .variables = environment.variables,
           .manifest = options.owner.value_or(old_state.manifest),
-          .projects = options.projects};
+          .projects = options.projects,
+          .gpus = row.key.backend.is_for_other_gpus() ? options.gpus : Archs{}};
 }
 
 bool SyncPlan::inherits_torch() const {

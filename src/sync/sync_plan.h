@@ -42,6 +42,8 @@ struct InstallOptions {
   std::optional<BaseImage> image;
   /// The groups that the row was narrowed to, for the environment to remember.
   Strings groups;
+  /// The same for the GPUs.
+  Archs gpus;
   OwnProjects projects = OwnProjects::editable;
   Bytecode bytecode = Bytecode::none;
   /// What activating the environment is to set. If absent, what it sets already.

@@ -165,17 +165,15 @@ Applied apply(Session& session, const Location& location, ApplyOptions options) 
 
 void mend_after_crash(Session& session, const Location& nearest, Destination& destination) {
   if (!destination.expose_losses()) return;
-  const State state = State::of(destination.require(Code::usage));
+  const Environment& environment = destination.require(Code::usage);
+  const State state = State::of(environment);
   ApplyOptions options{.row = state.row, .frozen = true, .keeps_projects = true};
   options.install.check.skipped = state.skipped;
   options.install.bytecode = Bytecode::needed;
   options.install.sets_library_folders = options.install.sets_toolkit = false;
   options.install.only_restores = destination.losses().packages;
-  const std::string applied = looks_like_url(state.manifest)
-                                  ? state.manifest
-                                  : absolute_path(destination.prefix() / state.manifest).string();
   try {
-    Workspace workspace(session, state.manifest.empty() ? nearest : Location::of(applied));
+    Workspace workspace(session, applied_manifest(environment, nearest));
     workspace.project.may_lack_editables = state.projects == OwnProjects::left_out;
     options.groups = workspace.project.exactly(state.groups);
     apply_to(destination, workspace, completed(options, workspace.project, destination));

@@ -81,14 +81,9 @@ bool drop_one(Repair& repair, const SyncPlan& plan, const Arrivals& arrivals, St
   return false;
 }
 
-/// The manifest that was named, else the one that was applied to the environment, else the nearest.
 Location manifest_for(const Environment& environment, const FixOptions& options) {
-  if (options.manifest) return *options.manifest;
-  const std::string mark = State::of(environment).manifest;
-  if (looks_like_url(mark)) return Location::of(mark);
-  const fs::path applied =
-      absolute_path(environment.prefix / (mark.empty() ? "../wheels.toml" : mark));
-  return is_allowed(applied, Use::see) ? Location::of(applied) : options.nearest_manifest;
+  return options.manifest ? *options.manifest
+                          : applied_manifest(environment, options.nearest_manifest);
 }
 
 /// A project that requires nothing, and takes packages from where the manifest's come from.

@@ -68,7 +68,6 @@ std::string export_sbom(Workspace& workspace, const LockedRow& row) {
   for (const LockedPackage& package : row.packages) {
     if (package.pinned() || !includes(needed, package.name)) roots.push_back(package.name);
   }
-  sort_unique(roots);
   if (row.host_torch)
     workspace.session.reporter.warn("the host's torch and its libraries are not in the list");
   const bool has_name = project.own && !project.own->name.empty();

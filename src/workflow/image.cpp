@@ -191,6 +191,7 @@ class ImageMaker {
     install.check.nvcc = draft.whole.nvcc_in(shared_);
     install.variables = draft.whole.variables_in(shared_);
     install.owner = "wheels.toml";
+    install.gpus = selector.host.gpu.archs();
     install.may_move = selector.order.may_lock();
     if (draft.row.host_torch) install.image = draft.system.with_torch();
     const Python python = install.image ? install.image->python : python_for(draft);

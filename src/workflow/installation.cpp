@@ -29,6 +29,7 @@ RowVerdict Installation::examine(const Site& site) {
     require_writable(project.location.lock_path().parent_path());
   InstallOptions install = options.install;
   install.image = site.image;
+  install.gpus = selector.host.gpu.archs();
   install.is_on_trial = options.test || why_no_imports_.empty();
   install.may_move = selector.order.may_lock();
   install.check.nvcc = whole_.nvcc_in(project.manifest);

@@ -2,7 +2,6 @@
 
 #include "install/inventory.h"
 #include "rows/alternatives.h"
-#include "sync/as_applied.h"
 #include "workflow/apply.h"
 
 namespace provision {
@@ -41,7 +40,8 @@ std::string why_behind(Session& session, Project& project, const Environment& en
       candidates, [&](const Candidate& candidate) { return candidate.row.name == state.row; });
   if (found == candidates.end() || found->locked == nullptr)
     return fmt::format("{} has changed since it was applied", manifest);
-  const Strings names = unlike_the_row(as_applied(*found->locked, state, environment), environment);
+  const Strings names = unlike_the_row(
+      found->locked->with_groups(state.groups, state.projects).for_gpus(state.gpus), environment);
   if (names.empty()) return "";
   return fmt::format("the environment differs from {} in {}", project.location.lock_name(),
                      join_some(names, 3));

@@ -1,7 +1,6 @@
 #include "workflow/verify.h"
 
 #include "check/launch.h"
-#include "sync/as_applied.h"
 #include "sync/bytecode.h"
 #include "sync/commit.h"
 
@@ -110,7 +109,9 @@ Verified verify(Workspace& workspace, const VerifyOptions& options) {
   const State state = State::of(environment);
   install.groups = state.groups;
   install.projects = state.projects;
-  const LockedRow row = as_applied(*candidate.locked, state, environment);
+  install.gpus = state.gpus;
+  const LockedRow row =
+      candidate.locked->with_groups(state.groups, state.projects).for_gpus(state.gpus);
 
   install.comparison = Comparison::hashes;
   const CheckPolicy asked = options.install.check.for_project(workspace.project);

@@ -3,6 +3,7 @@
 #include "spec/key_scanner.h"
 #include "spec/origin.h"
 #include "spec/requirement.h"
+#include "spec/torch.h"
 #include "spec/url.h"
 #include "unit/catch.h"
 
@@ -117,6 +118,7 @@ TEST_CASE("a backend keeps the spellings that locks hash") {
   }
   CHECK_FALSE(Backend::parse("metal").has_value());
   CHECK(Backend::rocm("10.0").version() > Backend::rocm("6.4").version());
+  CHECK_FALSE(torch_cxx11abi(Version::of("2.6.0"), Backend::rocm("6"), "x86_64").has_value());
   CHECK(agree(Backend::cuda("12.4"), Backend::cuda("12.8")));
   CHECK_FALSE(agree(Backend::cuda("12.8"), Backend::cuda("13.0")));
 }

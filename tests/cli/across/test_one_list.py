@@ -229,6 +229,52 @@ def test_a_source_that_was_not_imported_never_lets_a_namesake_in(w, own):
     assert w.locked()["zz"]["version"] == "7"
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "{{ url = '{}' }}",
+        "[{{ url = '{}', marker = 'sys_platform == \"linux\"' }}]",
+        "{{ url = '{}', extra = 'train' }}",
+    ],
+)
+def test_a_source_that_comes_after_the_lock_is_noticed_in_each_form(w, own, source):
+    w.manifest.write_text(
+        w.manifest.read_text().replace("requires = [", 'requires = ["app[train]"')
+    )
+    w.run("lock")
+    link = w.server.put(wheel("trainer", "7"))
+    text = own.path.read_text()
+    own.path.write_text(f"{text}[tool.uv.sources]\ntrainer = {source.format(link)}\n")
+    assert "trainer has a source" in w.run("lock", code=0 if w.is_package else 2)
+
+
+def test_a_source_for_another_system_or_list_is_no_obstacle(w, own):
+    sources = (
+        "aa = { path = 'x', marker = 'os_name == \"nt\"' }\ntool = { path = 'x', extra = 'train' }"
+    )
+    own.path.write_text(f"{own.path.read_text()}[tool.uv.sources]\n{sources}\n")
+    assert "has a source" not in w.run("lock")
+
+
+def test_a_group_gets_its_package_once_the_source_is_gone(w, own):
+    text = f'{own.path.read_text()}docs = ["zz"]\n'
+    own.path.write_text(text + '[tool.uv.sources]\nzz = { path = "zz" }\n')
+    w.run("lock")
+    own.path.write_text(text)
+    w.run("apply", "--group", "docs")
+    assert w.imports("zz")
+
+
+def test_an_imported_folder_that_has_only_a_setup_py_needs_no_earlier_lock(w, own):
+    write_tree(w.project / "third/lib", setup_py("lib"))
+    own.replace('"tool",', '"tool", "lib",')
+    source = 'lib = { path = "third/lib", editable = true }'
+    own.path.write_text(f"{own.path.read_text()}[tool.uv.sources]\n{source}\n")
+    w.run("import")
+    assert "has a source" not in w.run("lock")
+    assert "lib" in w.locked()
+
+
 def test_a_conflict_names_the_group_that_it_comes_from(w, own):
     own.path.write_text(own.path.read_text() + 'docs = ["aa<1"]\n')
     assert "`docs = []`" in w.refuse(3, "apply")
@@ -255,6 +301,38 @@ def test_a_package_goes_into_an_extra_and_uvs_option_adds_no_stranger(w, own):
     w.run("add", "--extra", "viz", "zz", "--apply")
     assert own["project"]["optional-dependencies"]["viz"] == ["zz"] and w.imports("zz")
     assert "pyproject.toml has been changed" in w.run("add", "zz>5", "--apply", code=3)
+
+
+def test_a_new_extra_may_start_with_an_address_or_a_pin(w, own, p):
+    publish_torches(w)
+    p.put("flash-attention", build("flash-attn", "2.10"))
+    w.run("add", "--extra", "viz", f"zz @ {w.server.put(wheel('zz', '7'))}", "--apply")
+    assert w.imports("zz")
+    w.run("add", "--extra", "fast", "flash-attn", "--apply", *H100)
+    assert w.locked(1)["flash-attn"]["groups"] == ["fast"]
+
+
+def test_an_extra_that_nothing_would_install_or_that_is_dynamic_is_refused(w, own):
+    assert "--group dev" in w.refuse(2, "add", "--extra", "dev", "zz")
+    own.replace('[project.optional-dependencies]\ntrain = ["trainer"]\n', "")
+    own.replace('version = "1.0"', 'version = "1.0"\ndynamic = ["optional-dependencies"]')
+    assert "dynamic" in w.refuse(2, "add", "--extra", "viz", "zz")
+
+
+def test_an_extra_that_a_row_stands_for_is_applied_as_that_row(w, own):
+    row = f'[[row]]\nname = "viz"\nkey = "py{PY}"\nrequires = ["app[viz]"]\n'
+    w.manifest.write_text(f"{w.manifest.read_text()}\n{row}")
+    own.replace('train = ["trainer"]', 'train = ["trainer"]\nviz = []')
+    w.run("add", "--extra", "viz", "zz", "--apply")
+    assert own["project"]["optional-dependencies"]["viz"] == ["zz"] and w.imports("zz")
+
+
+def test_a_constraint_of_uvs_that_has_changed_since_the_import_is_told(w, own):
+    own.path.write_text(own.path.read_text() + '[tool.uv]\nconstraint-dependencies = ["aa<9"]\n')
+    w.run("import")
+    assert "differs" not in w.run("lock")
+    own.replace("aa<9", "aa<8")
+    assert "in constraint-dependencies" in w.run("lock")
 
 
 def test_a_setting_of_uvs_that_was_not_imported_is_told(w, own):

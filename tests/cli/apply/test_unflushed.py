@@ -84,12 +84,20 @@ def test_doctor_and_verify_name_what_a_crash_has_cost(w, applied):
     lose(w.site / "a/__init__.py")
     restart(w)
     before = snapshot(w.env)
-    assert "a/__init__.py" in w.run("doctor", "--fix", "--yes", code=3)
+    assert "a/__init__.py" in w.run("doctor", code=3)
     assert "a/__init__.py" in w.run("verify", code=6)
     assert "a/__init__.py" in w.run("apply", "--dry-run")
     assert snapshot(w.env) == before
     w.run("verify", "--repair")
     assert w.imports("a") and "restarted" not in w.run("run", "true")
+
+
+def test_doctor_fix_mends_what_a_crash_has_cost_before_it_examines(w, applied):
+    lose(w.site / "a/__init__.py")
+    restart(w)
+    assert w.json("doctor", "--fix", "--yes")["ok"]
+    assert w.python("import a; print(a.VALUE)") == "1"
+    assert "restarted" not in w.run("run", "true")
 
 
 def test_run_mends_only_what_was_lost_and_only_with_the_build_that_was_there(w, applied):

@@ -180,3 +180,14 @@ def test_the_manifests_test_never_starts_the_pip_of_another_python(w):
     w.script("pip", "echo FOREIGN")
     w.write('requires = ["a"]\n[check]\ntest = "pip check"')
     assert "has no pip" in w.refuse(3, "apply", "--test")
+
+
+def test_verify_takes_the_manifest_that_was_applied_from_an_address(w):
+    w.server.publish(wheel("a"))
+    w.write('requires = ["a"]')
+    w.run("lock")
+    for file in (w.manifest, w.lock):
+        w.server.files[f"/team/{file.name}"] = file.read_bytes()
+        file.unlink()
+    w.run("apply", f"{w.server.url}/team/wheels.toml")
+    assert "matches" in w.run("verify")

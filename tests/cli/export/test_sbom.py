@@ -77,9 +77,11 @@ def test_source_packages_and_private_ones_say_where_they_are_from(w):
         f'[index.team]\nurl = "{index}"\npackages = ["acme"]',
     )
     w.run("lock")
-    parts, _ = sbom(w)
+    parts, edges = sbom(w)
     assert parts["plain"]["licenses"] == [{"license": {"name": "Zlib"}}]
     assert "from source" in parts["plain"]["manufacturer"]["name"]
     assert w.locked()["cloned"]["commit"] in parts["cloned"]["purl"]
     assert "repository_url=" in parts["acme"]["purl"] and "hunter2" not in w.stdout
-    assert parts["app"]["licenses"] == [{"expression": "MIT"}] and "purl" not in parts["app"]
+    app = json.loads(w.stdout)["metadata"]["component"]
+    assert (app["name"], app["version"], app["licenses"]) == ("app", "2", [{"expression": "MIT"}])
+    assert "app" not in parts and edges[app["bom-ref"]] == ["acme", "cloned", "plain"]

@@ -71,7 +71,16 @@ def test_what_takes_a_person_is_left_as_it_is(w, theirs):
     publish(w, "1", "mm")
     w.write('requires = ["mm"]\n')
     assert merge(w, ["add mm<2"], [theirs])
-    assert "cannot decide" in w.refuse(2, "lock")
+    assert "disagree on mm in `requires`" in w.refuse(2, "lock")
+
+
+@pytest.mark.parametrize("ours_first", [True, False])
+def test_a_package_that_one_side_removes_does_not_come_back_with_a_marker(w, ours_first):
+    publish(w, "1", "mm")
+    text = '[project]\nname = "app"\ndependencies = [{}]\n'
+    sides = [text.format(""), text.format("\"mm; os_name == 'posix'\"")]
+    merge_texts(w, text.format('"mm"'), *(sides if ours_first else sides[::-1]))
+    assert "disagree on mm" in w.refuse(2, "lock")
 
 
 def test_a_comment_is_never_merged_away(w):
@@ -148,7 +157,7 @@ def merge_texts(w, base, ours, theirs):
 def test_an_array_that_is_no_list_of_packages_is_one_value(w):
     text = '[project]\nname = "app"\n[tool.pytest]\naddopts = ["-n", "{}"]\n'
     merge_texts(w, *map(text.format, "482"))
-    assert "cannot decide" in w.refuse(2, "lock")
+    assert "disagree on `tool.pytest.addopts`" in w.refuse(2, "lock")
 
 
 def test_a_change_that_git_has_merged_is_no_rival(w):
@@ -168,12 +177,16 @@ def test_tables_that_both_sides_add_are_kept(w):
     assert tomllib.loads(own.read_text())["tool"] == {"ruff": ruff, "mypy": {"a": 1}}
 
 
-def test_one_sides_cooling_off_period_holds_for_the_others_packages(w):
+@pytest.mark.parametrize("own", ["", 'requires-files = ["pyproject.toml"]\n'])
+def test_one_sides_cooling_off_period_holds_for_the_others_packages(w, own):
     for name, version, year in (("aa", "1", 2020), ("new", "1", 2020), ("new", "2", 2022)):
         w.server.publish(wheel(name, version), **{"upload-time": f"{year}-01-01T00:00:00Z"})
-    w.write('requires = ["aa"]\n')
+    (w.project / "pyproject.toml").write_text('[project]\nname = "app"\ndependencies = []\n')
+    w.write(own + 'requires = ["aa"]\n')
     assert merge(
-        w, [lambda: w.write('requires = ["aa"]\nexclude-newer = "2021-01-01"\n')], ["add new"]
+        w,
+        [lambda: w.write(own + 'requires = ["aa"]\nexclude-newer = "2021-01-01"\n')],
+        [lambda: w.write(own + 'requires = ["aa", "new"]\n')],
     )
     w.run("lock")
     assert versions(w)["new"] == "1"

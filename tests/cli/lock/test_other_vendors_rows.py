@@ -15,7 +15,9 @@ from support.rocm import (
     split_torch,
 )
 from support.stacks import NEW_HOST, NO_GPU, rows, versions, vision
-from support.wheels import MANYLINUX, extension, needing, sdist, torch, wheel
+from support.wheels import MANYLINUX, PY, extension, needing, sdist, torch, wheel
+
+DECLARED = [("open", ""), ("amd", "torch2.14.0+rocm7.14-")]
 
 
 @pytest.fixture(autouse=True)
@@ -64,6 +66,14 @@ def test_a_lock_with_no_row_for_the_gpu_says_how_to_get_one(w):
     w.run("lock")
     for flag in ("--locked", "--frozen"):
         assert "`provision lock --gpu gfx942`" in w.refuse(3, "apply", flag, *MI300X)
+
+
+def test_check_says_whether_the_lock_serves_a_stated_gpu(w):
+    w.run("lock")
+    assert "/rocm: not locked" in w.refuse(6, "lock", "--check", *MI300X)
+    w.run("lock", *MI300X)
+    w.run("lock", "--check", *MI300X)
+    assert "/rocm-gfx906: not locked" in w.refuse(6, "lock", "--check", "--gpu", "mi50")
 
 
 def test_a_gpu_that_the_newest_torch_has_dropped_gets_an_older_one(w):
@@ -210,12 +220,24 @@ def test_verify_expects_the_device_packages_that_were_applied(w):
     assert device_packages(w) == ["rocm_sdk_device_gfx942"]
 
 
-def test_a_torch_from_before_the_table_of_targets_gets_its_rocm_build(w):
+def test_verify_expects_them_also_where_the_lock_has_only_now_got_any(w):
+    w.write('requires = ["torch<2.14"]')
+    w.run("apply", *MI300X)
+    assert device_packages(w) == []
+    w.write('requires = ["torch"]')
+    w.run("lock", "--upgrade")
+    w.run("verify", "--repair")
+    assert device_packages(w) == ["rocm_sdk_device_gfx942"]
+
+
+def test_an_old_torch_gets_its_rocm_build_and_is_no_refuge_for_any_card(w):
     w.server.publish(torch("2.3.1", "cu121"))
     w.server.publish(torch("2.3.1", "rocm6.0", local=True), index="whl/rocm6.0")
     w.write('requires = ["torch==2.3.1"]')
     w.run("apply", "--gpu", "mi250")
     assert versions(w, "torch") == ["2.3.1+rocm6.0"]
+    w.write('requires = ["torch"]')
+    w.refuse(3, "lock", "--gpu", "gfx1031")
 
 
 def test_the_row_follows_its_base_to_another_name_and_its_loss_is_told(w):
@@ -233,7 +255,29 @@ def test_the_cuda_row_is_not_shipped_for_an_amd_gpu(w, command):
     assert "provision lock --gpu gfx942" in w.refuse(3, *command, *MI300X)
 
 
-def vendors_source():
+def test_a_row_for_other_gpus_is_no_fault_beside_one_that_fits_or_when_it_is_named(w):
+    rows = (f'[[row]]\nname = "{name}"\nkey = "{key}py{PY}"' for name, key in DECLARED)
+    w.write('requires = ["torch"]', *rows)
+    w.run("lock")
+    w.run("check", *MI300X)
+    assert "not for that host" in w.run("export", "--format=constraints", "--row=open", *MI300X)
+
+
+def test_export_holds_to_the_lock_on_a_machine_that_has_an_amd_gpu(w):
+    export = ["export", "--format", "constraints"]
+    w.run("lock")
+    assert "not for that host" in w.run(*export, **Machine(w).with_amd(90402).options())
+
+
+def test_export_leaves_an_integrated_gpu_aside_where_it_has_to_choose_a_row(w):
+    rows = (f'[[row]]\nname = "{each}"\nkey = "torch{each}-py{PY}"' for each in ("2.10", "2.14"))
+    w.write('requires = ["torch"]', *rows)
+    w.run("lock")
+    w.run("export", "--format", "constraints", **Machine(w).with_amd(110501).options())
+    assert "torch==2.14.0\n" in w.stdout
+
+
+def vendors_source(requires="Requires-Dist: torch\\n", check=""):
     """It asks torch what it is for, and keeps the GPUs that it is told of."""
     backend = """import os, torch, zipfile
 def build_wheel(folder, config_settings=None, metadata_directory=None):
@@ -242,7 +286,7 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
     files = {
         "source.py": f"GPUS = {os.environ.get('PYTORCH_ROCM_ARCH')!r}",
         f"{info}/METADATA": "Metadata-Version: 2.1\\nName: source\\nVersion: 1.0\\n"
-        f"Requires-Dist: torch\\nRequires-Dist: {need}\\n",
+        f"REQUIRESRequires-Dist: {need}\\n",
         f"{info}/WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{path},,\\n" for path in [*files, f"{info}/RECORD"])
@@ -250,13 +294,15 @@ def build_wheel(folder, config_settings=None, metadata_directory=None):
         for path, text in files.items():
             archive.writestr(path, text)
     return "source-1.0-py3-none-any.whl"
-"""
+""".replace("REQUIRES", requires)
+    backend += check
     system = '[build-system]\nrequires = ["torch"]\nbuild-backend = "backend"\nbackend-path = ["."]'
     return sdist("source", "1.0", {"pyproject.toml": system, "backend.py": backend})
 
 
-def test_an_sdist_is_asked_once_for_each_vendor_and_built_for_each_gpu(w):
-    w.server.publish(vendors_source(), wheel("amdonly"), wheel("nvonly"))
+@pytest.mark.parametrize("requires", ["Requires-Dist: torch\\n", ""])
+def test_an_sdist_is_asked_once_for_each_vendor_and_built_for_each_gpu(w, requires):
+    w.server.publish(vendors_source(requires), wheel("amdonly"), wheel("nvonly"))
     w.write('requires = ["torch", "source"]')
     w.run("lock", *MI300X)
     for name, need in (("", "nvonly"), ("rocm", "amdonly")):
@@ -266,6 +312,31 @@ def test_an_sdist_is_asked_once_for_each_vendor_and_built_for_each_gpu(w):
     for gpu in ("gfx942", "gfx1100"):
         w.run("apply", "--locked", "--gpu", gpu)
         assert w.python("import source; print(source.GPUS)") == gpu
+
+
+@pytest.mark.parametrize("host, need", [(NEW_HOST, "nvonly"), (MI300X, "amdonly")])
+def test_an_sdist_that_builds_for_one_vendor_only_keeps_nobody_from_their_row(w, host, need):
+    check = f"assert ('rocm' in torch.__version__) == {host == MI300X}"
+    w.server.publish(vendors_source(check=check), wheel("amdonly"), wheel("nvonly"))
+    w.run("lock", *MI300X)
+    w.write('requires = ["torch", "source"]')
+    assert "does not build here" in w.run("apply", *host)
+    assert w.imports("source") and w.imports(need)
+
+
+def test_an_old_rocm_torch_on_the_main_index_does_not_divert_rocms_packages(w):
+    w.server.publish(torch("2.3.1", "rocm6.0", local=True))
+    w.run("apply", *MI300X)
+    assert versions(w, "torch") == ["2.14.0+rocm7.14"]
+
+
+def test_build_takes_the_list_of_gpus_that_is_for_its_rows_vendor(w):
+    w.server.publish(vendors_source(), wheel("amdonly"))
+    row = f'[[row]]\nname = "amd"\nkey = "torch2.14.0+rocm7.14-py{PY}"'
+    w.write(row, '[build.source]\nsource = "source"\nenv = { TORCH_CUDA_ARCH_LIST = "9.0" }')
+    w.run("build", "source", *MI300X)
+    w.run("apply", *MI300X)
+    assert w.python("import source; print(source.GPUS)") == "gfx942"
 
 
 def test_amds_index_in_the_place_of_pypi_has_the_device_packages_too(w):

@@ -28,6 +28,8 @@ def test_a_python_file_runs_in_the_projects_environment(w):
     w.run("apply")
     (w.project / "train.py").write_text(SHOW)
     assert output(w, "train.py", "--with", "x") == "2.0 --with x"
+    assert output(w, "-m", "train", "-m", "x") == "2.0 -m x"
+    assert output(w, "--with", "extra", "-m", "train") == "2.0"
     assert "did you mean `train.py`?" in w.run("run", "trian.py", code=1)
     (w.project / "own.py").write_text("#!/bin/sh\necho by its own interpreter")
     (w.project / "own.py").chmod(0o755)
