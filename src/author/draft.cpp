@@ -113,6 +113,24 @@ void Draft::put_in_list(const std::string& key, const std::string& value) {
   entries_.push_back({Entry::Action::added, key, value});
 }
 
+void Draft::drop_restated(const Requirements& overrides, const Requirements& constraints,
+                          const std::string& file) {
+  const auto drop = [&](const char* key, const Requirements& olds, const Requirements& stated) {
+    for (const Requirement& old : olds) {
+      const auto is_rival = [&](const Requirement& each) {
+        return each.name == old.name && each.marker == old.marker;
+      };
+      const Strings rivals = each_of(those(stated, is_rival), &Requirement::str);
+      // An address is the user's, since none is imported.
+      if (rivals.empty() || includes(rivals, old.str()) || !old.url.empty()) continue;
+      note(redact_urls(fmt::format("{}: {} takes the place of {}", file, rivals[0], old.str())));
+      restated_[key].push_back(old);
+    }
+  };
+  drop("overrides", original_.overrides, overrides);
+  drop("constraints", original_.constraints, constraints);
+}
+
 void Draft::put_text(const std::string& key, const std::string& value) {
   texts_[key] = value;
   entries_.push_back({Entry::Action::added, key, value});
@@ -241,6 +259,7 @@ Draft::Saved Draft::make_changes(ManifestEditor& editor, const OwnChanges& own) 
     const bool has_requirements = key == "overrides" || key == "constraints";
     editor.add_to_list(key, values, has_requirements ? layout_ : TomlEdits::Layout::compact);
   }
+  for (const auto& [key, requirements] : restated_) editor.remove_from_list(key, requirements);
   for (const auto& [key, value] : texts_) editor.set_text(key, value);
   for (const auto& [table, fields] : fields_) editor.add_fields(table, fields);
   add_indexes(indexes_, editor, saved.skipped);

@@ -42,6 +42,9 @@ class Draft {
   void put_index(const IndexSpec& index) { indexes_.push_back(index); }
   /// For a top-level list of strings, such as `overrides`.
   void put_in_list(const std::string& key, const std::string& value);
+  /// Takes out the overrides and constraints that `file` now states otherwise.
+  void drop_restated(const Requirements& overrides, const Requirements& constraints,
+                     const std::string& file);
   void put_python(const PythonVersion& version) { put_in_list("python", version.str()); }
   void put_platforms(const Strings& names) { append(lists_["platforms"], names); }
   void put_source(const std::string& name, const std::string& url, const std::string& kind) {
@@ -148,6 +151,7 @@ class Draft {
   std::map<Scope, NewRequirements> requirements_;
   TomlEdits::Layout layout_ = TomlEdits::Layout::compact;
   std::map<std::string, Strings> lists_;
+  std::map<std::string, Requirements> restated_;
   std::map<std::string, std::string> texts_;
   std::map<std::string, Strings> fields_;
   Variables variables_;

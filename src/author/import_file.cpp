@@ -214,6 +214,7 @@ Imported import_file(Session& session, Draft& draft, const fs::path& file, const
   if (scope.is_whole() && is_own_pyproject(file, draft)) {
     imported.copies = imported.requirements[{}];
     refer_to_file(file, imported);
+    draft.drop_restated(imported.overrides, imported.constraints, file);
   }
 
   draft.write_one_a_line();

@@ -87,6 +87,15 @@ void ManifestEditor::add_to_list(const std::string& key, const Strings& values,
   apply(edits);
 }
 
+void ManifestEditor::remove_from_list(const std::string& key, const Requirements& requirements) {
+  const Strings leaving = each_of(requirements, &Requirement::str);
+  TomlEdits edits(file_.text());
+  edits.erase_from_list(root_[key], [&](const std::string& text) {
+    return includes(leaving, Requirement::parse(text).value_or(Requirement{}).str());
+  });
+  apply(edits);
+}
+
 void ManifestEditor::set_text(const std::string& key, const std::string& value) {
   TomlEdits edits(file_.text());
   if (const Toml& old = root_[key]) {

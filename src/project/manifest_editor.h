@@ -25,6 +25,8 @@ class ManifestEditor {
   /// Adds to a top-level list, such as `editable`.
   void add_to_list(const std::string& key, const Strings& values,
                    TomlEdits::Layout layout = TomlEdits::Layout::compact);
+  /// Takes requirements out of a top-level list, such as `overrides`.
+  void remove_from_list(const std::string& key, const Requirements& requirements);
   /// Sets a top-level text.
   void set_text(const std::string& key, const std::string& value);
   /// They must be new to [env].

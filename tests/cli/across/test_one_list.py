@@ -327,12 +327,17 @@ def test_an_extra_that_a_row_stands_for_is_applied_as_that_row(w, own):
     assert own["project"]["optional-dependencies"]["viz"] == ["zz"] and w.imports("zz")
 
 
-def test_a_constraint_of_uvs_that_has_changed_since_the_import_is_told(w, own):
-    own.path.write_text(own.path.read_text() + '[tool.uv]\nconstraint-dependencies = ["aa<9"]\n')
+@pytest.mark.parametrize("kind", ["constraint", "override"])
+def test_a_limit_of_uvs_that_has_changed_is_told_and_importing_again_replaces_it(w, own, kind):
+    own.path.write_text(own.path.read_text() + f'[tool.uv]\n{kind}-dependencies = ["aa<9"]\n')
     w.run("import")
+    w.manifest.write_text(w.manifest.read_text().replace('"aa<9"', '"aa < 9", "zz<3"'))
     assert "differs" not in w.run("lock")
-    own.replace("aa<9", "aa<8")
-    assert "in constraint-dependencies" in w.run("lock")
+    own.replace("aa<9", "aa<10")
+    assert f"in {kind}-dependencies" in w.run("lock")
+    assert "aa<10 takes the place of aa<9" in w.run("import")
+    assert sorted(tomllib.loads(w.manifest.read_text())[f"{kind}s"]) == ["aa<10", "zz<3"]
+    assert "differs" not in w.run("lock")
 
 
 def test_a_setting_of_uvs_that_was_not_imported_is_told(w, own):

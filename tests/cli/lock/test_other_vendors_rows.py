@@ -273,8 +273,11 @@ def test_export_leaves_an_integrated_gpu_aside_where_it_has_to_choose_a_row(w):
     rows = (f'[[row]]\nname = "{each}"\nkey = "torch{each}-py{PY}"' for each in ("2.10", "2.14"))
     w.write('requires = ["torch"]', *rows)
     w.run("lock")
-    w.run("export", "--format", "constraints", **Machine(w).with_amd(110501).options())
-    assert "torch==2.14.0\n" in w.stdout
+    w.run("export", "--format", "constraints")
+    with_no_gpu = w.stdout
+    integrated = Machine(w).with_amd(110501).options()
+    w.run("export", "--format", "constraints", **integrated)
+    assert w.stdout == with_no_gpu and "torch==2.10.0\n" in w.stdout
 
 
 def vendors_source(requires="Requires-Dist: torch\\n", check=""):
