@@ -12,7 +12,8 @@ from support.releases import CHECKOUT, copy_checkout, run, variables
 # The floors keep the solver from settling for old releases.
 NEWEST = (
     "gxx>=16 clangxx>=23 cmake>=4 ninja libboost-headers>=1.91 cli11>=2.7 tomlplusplus spdlog>=1.17 "
-    "fmt>=12 catch2>=3 isa-l libarchive yaml-cpp utfcpp nlohmann_json libcurl openssl sysroot_linux-64>=2.28"
+    "fmt>=12 catch2>=3 isa-l libarchive zlib zstd yaml-cpp utfcpp nlohmann_json libcurl openssl "
+    "sysroot_linux-64>=2.28"
 ).split()
 
 
