@@ -1,6 +1,7 @@
 """Takes the facts out of a failed import. check/import_failure.cpp turns them into a cause."""
 
 import errno
+import importlib.util
 import linecache
 import os
 import re
@@ -63,6 +64,17 @@ def file_of(value: object) -> str:
         return ""
 
 
+def is_standard(module: str) -> bool:
+    return module in getattr(sys, "stdlib_module_names", ())
+
+
+def lack_of_name(holder: str, name: str, file: str) -> Facts:
+    # A package that hands on standard modules has only this system's: no `winreg` on Linux.
+    if is_standard(name) and name not in sys.modules and importlib.util.find_spec(name) is None:
+        return {"kind": "module", "missing": name, "holder": "", "standard": True}
+    return {"kind": "name", "missing": f"{holder}.{name}", "holder": file}
+
+
 def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
     """What the interpreter or the loader says is missing, if it says so."""
     text = str(error)
@@ -73,10 +85,10 @@ def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
         # A module whose import has failed is known only to its frames.
         unfinished = {f.f_globals.get("__name__"): f.f_code.co_filename for f, _ in frames}
         holder = file_of(sys.modules.get(parent)) or unfinished.get(parent, "")
-        standard = error.name.partition(".")[0] in getattr(sys, "stdlib_module_names", ())
+        standard = is_standard(error.name.partition(".")[0])
         return {"kind": "module", "missing": error.name, "holder": holder, "standard": standard}
     if isinstance(error, ImportError) and (name := re.match(r"cannot import name '(\w+)'", text)):
-        return {"kind": "name", "missing": f"{error.name}.{name[1]}", "holder": error.path or ""}
+        return lack_of_name(str(error.name), name[1], error.path or "")
     if not isinstance(error, AttributeError):
         return None
     owner, attribute = getattr(error, "obj", None), getattr(error, "name", None)
@@ -86,7 +98,7 @@ def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
     if not attribute or not file_of(owner):
         return None
     named = owner if isinstance(owner, (type, ModuleType)) else type(owner)
-    return {"kind": "name", "missing": f"{named.__name__}.{attribute}", "holder": file_of(owner)}
+    return lack_of_name(named.__name__, attribute, file_of(owner))
 
 
 def code_around(frame: FrameType, line: int, above: int, below: int) -> str:

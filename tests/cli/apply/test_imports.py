@@ -209,6 +209,13 @@ def test_a_submodule_for_another_processor_is_no_finding(w):
     assert w.json("apply")["findings"] == []
 
 
+@pytest.mark.parametrize("text", ["import winreg", "from b import winreg", "import b; b.msvcrt"])
+def test_a_submodule_for_another_system_is_no_finding(w, text):
+    w.server.publish(code("a", "1", "", windows=text), code("b", "1", ""))
+    w.write('requires = ["a", "b"]')
+    assert w.json("apply")["findings"] == []
+
+
 def test_a_package_that_is_not_declared_is_named_and_never_guessed(w):
     w.server.publish(wheel("helper"))
     with_package(w, "import helper")
