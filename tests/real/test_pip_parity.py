@@ -91,7 +91,8 @@ def environments(shared_project) -> tuple[Path, Path]:
     wheels = corpus.wheels(*WHEELS, deps=False)
     project.index.add(wheels)
     project.write("wheels.toml", "".join(real_tools.pin(wheel, deps=False) for wheel in wheels))
-    project.provision("apply", "--no-compile-bytecode")
+    # Without their dependencies, some of them do not import.
+    project.provision("apply", "--no-compile-bytecode", "--no-import")
     pips = project.folder / "by-pip"
     project.run(real_tools.python(), "-m", "venv", "--without-pip", pips)
     options = ["--no-compile", "--no-deps", "--index-url", project.index.url]
