@@ -1,7 +1,8 @@
 """provision's verdict on real extensions against the dynamic loader's, for each torch.
 
-Each extension is pinned with the key "any" and without its dependencies, so that only its binaries
-decide. The machine's CUDA toolkit is hidden. Run with -s to see the table.
+Each extension is pinned with the key "any" and without its dependencies, and is not imported, so
+that only its binaries decide. The machine's CUDA toolkit is hidden.
+Run with -s to see the table.
 """
 
 import re
@@ -29,6 +30,8 @@ try:
 except OSError as error:
     print(error)
 """
+# One environment moves between the torches, and the newer one brings a .pth file.
+APPLY = ("apply", "--exact", "--no-import", "--allow-pth", "cuda-bindings")
 
 
 def wheel_of(extension):
@@ -38,9 +41,7 @@ def wheel_of(extension):
 def judge(project, torch, wheel) -> dict:
     project.index.add([*corpus.wheels(*TORCHES[torch]), wheel])
     project.write("wheels.toml", real_tools.row(torch) + real_tools.pin(wheel, deps=False))
-    return project.provision(
-        "apply", "--exact", "--gpu", "a100", "--driver", "580.65", codes=(0, 3)
-    )
+    return project.provision(*APPLY, "--gpu", "a100", "--driver", "580.65", codes=(0, 3))
 
 
 def symbols(project, which, *libraries) -> set[str]:
@@ -71,7 +72,7 @@ def test_an_extension_is_refused_exactly_when_it_cannot_load(bare_machine, table
     refusal = verdict["error"]["message"] if verdict["exit"] else ""
     if refusal:
         assert f"{name} needs" in refusal
-        project.provision("apply", "--exact", "--skip-check", name)
+        project.provision(*APPLY, "--skip-check", name)
     (library,) = real_tools.site_packages(project.env).glob(EXTENSIONS[extension])
     failure = project.python(LOAD, library).stdout.strip().removeprefix(f"{library}: ")
     reason = refusal.partition(f"{name} needs")[2].partition("\n")[0].strip()
@@ -124,7 +125,7 @@ def test_with_a_new_enough_libstdcxx_the_torch_symbols_decide(
     if missing:
         assert re.search(rf"needs c10::cuda::{missing}\(.*?\) \(for ", verdict["error"]["message"])
         assert " more " not in verdict["error"]["message"]
-        project.provision("apply", "--exact", "--skip-check", corpus.name_of(wheel))
+        project.provision(*APPLY, "--skip-check", corpus.name_of(wheel))
     else:
         assert verdict["exit"] == 0
     (library,) = real_tools.site_packages(project.env).glob(EXTENSIONS[extension])
