@@ -41,7 +41,9 @@ std::optional<bool> abi_of(const fs::path& libc10) {
     if (const size_t at = bytes.find(constructor); at != std::string_view::npos)
       abi = bytes.substr(at + constructor.size()).starts_with("NSt7__cxx11");
   });
-  return abi ? abi : Binaries::read(libc10.parent_path(), {{"libc10.so"}}).cxx11abi();
+  if (abi) return abi;
+  const Binaries binaries = Binaries::read(libc10.parent_path(), {{"libc10.so"}});
+  return binaries.cxx11abi();
 }
 
 std::string ngc_release_of(const std::string& torch, const Root& root = {}) {

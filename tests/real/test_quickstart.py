@@ -70,7 +70,7 @@ def test_pip_uninstalls_a_package_whole_and_apply_brings_it_back(shared_project,
     assert shared_project.provision(*APPLY)["installed"] == ["torchvision"]
 
 
-def test_where_pip_has_installed_torch_only_the_extension_is_downloaded(project):
+def test_where_pip_has_installed_torch_its_large_wheels_are_not_downloaded(project):
     wheels = copy_quickstart(project)
     extension = wheels.pop("torchvision")
     project.run(real_tools.python(), "-m", "venv", "--without-pip", project.env)
@@ -83,8 +83,10 @@ def test_where_pip_has_installed_torch_only_the_extension_is_downloaded(project)
 
     assert result["installed"] == ["torchvision"]
     assert sorted(result["adopted"]) == sorted(wheels)
-    assert result["downloaded_bytes"] == extension.stat().st_size
-    # The server's own count: the other wheels give only their directories and RECORDs.
+    # The lock has no digest of a small wheel's RECORD.
+    small = [size for wheel in wheels.values() if (size := wheel.stat().st_size) < 1_000_000]
+    assert result["downloaded_bytes"] == extension.stat().st_size + sum(small)
+    # The server's own count: the large wheels give at most their directories and RECORDs.
     others = sum(size for name, size in project.index.sent if name != extension.name)
     assert others < 0.01 * sum(wheel.stat().st_size for wheel in wheels.values())
     assert project.python(NMS).stdout.strip() == "12.8 [0, 2]"

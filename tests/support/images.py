@@ -66,7 +66,7 @@ def glibc_layer():
     members = {"lib": link("usr/lib"), "bin": link("usr/bin"), "lib64": link("usr/lib64")}
     foreign_calls = next(STANDARD_LIBRARY.rglob("_ctypes.*.so"))
     cxx = [path for path in libraries_of(BINARY) if re.match(r"lib(stdc|gcc)", path.name)]
-    for path in sorted({*libraries_of(SYSTEM_PYTHON, foreign_calls), *cxx}):
+    for path in sorted({*libraries_of(SYSTEM_PYTHON, foreign_calls, *cxx), *cxx}):
         members[f"{LIBRARIES}/{path.name}"] = path
         if path.name.startswith("ld-linux"):
             members[f"usr{path}"] = link(f"/{LIBRARIES}/{path.name}")

@@ -725,7 +725,7 @@ WITH_THEIR_OWN_TESTS = {
 
 WITH_NO_VARIABLE = (
     *("--all-groups", "--allow-pth", "--dev", "--editable", "--extra", "--ignore", "--mount-from"),
-    *("--name", "--no-group", "--public", "--requirements", "--with"),
+    *("--module", "--name", "--no-group", "--public", "--requirements", "--with"),
 )
 
 
