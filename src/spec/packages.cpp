@@ -141,8 +141,20 @@ std::string likely_name(const std::string& name, const Strings& familiar, size_t
   return best;
 }
 
-bool is_familiar_startup_file(std::string_view name, std::string_view file) {
-  return name == "setuptools" && file == "distutils-precedence.pth";
+bool is_familiar_startup_file(std::string_view name, std::string_view version,
+                              std::string_view file) {
+  struct Familiar {
+    std::string_view name;
+    std::string_view version_prefix;
+    std::string_view file;
+  };
+  constexpr std::array familiar{
+      Familiar{"setuptools", "", "distutils-precedence.pth"},
+      Familiar{"cuda-bindings", "12.9.", "_cuda_bindings_redirector.pth"},
+  };
+  return std::ranges::any_of(familiar, [&](const Familiar& entry) {
+    return entry.name == name && version.starts_with(entry.version_prefix) && entry.file == file;
+  });
 }
 
 bool is_spared_installer(std::string_view name) {

@@ -66,8 +66,9 @@ std::string package_of_module(const std::string& name);
 /// The familiar name that is at most `most_edits` away, or that the module of this name belongs to.
 /// Empty if there is none.
 std::string likely_name(const std::string& name, const Strings& familiar, size_t most_edits);
-/// Whether nearly every environment has this file that runs when Python starts.
-bool is_familiar_startup_file(std::string_view name, std::string_view file);
+/// Whether this file that runs when Python starts is a well-known part of such releases.
+bool is_familiar_startup_file(std::string_view name, std::string_view version,
+                              std::string_view file);
 /// Whether wheels ship a top-level module of this name by mistake, as they do `tests`.
 bool is_stray_module(std::string_view name);
 /// Whether packages ship their own spellings of this file, which only marks a namespace.

@@ -111,9 +111,10 @@ void vet_wheels(const SyncServices& services, const SyncPlan& plan,
   for (const Plan::Item& item : plan.packages.items) {
     if (!is_foreign_arrival(item)) continue;
     const LockedPackage& package = *item.package;
-    Strings files = those(
-        startup_files_among(wheels.at(package.name).members(may_run_at_startup)),
-        [&](const std::string& file) { return !is_familiar_startup_file(package.name, file); });
+    Strings files = those(startup_files_among(wheels.at(package.name).members(may_run_at_startup)),
+                          [&](const std::string& file) {
+                            return !is_familiar_startup_file(package.name, package.version, file);
+                          });
     if (!files.empty() && item.present != nullptr)
       files = new_startup_files(installed_startup_files(*item.present), files);
     if (files.empty()) continue;

@@ -19,7 +19,6 @@ from support import corpus, real_tools, redist, roots
 
 pytestmark = roots.needs_root
 
-TOOLKIT = "cuda-toolkit[cccl,crt,cudart,culibos,cuobjdump,curand,nvcc,nvvm,profiler]"
 LOAD_INLINE = """
 import ctypes
 from torch.utils.cpp_extension import load_inline
@@ -108,7 +107,7 @@ def compiled_by(project, code):
 
 def serve_newest_torch(project):
     project.index.add(corpus.wheels(*corpus.TORCH_2_16))
-    project.index.add(corpus.wheels(f"{TOOLKIT}==13.2.2"))
+    project.index.add(corpus.wheels(f"{corpus.TOOLKIT}==13.2.2"))
     project.write("wheels.toml", 'requires = ["torch"]\n')
 
 
@@ -133,7 +132,7 @@ def members_of(packages):
 
 def test_vllm_compiles_flashinfer_and_an_inline_kernel(bare):
     bare.index.add(corpus.wheels(*corpus.VLLM_0_36))
-    bare.index.add(corpus.wheels(f"{TOOLKIT}==13.0.3", "nvidia-cuda-cuobjdump==13.2.86"))
+    bare.index.add(corpus.wheels(*corpus.TOOLKIT_13_0))
     bare.provision("add", "vllm", "--gpu", "h100")
     applied = bare.provision("apply", "--gpu", "h100", "--test")
     assert "nvcc compiles and links a kernel for sm_90" in applied["tried"]

@@ -30,8 +30,7 @@ try:
 except OSError as error:
     print(error)
 """
-# One environment moves between the torches, and the newer one brings a .pth file.
-APPLY = ("apply", "--exact", "--no-import", "--allow-pth", "cuda-bindings")
+APPLY = ("apply", "--exact", "--no-import")
 
 
 def wheel_of(extension):

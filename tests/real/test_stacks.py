@@ -52,7 +52,7 @@ OLD_HOST = ("--gpu", "rtx4090", "--driver", "550.54")
 @pytest.mark.parametrize("stack", STACKS)
 def test_a_stack_locks_applies_and_imports(project, stack, host):
     names, generations, modules = STACKS[stack]
-    for generation in generations:
+    for generation in (*generations, corpus.TOOLKIT_13_0):
         project.index.add(corpus.wheels(*generation))
     project.variables["PROVISION_INDEX_PYTORCH_URL"] = f"{project.index.base}/whl"
     project.hide_cuda_toolkit()
@@ -67,12 +67,14 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
     cuda = project.python(f"import torch, {modules}; print(torch.version.cuda)").stdout.split()[-1]
     assert cuda.split(".")[0] in (("12",) if host == OLD_HOST else ("12", "13"))
     if (stack, host) == ("vLLM", NEW_HOST):
-        assert log.count("warning:") <= 2
+        # The toolkit of CUDA 12 is in NVIDIA's archives, which are not served here.
+        assert [text for text in locked["warnings"] if "nvidia-redist" not in text] == []
+        assert applied["log"].count("warning:") <= 2
     assert project.provision("apply", "--locked", *host)["installed"] == []
     assert applied["imported"] and "does not have" not in applied["log"]
     for depth in ((), ("--import",)):
         examined = project.provision("doctor", "--env", project.env, *depth, *host, codes=(0, 3))
         # An older torchcodec does not import on a machine without FFmpeg.
         for name in {f["package"] for f in examined["findings"] if f["severity"] == "broken"}:
-            assert name == "torchcodec"
+            assert name == "torchcodec", examined["findings"]
             assert "FFmpeg" in project.python("import torchcodec", codes=(1,)).stderr

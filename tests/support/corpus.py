@@ -34,6 +34,8 @@ TORCH_2_16 = ("torch==2.16.0",)
 VLLM = ("vllm==0.35.0",)
 VLLM_0_36 = ("vllm==0.36.0",)
 SGLANG = ("sglang==0.5.23",)
+TOOLKIT = "cuda-toolkit[cccl,crt,cudart,culibos,cuobjdump,curand,nvcc,nvvm,profiler]"
+TOOLKIT_13_0 = (f"{TOOLKIT}==13.0.3", "nvidia-cuda-cuobjdump==13.2.86")
 
 FLASH_ATTN = "flash-attn-2.8.3-py311ha762dbf_3"
 CAUSAL_CONV1D_FOR_2_7 = "causal-conv1d-1.5.4-cuda129py310ha1a813f_0"

@@ -113,6 +113,14 @@ def test_a_move_to_a_row_that_is_upgraded_meanwhile_asks(w):
     assert not (w.root / "ran").exists()
 
 
+@pytest.mark.parametrize("version, code", [("12.9.4", 0), ("13.9.0", 4)])
+def test_a_well_known_file_needs_no_consent_in_the_releases_known_to_have_it(w, version, code):
+    w.server.publish(wheel("tool", "2.0", requires=["cuda-bindings"]))
+    files = {"_cuda_bindings_redirector.pth": "import os"}
+    w.server.publish(wheel("cuda-bindings", version, files))
+    w.run("apply", "--upgrade", code=code)
+
+
 def test_a_file_that_runs_nothing_needs_no_consent(w):
     files = {"paths.pth": "# import nothing\ntool/lib\n", "tool/weights.pth": "import x"}
     w.server.publish(wheel("tool", "2.0", files | {"tool/__init__.py": ""}))
