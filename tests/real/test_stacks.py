@@ -56,6 +56,8 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
         project.index.add(corpus.wheels(*generation))
     project.variables["PROVISION_INDEX_PYTORCH_URL"] = f"{project.index.base}/whl"
     project.hide_cuda_toolkit()
+    # The toolkit that these name has just lost its libraries, and would go before the lock's.
+    project.variables |= {"CUDA_HOME": "", "CUDA_PATH": ""}
 
     project.provision("init")
     project.provision("add", *names)
@@ -71,7 +73,7 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
         assert [text for text in locked["warnings"] if "nvidia-redist" not in text] == []
         assert applied["log"].count("warning:") <= 2
     assert project.provision("apply", "--locked", *host)["installed"] == []
-    assert applied["imported"] and "does not have" not in applied["log"]
+    assert applied["imported"] and "does not have" not in str(applied["findings"])
     for depth in ((), ("--import",)):
         examined = project.provision("doctor", "--env", project.env, *depth, *host, codes=(0, 3))
         # An older torchcodec does not import on a machine without FFmpeg.
