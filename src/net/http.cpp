@@ -90,6 +90,12 @@ struct Exchange {
     return read ? size : CURL_READFUNC_ABORT;
   }
 
+  /// Only the caller knows whether an upload may be sent twice. After one that broke off, libcurl 8
+  /// also rewinds the handle's next request, and without this would take `self` for a FILE.
+  static int on_rewind(void* self, curl_off_t /*offset*/, int /*origin*/) {
+    return static_cast<Exchange*>(self)->uploaded == 0 ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
+  }
+
   static int on_progress(void* self, curl_off_t /*total*/, curl_off_t down, curl_off_t /*total*/,
                          curl_off_t up) {
     const bool go_on = guarded(self, [&](Exchange& exchange) {
@@ -280,8 +286,9 @@ Response Http::hop_as(const std::string& authorization, const Request& request,
   curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, Exchange::on_header);
   curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, Exchange::on_data);
   curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, Exchange::on_progress);
-  for (const CURLoption option :
-       {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA, CURLOPT_READDATA})
+  curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, Exchange::on_rewind);
+  for (const CURLoption option : {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA,
+                                  CURLOPT_READDATA, CURLOPT_SEEKDATA})
     curl_easy_setopt(handle, option, &exchange);
   if (request.compressed) curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "");
   if (!tls && !proxy.empty()) curl_easy_setopt(handle, CURLOPT_PROXY, proxy.c_str());
