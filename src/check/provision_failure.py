@@ -95,7 +95,8 @@ def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
     of_module = re.match(r"module '([\w.]+)' has no attribute '(\w+)'", text)
     if of_module and owner is None:
         owner, attribute = sys.modules.get(of_module[1]), of_module[2]
-    if not attribute or not file_of(owner):
+    # Newer Pythons raise this from `ctypes.cdll[path]`, in place of the loader's own error.
+    if not attribute or not attribute.isidentifier() or not file_of(owner):
         return None
     named = owner if isinstance(owner, (type, ModuleType)) else type(owner)
     return lack_of_name(named.__name__, attribute, file_of(owner))

@@ -183,6 +183,14 @@ def test_a_missing_system_library_only_warns_as_it_does_in_the_binaries(w):
     assert "libGL.so.99" in w.refuse(3, "apply", "--strict")
 
 
+def test_the_loaders_error_counts_where_ctypes_reports_a_missing_attribute(w):
+    text = """import ctypes
+try: ctypes.CDLL("libabsent.so.1")
+except OSError: raise AttributeError("libabsent.so.1", name="libabsent.so.1", obj=ctypes.cdll)"""
+    with_package(w, text)
+    assert "a 1 needs libabsent.so.1" in w.run("apply")
+
+
 def test_an_extra_that_was_not_asked_for_is_no_finding(w):
     files = {
         "a/__init__.py": "import plots",
