@@ -76,7 +76,17 @@ def glibc_layer():
 def python_files(prefix):
     """The distribution's Python, with as much of its library as the tests import."""
     members = {f"{prefix}/bin/{SYSTEM_PYTHON.name}": SYSTEM_PYTHON}
-    packages = ["encodings", "importlib", "ctypes", "collections", "re", "json", "urllib"]
+    packages = [
+        "encodings",
+        "importlib",
+        "ctypes",
+        "collections",
+        "re",
+        "json",
+        "urllib",
+        "pathlib",
+        "sysconfig",
+    ]
     patterns = ["*.py", "asyncio/__init__.py", "lib-dynload/_ctypes.*"]
     for pattern in patterns + [f"{package}/*.py" for package in packages]:
         for path in sorted(STANDARD_LIBRARY.glob(pattern)):

@@ -591,14 +591,20 @@ def test_every_command_still_takes_every_flag_and_positional(w, interface):
     assert w.run("-h") == w.run("--help")
 
 
+def with_this_python(text):
+    """Commands and fields may name a row, which is named after its Python."""
+    return re.sub(r"py3\.\d+", f"py{PY}", text)
+
+
 def test_every_command_keeps_its_exit_code_and_its_json_fields(w, project, release, interface):
     project("tour")
     shutil.copy(release / "host.json", w.project)
     Osv(w)
     for step in interface["tour"]:
-        code, fields = stored.outcome_of(w, shlex.split(step["command"]))
+        code, fields = stored.outcome_of(w, shlex.split(with_this_python(step["command"])))
         assert code == step["exit"], step["command"]
-        for path, types in step["fields"].items():
+        for recorded, types in step["fields"].items():
+            path = recorded if recorded in fields else with_this_python(recorded)
             assert path in fields, step["command"]
             # A field that was only ever null has no type to keep, and may gain a value.
             if types != "null":

@@ -168,7 +168,8 @@ def test_an_executable_stack_is_refused_from_glibc_2_41(w):
         (w.root / glibc).write_text(json.dumps({"gpus": [], "glibc": glibc}))
     assert "executable stack" in w.refuse(3, "apply", "--host", w.root / "2.41")
     w.run("apply", "--host", w.root / "2.41", env={"GLIBC_TUNABLES": "glibc.rtld.execstack=2"})
-    w.run("apply", "--host", w.root / "2.40")
+    # This machine's own glibc may be the newer one.
+    w.run("apply", "--host", w.root / "2.40", "--no-import")
 
 
 @pytest.mark.parametrize("call, code", [("_load_library", 3), ("_preload_library", 0)])

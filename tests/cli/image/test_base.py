@@ -147,11 +147,11 @@ def test_a_base_with_no_whole_python_gets_a_managed_one(w, small):
     assert f"the base image has no Python {PY}" in refusal(w, 3)
 
     members = images.python_files("python")
-    members = {name: data for name, data in members.items() if "_sysconfigdata" not in name}
-    members[f"python/lib/python{PY}/_sysconfigdata__{platform.machine()}-linux-gnu.py"] = (
+    settings = (
         "# system configuration generated and used by the sysconfig module\n"
         "build_time_vars = {'prefix': '/install', 'LIBDIR': '/install/lib'}\n"
     )
+    members |= {name: settings for name in members if "_sysconfigdata" in name}
     w.variables |= images.serve_managed_python(w.server, members)
     first = make(w)
     image = Image.in_folder(w.root / "out").unpack(w.root / "root")
