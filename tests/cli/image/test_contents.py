@@ -98,8 +98,10 @@ def test_programs_and_verify_run_inside_it(w, base):
     assert image.run("own") == "/opt/venv"
 
     for path in libraries_of(BINARY):
-        if not (image.root / str(path)[1:]).exists():
-            shutil.copy(path, image.root / str(path)[1:])
+        inside = image.root / str(path)[1:]
+        if not inside.exists():
+            inside.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, inside)
     shutil.copy(BINARY, image.root)
     (image.root / "dev").mkdir()
     (image.root / "dev/null").touch()
