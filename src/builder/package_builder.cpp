@@ -105,7 +105,6 @@ SyncServices PackageBuilder::sync_services() {
   return {.session = session_,
           .location = project_.location,
           .index_client = index_client_,
-          .lock = project_.lock,
           .allowed_pth = project_.manifest.allowed_pth,
           .identity_of =
               [this](const LockedPackage& package, const Key& key, const std::string& installed) {

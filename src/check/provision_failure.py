@@ -1,7 +1,6 @@
 """Takes the facts out of a failed import. check/import_failure.cpp turns them into a cause."""
 
 import errno
-import importlib.util
 import linecache
 import os
 import re
@@ -15,6 +14,7 @@ from provision_guard import WriteRefused
 Facts = Dict[str, Any]
 Frames = List[Tuple[FrameType, int]]
 
+WINDOWS_MODULES = ("winreg", "msvcrt", "winsound", "_winapi")
 WRONG_CALL = r"TypeError: \S+\(\) (got|takes|missing) "
 # Packages tell of what a machine lacks only in words.
 NO_LIBRARY = r'([\w.+-]+\.so[\w.]*)(: cannot open shared object file|": No such file)'
@@ -64,13 +64,9 @@ def file_of(value: object) -> str:
         return ""
 
 
-def is_standard(module: str) -> bool:
-    return module in getattr(sys, "stdlib_module_names", ())
-
-
 def lack_of_name(holder: str, name: str, file: str) -> Facts:
-    # A package that hands on standard modules has only this system's: no `winreg` on Linux.
-    if is_standard(name) and name not in sys.modules and importlib.util.find_spec(name) is None:
+    # A package that hands on standard modules has only this system's.
+    if name in WINDOWS_MODULES:
         return {"kind": "module", "missing": name, "holder": "", "standard": True}
     return {"kind": "name", "missing": f"{holder}.{name}", "holder": file}
 
@@ -85,7 +81,7 @@ def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
         # A module whose import has failed is known only to its frames.
         unfinished = {f.f_globals.get("__name__"): f.f_code.co_filename for f, _ in frames}
         holder = file_of(sys.modules.get(parent)) or unfinished.get(parent, "")
-        standard = is_standard(error.name.partition(".")[0])
+        standard = error.name.partition(".")[0] in getattr(sys, "stdlib_module_names", ())
         return {"kind": "module", "missing": error.name, "holder": holder, "standard": standard}
     if isinstance(error, ImportError) and (name := re.match(r"cannot import name '(\w+)'", text)):
         return lack_of_name(str(error.name), name[1], error.path or "")
@@ -96,7 +92,7 @@ def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
     if of_module and owner is None:
         owner, attribute = sys.modules.get(of_module[1]), of_module[2]
     # Newer Pythons raise this from `ctypes.cdll[path]`, in place of the loader's own error.
-    if not attribute or not attribute.isidentifier() or not file_of(owner):
+    if not isinstance(attribute, str) or not attribute.isidentifier() or not file_of(owner):
         return None
     named = owner if isinstance(owner, (type, ModuleType)) else type(owner)
     return lack_of_name(named.__name__, attribute, file_of(owner))

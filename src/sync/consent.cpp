@@ -54,24 +54,10 @@ Strings installed_startup_files(const Distribution& distribution) {
   return startup_files_among(files);
 }
 
-/// Whether the environment only moves between two rows of one lock, as when its GPU has changed.
-bool is_change_of_row(const Lock& lock, const SyncPlan& plan, const Plan::Item& item) {
-  const auto locked_in = [&](const std::string& row_name) -> const LockedPackage* {
-    const LockedRow* row = find_named(lock.rows, row_name);
-    return row == nullptr ? nullptr : find_named(row->packages, item.package->name);
-  };
-  const LockedPackage* leaving = locked_in(plan.old_state.row);
-  const LockedPackage* arriving = locked_in(plan.row.name);
-  return leaving != nullptr && arriving != nullptr && leaving != arriving &&
-         lenient_version(leaving->version) == lenient_version(item.present->version) &&
-         arriving->version == item.package->version && arriving->sha256 == item.package->sha256;
-}
-
-Strings upgraded_by(const Lock& lock, const SyncPlan& plan) {
+Strings upgraded_by(const SyncPlan& plan) {
   Strings moved;
   for (const Plan::Item& item : plan.packages.items) {
-    if (is_foreign_arrival(item) && item.present != nullptr && !is_change_of_row(lock, plan, item))
-      moved.push_back(item.package->name);
+    if (is_foreign_arrival(item) && item.present != nullptr) moved.push_back(item.package->name);
   }
   return plan.row.with_new_needs(moved, [&](const std::string& name) {
     return find_named(plan.inventory.distributions, name) == nullptr;
@@ -106,19 +92,20 @@ void vet_plan(const SyncServices& services, const SyncPlan& plan) {
 void vet_wheels(const SyncServices& services, const SyncPlan& plan,
                 const std::map<std::string, CachedWheel>& wheels) {
   Unconsented unconsented(services);
-  const Strings upgraded = upgraded_by(services.lock, plan);
+  const Strings upgraded = upgraded_by(plan);
   const bool is_scratch = plan.options.flush == CommitOptions::Flush::never;
   for (const Plan::Item& item : plan.packages.items) {
     if (!is_foreign_arrival(item)) continue;
     const LockedPackage& package = *item.package;
-    Strings files = those(startup_files_among(wheels.at(package.name).members(may_run_at_startup)),
-                          [&](const std::string& file) {
-                            return !is_familiar_startup_file(package.name, package.version, file);
-                          });
-    if (!files.empty() && item.present != nullptr)
-      files = new_startup_files(installed_startup_files(*item.present), files);
+    const Strings files =
+        those(startup_files_among(wheels.at(package.name).members(may_run_at_startup)),
+              [&](const std::string& file) {
+                return !is_familiar_startup_file(package.name, package.version, file);
+              });
     if (files.empty()) continue;
-    if (includes(upgraded, package.name)) {
+    if (item.present != nullptr) {
+      unconsented.add(package, new_startup_files(installed_startup_files(*item.present), files));
+    } else if (includes(upgraded, package.name)) {
       unconsented.add(package, files);
     } else if (!is_scratch) {
       services.session.reporter.note(

@@ -62,7 +62,6 @@ struct SyncServices {
   /// Of the manifest, which paths in the lock are relative to.
   const Location& location;
   IndexClient& index_client;
-  const Lock& lock;
   /// The manifest's `allow-pth`.
   Strings allowed_pth;
   /// What a package's receipt is to hold, in a row with this key, given what it holds now.

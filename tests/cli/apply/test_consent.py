@@ -89,27 +89,14 @@ def test_a_package_that_the_user_adds_is_only_told_of(w):
     assert "hook.pth" not in w.run("apply", "--upgrade")
 
 
-def two_rows(w):
+def test_a_move_to_another_row_asks_too(w):
+    w.server.publish(hooked(w, "tool", "2.0"))
     row = f'[[row]]\nkey = "py{PY}"\nname = '
     w.write(row + '"old"\nrequires = ["tool<2"]', row + '"new"\nrequires = ["tool>=2"]')
     w.lock.unlink()
     w.run("lock")
     w.run("apply", "--row", "old")
-
-
-def test_a_move_to_another_row_of_the_lock_is_only_told_of(w):
-    w.server.publish(hooked(w, "tool", "2.0", requires=["rider"]))
-    w.server.publish(hooked(w, "rider", "1.0", "rider.pth"))
-    two_rows(w)
-    said = w.run("apply", "--locked", "--row", "new")
-    assert "tool 2.0 adds hook.pth" in said and "rider 1.0 adds rider.pth" in said
-
-
-def test_a_move_to_a_row_that_is_upgraded_meanwhile_asks(w):
-    w.server.publish(wheel("tool", "2.0"))
-    two_rows(w)
-    w.server.publish(hooked(w, "tool", "3.0"))
-    assert "tool/hook.pth" in w.refuse(4, "apply", "--upgrade", "--row", "new")
+    assert "tool/hook.pth" in w.refuse(4, "apply", "--row", "new")
     assert not (w.root / "ran").exists()
 
 

@@ -224,6 +224,17 @@ def test_a_submodule_for_another_system_is_no_finding(w, text):
     assert w.json("apply")["findings"] == []
 
 
+def test_a_lost_name_counts_though_a_module_of_windows_has_it_too(w):
+    w.server.publish(code("a", "1", "", part="from b import nt"), code("b", "1", ""))
+    w.write('requires = ["a", "b"]')
+    assert "needs b.nt" in w.json("apply")["findings"][0]["message"]
+
+
+def test_an_attribute_error_whose_name_is_no_text_is_still_told(w):
+    with_package(w, "raise AttributeError('no key', name=3)")
+    assert "AttributeError: no key" in w.refuse(3, "apply")
+
+
 def test_a_package_that_is_not_declared_is_named_and_never_guessed(w):
     w.server.publish(wheel("helper"))
     with_package(w, "import helper")
