@@ -3,6 +3,7 @@
 import json
 import platform
 import subprocess
+import sysconfig
 import tarfile
 import tomllib
 from pathlib import Path
@@ -147,11 +148,12 @@ def test_a_base_with_no_whole_python_gets_a_managed_one(w, small):
     assert f"the base image has no Python {PY}" in refusal(w, 3)
 
     members = images.python_files("python")
-    settings = (
+    # uv relocates only one of these.
+    members = {name: data for name, data in members.items() if "_sysconfigdata" not in name}
+    members[f"python/lib/python{PY}/{sysconfig._get_sysconfigdata_name()}.py"] = (
         "# system configuration generated and used by the sysconfig module\n"
         "build_time_vars = {'prefix': '/install', 'LIBDIR': '/install/lib'}\n"
     )
-    members |= {name: settings for name in members if "_sysconfigdata" in name}
     w.variables |= images.serve_managed_python(w.server, members)
     first = make(w)
     image = Image.in_folder(w.root / "out").unpack(w.root / "root")
