@@ -77,7 +77,9 @@ def lack_in(error: BaseException, frames: Frames) -> Optional[Facts]:
     if library := re.search(NO_LIBRARY, text):
         return {"kind": "library", "missing": library[1]}
     if isinstance(error, ModuleNotFoundError) and error.name:
-        parent = error.name.rpartition(".")[0]
+        parent, _, last = error.name.rpartition(".")
+        if last in WINDOWS_MODULES:
+            return lack_of_name(parent, last, "")
         # A module whose import has failed is known only to its frames.
         unfinished = {f.f_globals.get("__name__"): f.f_code.co_filename for f, _ in frames}
         holder = file_of(sys.modules.get(parent)) or unfinished.get(parent, "")

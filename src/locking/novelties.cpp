@@ -1,6 +1,5 @@
 #include "locking/novelties.h"
 
-#include "spec/packages.h"
 #include "spec/publisher.h"
 #include "util/interrupt.h"
 #include "util/parallel.h"
@@ -40,10 +39,8 @@ std::vector<LockedPackage*> moved_packages(LockedRow& row, const LockedRow& earl
 
 Strings startup_files_of(const LockedPackage& package, IndexClient& index_client) {
   if (package.kind != LockedPackage::Kind::wheel) return {};
-  return those(startup_files_among(index_client.members_of(package, may_run_at_startup)),
-               [&](const std::string& file) {
-                 return !is_familiar_startup_file(package.name, package.version, file);
-               });
+  return unfamiliar_startup_files(package.name, package.version,
+                                  index_client.members_of(package, may_run_at_startup));
 }
 
 /// Those of an earlier version that need no consent. One that cannot be had any more shows none.

@@ -1,6 +1,5 @@
 #include "sync/consent.h"
 
-#include "spec/packages.h"
 #include "spec/publisher.h"
 #include "wheel/startup.h"
 
@@ -97,11 +96,8 @@ void vet_wheels(const SyncServices& services, const SyncPlan& plan,
   for (const Plan::Item& item : plan.packages.items) {
     if (!is_foreign_arrival(item)) continue;
     const LockedPackage& package = *item.package;
-    const Strings files =
-        those(startup_files_among(wheels.at(package.name).members(may_run_at_startup)),
-              [&](const std::string& file) {
-                return !is_familiar_startup_file(package.name, package.version, file);
-              });
+    const Strings files = unfamiliar_startup_files(
+        package.name, package.version, wheels.at(package.name).members(may_run_at_startup));
     if (files.empty()) continue;
     if (item.present != nullptr) {
       unconsented.add(package, new_startup_files(installed_startup_files(*item.present), files));

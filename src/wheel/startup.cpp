@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "spec/packages.h"
 #include "util/encoding.h"
 
 namespace provision {
@@ -70,6 +71,13 @@ Strings startup_files_among(const Members& files) {
     if (runs) names.push_back(inside);
   }
   return names;
+}
+
+Strings unfamiliar_startup_files(const std::string& package, const std::string& version,
+                                 const Members& files) {
+  return those(startup_files_among(files), [&](const std::string& file) {
+    return !is_familiar_startup_file(package, version, file);
+  });
 }
 
 Strings new_startup_files(const Strings& earlier, Strings now) {

@@ -14,6 +14,10 @@ bool may_run_at_startup(const std::string& path);
 /// Of such paths with their contents, the names in site-packages of those that do run.
 Strings startup_files_among(const Members& files);
 
+/// The same, without those that this release of the package is well known to have.
+Strings unfamiliar_startup_files(const std::string& package, const std::string& version,
+                                 const Members& files);
+
 /// Those of `now` that `earlier` lacks. A name may hold the package's version, or Python's.
 Strings new_startup_files(const Strings& earlier, Strings now);
 

@@ -66,6 +66,8 @@ class Project:
             return
         if any((folder / "libc.so.6").exists() for folder in folders):
             pytest.skip("the CUDA toolkit shares a folder with libc, so it cannot be hidden")
+        # The toolkit that these name is about to lose its libraries, and would go before a lock's.
+        self.variables |= {"CUDA_HOME": "", "CUDA_PATH": ""}
         script = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1"; shift; done; shift; exec "$@"'
         unshare = ["unshare", "-m"] if os.geteuid() == 0 else ["unshare", "-rm"]
         self.wrapper = [*unshare, "sh", "-ec", script, "sh", *map(str, folders), "--"]

@@ -56,8 +56,6 @@ def test_a_stack_locks_applies_and_imports(project, stack, host):
         project.index.add(corpus.wheels(*generation))
     project.variables["PROVISION_INDEX_PYTORCH_URL"] = f"{project.index.base}/whl"
     project.hide_cuda_toolkit()
-    # The toolkit that these name has just lost its libraries, and would go before the lock's.
-    project.variables |= {"CUDA_HOME": "", "CUDA_PATH": ""}
 
     project.provision("init")
     project.provision("add", *names)

@@ -217,7 +217,9 @@ def test_a_submodule_for_another_processor_is_no_finding(w):
     assert w.json("apply")["findings"] == []
 
 
-@pytest.mark.parametrize("text", ["import winreg", "from b import winreg", "import b; b.msvcrt"])
+@pytest.mark.parametrize(
+    "text", ["import winreg", "from b import winreg", "import b; b.msvcrt", "import b.winreg"]
+)
 def test_a_submodule_for_another_system_is_no_finding(w, text):
     w.server.publish(code("a", "1", "", windows=text), code("b", "1", ""))
     w.write('requires = ["a", "b"]')

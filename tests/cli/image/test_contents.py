@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from support import wheels
+from support import roots, wheels
 from support.images import Image, Layout, entry, libraries_of, link, write_base
 from support.projects import setup_py, write_tree
 from support.stacks import NEW_HOST
@@ -98,10 +98,8 @@ def test_programs_and_verify_run_inside_it(w, base):
     assert image.run("own") == "/opt/venv"
 
     for path in libraries_of(BINARY):
-        inside = image.root / str(path)[1:]
-        if not inside.exists():
-            inside.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, inside)
+        if not (image.root / str(path)[1:]).exists():
+            roots.copy_into(image.root, path)
     shutil.copy(BINARY, image.root)
     (image.root / "dev").mkdir()
     (image.root / "dev/null").touch()
