@@ -100,6 +100,7 @@ class ImportSearch {
       least = findings;
       best = current;
     }
+    services_.settle_on(best ? best->row : row);
     return best;
   }
 

@@ -18,6 +18,8 @@ struct ImportSearchServices {
   /// ImportTrial's `again` and `of_all`, as they would come out with this row installed.
   std::function<std::optional<Finding>(const LockedRow& row, const Finding& failed)> try_again;
   std::function<Findings(const LockedRow& row, const Findings& failed)> try_all;
+  /// Called last, with the row that stays or is taken.
+  std::function<void(const LockedRow& row)> settle_on;
   std::reference_wrapper<Reporter> reporter;
 };
 

@@ -13,10 +13,7 @@ bool ArchiveKeeper::keeps(uint64_t size) const {
 }
 
 uint64_t ArchiveKeeper::prepare_for(uint64_t bytes) {
-  // The archives, their files at up to three times that, and some left for the user's own work.
-  constexpr uint64_t expansion = 4;
-  constexpr uint64_t reserve = 5'000'000'000;
-  const bool is_short = free_space(cache_.root()) < expansion * bytes + reserve;
+  const bool is_short = cache_.is_short_of_room_for(bytes);
   if (is_short && policy_ == Archives::automatic && keeps_.exchange(false))
     reporter_.debug("The disk is short of room, so archives are not kept");
   if (policy_ == Archives::keep) return bytes;

@@ -205,37 +205,63 @@ fs::path Cache::environment(const std::string& id) {
   return folder;
 }
 
+bool Cache::has_other_users() {
+  // Each is asked every time, so that the silence of all is timed at once.
+  return std::ranges::count_if(list_folder(root_ / "users"), [this](const std::string& name) {
+           return holder_.is_taken(root_ / "users" / name);
+         }) > 0;
+}
+
+std::optional<Lease> Cache::try_to_be_alone() {
+  // Newcomers wait for the lease, so it is not held while others are waited for.
+  if (has_other_users()) return std::nullopt;
+  Lease lease = holder_.take(root_ / "pruning.lease", "the cache");
+  if (has_other_users()) return std::nullopt;
+  return lease;
+}
+
 uint64_t Cache::free_alone(const std::function<void()>& work) {
   require_writable(root_);
   make_folders(root_);
   std::optional<FileLock> here;
   std::optional<Lease> everywhere;
   if (is_on_local_disk(root_)) here.emplace(root_ / "in-use", "the cache", reporter_);
-  const auto is_taken = [this](const std::string& name) {
-    return holder_.is_taken(root_ / "users" / name);
-  };
-  // Each is asked every time, so that the silence of all is timed at once.
-  const auto has_users = [&] {
-    return std::ranges::count_if(list_folder(root_ / "users"), is_taken) > 0;
-  };
-  // Newcomers wait for the lease, so it is not held while others are waited for.
-  const auto try_to_be_alone = [&] {
-    if (has_users()) return false;
-    everywhere.emplace(holder_.take(root_ / "pruning.lease", "the cache"));
-    if (has_users()) everywhere.reset();
-    return everywhere.has_value();
-  };
   unless_out_of_space([&] {
     make_common_folder(holders());
-    wait_for_other_process("the cache", reporter_, try_to_be_alone);
+    wait_for_other_process("the cache", reporter_, [&] {
+      if (auto lease = try_to_be_alone()) everywhere.emplace(std::move(*lease));
+      return everywhere.has_value();
+    });
     for (const std::string& name : list_folder(root_ / "users")) {
-      if (!is_taken(name)) remove_debris(root_ / "users" / name);
+      if (!holder_.is_taken(root_ / "users" / name)) remove_debris(root_ / "users" / name);
     }
     holder_.forget_the_dead();
   });
   const uint64_t before = size();
   work();
   return before - std::min(before, size());
+}
+
+bool Cache::is_short_of_room_for(uint64_t bytes) const {
+  // The archives, their files at up to three times that, and some left for the user's own work.
+  constexpr uint64_t expansion = 4;
+  constexpr uint64_t reserve = 5'000'000'000;
+  return free_space(root_) < expansion * bytes + reserve;
+}
+
+bool Cache::drop_if_alone(const Strings& sha256s) {
+  if (!can_hold_leases(root_)) return false;
+  bool is_dropped = false;
+  unless_out_of_space([&] {
+    const std::optional<Lease> alone = try_to_be_alone();
+    if (!alone) return;
+    for (const std::string& sha256 : sha256s) {
+      remove_tree(path("partial") / sha256);
+      remove_entry(sha256);
+    }
+    is_dropped = true;
+  });
+  return is_dropped;
 }
 
 uint64_t Cache::drop_archives() const {
@@ -283,13 +309,15 @@ void Cache::remove_unused(const Pruning& pruning) const {
   if (pruning.archives) drop_archives();
 }
 
+void Cache::remove_entry(const std::string& sha256) const {
+  remove_tree(entry(sha256) / "table");
+  remove_tree(entry(sha256));
+  unflushed(sha256).remove();
+}
+
 uint64_t Cache::clean(const Strings& sha256s) {
   return free_alone([&] {
-    for (const std::string& sha256 : sha256s) {
-      remove_tree(entry(sha256) / "table");
-      remove_tree(entry(sha256));
-      unflushed(sha256).remove();
-    }
+    for (const std::string& sha256 : sha256s) remove_entry(sha256);
   });
 }
 

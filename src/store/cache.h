@@ -79,6 +79,11 @@ class Cache {
   /// The folder `environments/ID`, which only this user may read. It counts as used now.
   fs::path environment(const std::string& id);
 
+  /// Whether wheels whose archives have this size would leave little of the disk.
+  bool is_short_of_room_for(uint64_t bytes) const;
+  /// Removes these entries and their unfinished downloads, which this process has done with. It
+  /// waits for nobody: false if another process uses the cache, and so might need them.
+  bool drop_if_alone(const Strings& sha256s);
   /// Removes the archive of every unpacked wheel that was not built here. Returns the bytes freed.
   uint64_t drop_archives() const;
   /// Removes all compiled modules. False if there were none.
@@ -98,9 +103,13 @@ class Cache {
   uint64_t size() const { return tree_size(path("")); }
 
  private:
+  bool has_other_users();
+  /// The lease that keeps newcomers waiting. Nothing while another process uses the cache.
+  std::optional<Lease> try_to_be_alone();
   /// Runs `work` once no other process uses the cache. Returns the bytes that it frees.
   uint64_t free_alone(const std::function<void()>& work);
   void remove_unused(const Pruning& pruning) const;
+  void remove_entry(const std::string& sha256) const;
 
   fs::path root_;
   Reporter& reporter_;

@@ -96,9 +96,9 @@ void look_for_versions(const Applying& applying, const Attempt& attempt, const S
       reporter.info("No other versions were found to import");
     }
   } catch (const Error& error) {
-    // What could be installed is not given up for want of an index.
-    if (verdict.refusal || error.code() != Code::network) throw;
-    reporter.debug(error.what());
+    // What could be installed is not given up for want of an index, or of room for a try.
+    if (verdict.refusal || (error.code() != Code::network && !error.is_disk_full())) throw;
+    reporter.info(fmt::format("No more versions are tried: {}", error.what()));
   }
 }
 

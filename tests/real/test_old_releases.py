@@ -6,6 +6,7 @@ The judge is a real import of the package, in a process with no network.
 import json
 import shutil
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -59,7 +60,9 @@ class Bench:
         return real_tools.run(*command, env={"HOME": str(env)}, codes=()).returncode == 0
 
     def provision(self, folder, *arguments):
-        places = ["--cache-dir", self.root / "cache", "--index-url", self.index.url]
+        # Each worker has its own, since a search drops nothing from a cache that is in use.
+        cache = self.root / f"cache-{threading.current_thread().name}"
+        places = ["--cache-dir", cache, "--index-url", self.index.url]
         result = real_tools.run(
             *[real_tools.BINARY, *arguments, "--json", *places],
             cwd=folder,
@@ -77,7 +80,7 @@ class Bench:
         return installed and self.imports(env, release)
 
     def make_room(self):
-        """Each torch that is tried takes 6 GB. This waits for the other release to end."""
+        """Each torch takes 6 GB."""
         if shutil.disk_usage(self.root).free < 25e9:
             self.provision(self.root, "cache", "clean")
 
@@ -127,7 +130,10 @@ def bench(tmp_path_factory):
 @pytest.fixture(scope="module")
 def outcomes(bench):
     with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(bench.try_release, RELEASES))
+        found = list(pool.map(bench.try_release, RELEASES))
+    for cache in bench.root.glob("cache-*"):
+        shutil.rmtree(cache)
+    return found
 
 
 def test_old_releases_import_after_apply_and_none_is_green_and_broken(outcomes):
