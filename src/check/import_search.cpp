@@ -92,10 +92,17 @@ class ImportSearch {
     Findings least = findings;
     ImportingVersions current{row};
     while (const auto failed = next_to_mend(findings)) {
-      const auto mended = mend({current, failed});
-      if (!mended) continue;
-      current = *mended;
-      findings = services_.try_all(current.row, findings);
+      try {
+        const auto mended = mend({current, failed});
+        if (!mended) continue;
+        current = *mended;
+        findings = services_.try_all(current.row, findings);
+      } catch (const Error& error) {
+        // What has been mended is not given up for the sake of a part.
+        if (!best || weight_of(least).first > 0 || !cuts_search_short(error)) throw;
+        services_.reporter.get().info(fmt::format("No more versions are tried: {}", error.what()));
+        break;
+      }
       if (!is_better(findings, least)) continue;
       least = findings;
       best = current;
@@ -311,6 +318,10 @@ class ImportSearch {
 };
 
 }  // namespace
+
+bool cuts_search_short(const Error& error) {
+  return error.code() == Code::network || error.is_disk_full();
+}
 
 std::optional<ImportingVersions> find_importing_versions(const LockedRow& row,
                                                          const Findings& findings,

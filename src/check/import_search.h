@@ -32,6 +32,9 @@ struct ImportingVersions {
 /// No search makes more tries than this.
 inline constexpr int most_import_tries = 48;
 
+/// Whether this ends a search for want of an index, or of room for a try.
+bool cuts_search_short(const Error& error);
+
 /// The row that has the fewest failures of those that were tried. Nothing unless it has fewer than
 /// `row`, whose own are `findings`.
 std::optional<ImportingVersions> find_importing_versions(const LockedRow& row,

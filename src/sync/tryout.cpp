@@ -43,8 +43,11 @@ ImportTrial Tryout::trial_with(const LockedRow& row, const fs::path& scratch) {
   try {
     install(arriving, venv);
   } catch (const Error& error) {
-    if (error.is_disk_full()) drop_all_but({});
-    throw;
+    if (!error.is_disk_full()) throw;
+    drop_all_but({});
+    throw error.with_hint(
+        "free some space to try other versions in: `provision cache list` shows what earlier tries "
+        "have left, and `provision cache clean NAME` removes it; or choose another --cache-dir");
   }
 
   ImportTrial trial = trial_;

@@ -74,18 +74,19 @@ std::optional<ImportingVersions> search_versions(const Applying& applying, const
   return find_importing_versions(attempt.row(), findings, services);
 }
 
-void look_for_versions(const Applying& applying, const Attempt& attempt, const SyncPlan& plan,
+/// False if a search was cut short.
+bool look_for_versions(const Applying& applying, const Attempt& attempt, const SyncPlan& plan,
                        const ImportTrial& trial, const Findings& findings, RowVerdict& verdict) {
   const auto is_worth_it = [&](const Finding& finding) {
     return remedy_for(finding).kind == Remedy::Kind::versions &&
            (finding.is_broken() || !attempt.is_searched);
   };
-  if (std::ranges::none_of(findings, is_worth_it)) return;
+  if (std::ranges::none_of(findings, is_worth_it)) return true;
   if (!applying.queue.may_try_versions(attempt)) {
     if (verdict.refusal && !attempt.is_final)
       verdict.refusal = verdict.refusal->with_hint(
           "a plain `provision apply` tries other versions; or " + verdict.refusal->hint());
-    return;
+    return true;
   }
   Reporter& reporter = applying.workspace.session.reporter;
   try {
@@ -96,10 +97,12 @@ void look_for_versions(const Applying& applying, const Attempt& attempt, const S
       reporter.info("No other versions were found to import");
     }
   } catch (const Error& error) {
-    // What could be installed is not given up for want of an index, or of room for a try.
-    if (verdict.refusal || (error.code() != Code::network && !error.is_disk_full())) throw;
-    reporter.info(fmt::format("No more versions are tried: {}", error.what()));
+    // What could be installed is not given up.
+    if (verdict.refusal || !cuts_search_short(error)) throw;
+    reporter.info(fmt::format("No other versions are tried: {}", error.what()));
+    return false;
   }
+  return true;
 }
 
 }  // namespace
@@ -141,11 +144,12 @@ RowImports RowImports::of(const Applying& applying, const Attempt& attempt, cons
   verdict.refusal =
       refusal_of(trials, [&](const Finding& finding) { return policy.refuses(finding, plan.row); });
   verdict.rules_out_family = verdict.refusal && !may_differ_by_cuda;
-  look_for_versions(applying, attempt, plan, trial, trials.findings, verdict);
+  const bool is_searched =
+      look_for_versions(applying, attempt, plan, trial, trials.findings, verdict);
 
   // A failure that no search has had its turn at is not settled yet.
   const bool is_settled = std::ranges::all_of(trials.findings, &Finding::is_note) ||
-                          (applying.selector.order.may_lock() && !verdict.moved &&
+                          (applying.selector.order.may_lock() && is_searched && !verdict.moved &&
                            std::ranges::none_of(trials.findings, &Finding::is_broken));
   if (is_settled && !is_test) {
     session.cache.remember(

@@ -12,6 +12,10 @@ MIB = 1 << 20
 SMALL_DISK = """mkdir disk; mount -t tmpfs -o size={}m x disk
     export PROVISION_ENV=disk/env PROVISION_CACHE_DIR=$PWD/disk/cache
 """
+MENDS = {
+    "apply": "$P apply",
+    "doctor": "$P apply --no-import; $P doctor --fix --yes --env disk/env",
+}
 
 
 def publish(w, user, megabytes=2):
@@ -24,15 +28,15 @@ def publish(w, user, megabytes=2):
     w.write('requires = ["tuner"]')
 
 
+def partly_broken():
+    return tuner(text="", part="from zoo import Mixed", other="", third="")
+
+
 def cached_zoos(w):
     return {path.name for path in w.cache.glob("v1/wheels/*/tree/zoo-*.dist-info")}
 
 
-@pytest.mark.parametrize(
-    "script",
-    ["$P apply", "$P apply --no-import; $P doctor --fix --yes --env disk/env"],
-    ids=["apply", "doctor"],
-)
+@pytest.mark.parametrize("script", MENDS.values(), ids=MENDS)
 def test_a_disk_with_room_for_one_try_is_enough(w, script):
     publish(w, tuner())
     w.run("lock", "--cache-dir", w.root / "other")
@@ -84,13 +88,30 @@ def test_nothing_is_dropped_while_another_process_uses_the_cache(w):
 
 @pytest.mark.parametrize("megabytes", [4, 20], ids=["fills-the-disk", "larger-than-the-disk"])
 def test_a_try_that_does_not_fit_fails_only_what_is_broken(w, megabytes):
-    publish(w, tuner(text="", part="from zoo import Mixed", other="", third=""), megabytes)
+    publish(w, partly_broken(), megabytes)
     w.run("lock", "--cache-dir", w.root / "other")
     output = w.in_mounts(SMALL_DISK.format(8) + "$P apply; $P verify; rm -r disk/*")
-    assert "No more versions are tried" in output and locked_versions(w)["zoo"] == "9"
+    assert "No other versions are tried" in output and locked_versions(w)["zoo"] == "9"
 
     w.server.publish(tuner("2.0"))
     w.run("lock", "--upgrade", "--cache-dir", w.root / "other")
     (w.project / "disk").rmdir()
     output = w.in_mounts(SMALL_DISK.format(8) + "$P apply || echo exit $?")
-    assert "exit 1\n" in output and "free some space" in output
+    assert "exit 1\n" in output and "provision cache clean NAME" in output
+
+
+def test_a_search_that_was_cut_short_is_made_again(w):
+    publish(w, partly_broken(), 20)
+    script = "$P apply; mount -o remount,size=100m disk; rm -r disk/env; $P apply"
+    assert "No other versions are tried" in w.in_mounts(SMALL_DISK.format(8) + script)
+    assert locked_versions(w)["zoo"] == "2"
+
+
+@pytest.mark.parametrize("script", MENDS.values(), ids=MENDS)
+def test_what_is_mended_stays_when_a_try_for_a_part_does_not_fit(w, script):
+    publish(w, partly_broken(), 20)
+    w.server.publish(code("lib", "1", "class A: pass"), code("lib", "2"))
+    w.server.publish(code("app", "1", "from lib import A", ["lib"]))
+    w.write('requires = ["tuner", "app"]')
+    output = w.in_mounts(SMALL_DISK.format(8) + f"{script}; disk/env/bin/python -c 'import app'")
+    assert "No more versions are tried" in output
