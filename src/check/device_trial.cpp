@@ -20,6 +20,9 @@ Strings errors_in(const Outcome& outcome) {
   if (outcome.timed_out) return {"it did not answer"};
   constexpr size_t most = 3;
   Strings errors;
+  // Native code may end the process without a word. Python's own failure gives 1.
+  if (outcome.status > 1)
+    errors.push_back(fmt::format("Python ended with exit status {}", outcome.status));
   for (const std::string& line : lines(outcome.err)) {
     const bool is_frame = line.starts_with(' ') || line.starts_with('*');
     const bool tells =

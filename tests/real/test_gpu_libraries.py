@@ -18,7 +18,8 @@ ONNX_13, ONNX_12 = "onnxruntime-gpu[cuda,cudnn]==1.32.0", "onnxruntime-gpu[cuda,
 TORCH_13, TORCH_12 = "torch==2.14.0", "torch==2.10.0"
 # What the user names, and the sets of wheels that the index has.
 STACKS = {
-    "jax": [("jax[cuda13]",), ("jax[cuda12]",)],
+    # With no device, CUPTI 13.2 crashes when it is asked for its version.
+    "jax": [("jax[cuda13]", "nvidia-cuda-cupti>=13.5"), ("jax[cuda12]",)],
     "cupy": [("cupy-cuda13x[ctk]",), ("cupy-cuda12x[ctk]",)],
     "onnxruntime-gpu": [(ONNX_13,), (ONNX_12,), ("onnxruntime",)],
     "tensorflow": [("tensorflow[and-cuda]",)],

@@ -218,6 +218,7 @@ def test_a_stated_flavour_beside_an_older_torch_is_held_to_the_driver(w):
             "jax finds 2 GPUs",
         ),
         ("[]", "jax finds no GPU that it can use"),
+        ("os.kill(os.getpid(), 11)", "Python ended with exit status 139"),
         ("open('/no backend')", "No such file or directory: '/no backend'"),
     ],
 )
