@@ -102,8 +102,8 @@ def test_a_try_that_does_not_fit_fails_only_what_is_broken(w, megabytes):
 
 def test_a_search_that_was_cut_short_is_made_again(w):
     publish(w, partly_broken(), 20)
-    script = "$P apply; mount -o remount,size=100m disk; rm -r disk/env; $P apply"
-    assert "No other versions are tried" in w.in_mounts(SMALL_DISK.format(8) + script)
+    script = "fallocate -l 92M disk/filler; $P apply; rm -r disk/filler disk/env; $P apply"
+    assert "No other versions are tried" in w.in_mounts(SMALL_DISK.format(100) + script)
     assert locked_versions(w)["zoo"] == "2"
 
 
